@@ -1,0 +1,1 @@
+"""The hot loops, written once in the subset of Python that `language` describes."""

@@ -1,0 +1,69 @@
+"""Compiles kernels with Numba, on first use, and caches the machine code on disk."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba import types
+
+from fastlogit.kernels.numba_types import Pointer
+from fastlogit.kernels.storage import STORAGES, Rows
+
+OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+TYPES = {
+    "int": types.intp,
+    "float": types.float64,
+    "bool": types.boolean,
+    "Floats": Pointer(types.float64),
+    "Ints": Pointer(types.int64),
+}
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """Call the compiled function directly: its annotations fix every type but that of Rows."""
+
+    @functools.cache
+    def compiled(storage: int) -> Any:
+        # Numba's cache notices changes to the function's own file only, but is filed by name.
+        function.__qualname__ = f"{function.__name__}_{_sources_digest()}"
+        annotations = [kind for name, kind in function.__annotations__.items() if name != "return"]
+        signature = tuple(_numba_type(kind, function.__globals__, storage) for kind in annotations)
+        dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+        with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+            dispatcher.enable_caching()
+        return dispatcher.compile(signature)
+
+    if function.__annotations__.get("rows") == "Rows":
+        return lambda rows, *args: compiled(rows.storage)(rows, *args)
+    return lambda *args: compiled(0)(*args)
+
+
+def _numba_type(annotation: str, namespace: dict[str, Any], storage: int) -> Any:
+    if annotation in TYPES:
+        return TYPES[annotation]
+    if annotation == "Rows":
+        value, index = STORAGES[storage]
+        values, indices = (Pointer(getattr(types, name)) for name in (value, index or "uint8"))
+        return types.NamedTuple([values, indices, indices, types.intp, types.intp], Rows)
+    record = namespace[annotation]
+    fields = [TYPES[field.__forward_arg__] for field in record.__annotations__.values()]
+    return types.BaseTuple.from_types(fields, record)
+
+
+@functools.cache
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]

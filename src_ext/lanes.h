@@ -1,0 +1,104 @@
+/* A register of WIDTH doubles: the one thing the kernels need that Cython cannot say.
+   fastlogit/kernels/language.py documents each operation. */
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define WIDTH 8
+#define X86(name) _mm512_##name
+#elif defined(__AVX2__)
+#define WIDTH 4
+#define X86(name) _mm256_##name
+#elif defined(__GNUC__) && defined(__SSE2__)
+#define WIDTH 2
+#define X86(name) _mm_##name
+#elif defined(__GNUC__)
+#define WIDTH 2
+#else
+#define WIDTH 1
+#endif
+
+#ifdef X86
+#include <immintrin.h>
+#endif
+
+#if WIDTH > 1
+typedef double Lanes __attribute__((vector_size(8 * WIDTH)));
+typedef double Unaligned __attribute__((vector_size(8 * WIDTH), aligned(8)));
+typedef int64_t Bits __attribute__((vector_size(8 * WIDTH)));
+#define INLINE static inline __attribute__((always_inline))
+#define lane(v, l) (v)[l]
+#define prefetch(p, k) __builtin_prefetch((p) + (k))
+#define prefetch_once(p, k) __builtin_prefetch((p) + (k), 0, 0)
+/* Kernels count on inlining to turn constant arguments into lean loops. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+INLINE Lanes where_less(Lanes a, Lanes b, Lanes yes, Lanes no) {
+    Bits less = (Bits)(a < b);
+    return (Lanes)((less & (Bits)yes) | (~less & (Bits)no));
+}
+INLINE Lanes magnitude(Lanes v) { return (Lanes)((Bits)v & INT64_MAX); }
+INLINE Lanes low_bits_as_exponent(Lanes v) {
+    typedef uint64_t Unsigned __attribute__((vector_size(8 * WIDTH)));
+    return (Lanes)((Unsigned)v << 52);
+}
+#else
+typedef double Lanes, Unaligned;
+#define INLINE static __inline
+#define lane(v, l) (v)
+#define prefetch(p, k) ((void)0)
+#define prefetch_once prefetch
+#define where_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
+#define magnitude fabs
+INLINE Lanes low_bits_as_exponent(Lanes v) {
+    uint64_t bits;
+    memcpy(&bits, &v, 8);
+    bits <<= 52;
+    memcpy(&v, &bits, 8);
+    return v;
+}
+#endif
+
+#ifdef X86
+#define minimum X86(min_pd)
+#define maximum X86(max_pd)
+#else
+INLINE Lanes minimum(Lanes a, Lanes b) { return where_less(a, b, a, b); }
+INLINE Lanes maximum(Lanes a, Lanes b) { return where_less(b, a, a, b); }
+#endif
+
+INLINE Lanes splat(double x) { return x - (Lanes){0}; }
+INLINE Lanes with_lane(Lanes v, Py_ssize_t l, double x) { lane(v, l) = x; return v; }
+INLINE Lanes load(const double *p, Py_ssize_t k) { return *(const Unaligned *)(p + k); }
+INLINE void store(double *p, Py_ssize_t k, Lanes v) { *(Unaligned *)(p + k) = v; }
+
+/* load_f32 widens WIDTH floats; head_* read n < WIDTH values and touch no memory past them. */
+#if WIDTH == 8
+INLINE double total(Lanes v) { return _mm512_reduce_add_pd(v); }
+INLINE Lanes load_f32(const float *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
+INLINE Lanes head_f64(const double *p, Py_ssize_t n) {
+    return _mm512_maskz_loadu_pd((__mmask8)((1 << n) - 1), p);
+}
+INLINE Lanes head_f32(const float *p, Py_ssize_t n) {
+    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((__mmask8)((1 << n) - 1), p));
+}
+#elif WIDTH == 4
+INLINE double total(Lanes v) {
+    __m128d pair = _mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1);
+    return pair[0] + pair[1];
+}
+INLINE Lanes load_f32(const float *p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
+INLINE Lanes head_f64(const double *p, Py_ssize_t n) {
+    return _mm256_maskload_pd(p, (__m256i)((Bits){0, 1, 2, 3} < n));
+}
+INLINE Lanes head_f32(const float *p, Py_ssize_t n) {
+    __m128i wanted = _mm_cmplt_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)n));
+    return _mm256_cvtps_pd(_mm_maskload_ps(p, wanted));
+}
+#else
+INLINE double total(Lanes v) { return WIDTH == 2 ? lane(v, 0) + lane(v, 1) : lane(v, 0); }
+INLINE Lanes load_f32(const float *p) { return with_lane(splat(p[0]), WIDTH - 1, p[WIDTH - 1]); }
+#define head_f64(p, n) ((Lanes){*(p)})
+#define head_f32 head_f64
+#endif
