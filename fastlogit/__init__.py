@@ -1,0 +1,37 @@
+"""Fast logistic regression and SGD linear models, with scikit-learn's interface."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
+    from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
+    from fastlogit.kernels.backend import backend as backend
+    from fastlogit.model.functions import log_loss as log_loss
+    from fastlogit.model.functions import sigmoid as sigmoid
+
+__version__ = "0.1.0"
+
+# Imported on first use, since scikit-learn alone takes a second to load.
+_HOMES = {
+    "SGDClassifier": "estimators.sgd_classifier",
+    "SGDRegressor": "estimators.sgd_regressor",
+    "backend": "kernels.backend",
+    "log_loss": "model.functions",
+    "sigmoid": "model.functions",
+}
+_MODULES = ("reference",)
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"fastlogit.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastlogit' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"fastlogit.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_MODULES})

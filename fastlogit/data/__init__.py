@@ -1,0 +1,1 @@
+"""Checked matrices, and the threads that work through their rows."""

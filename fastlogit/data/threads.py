@@ -1,0 +1,98 @@
+"""Threads for kernels, which release the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Work is counted in stored values visited, at a nanosecond or so each.
+WORTH_A_THREAD = 400_000  # several times what waking one costs
+BETWEEN_INTERRUPTS = 30_000_000  # Python sees Ctrl-C only between kernel calls
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """n_jobs, else OMP_NUM_THREADS, else one off the main thread, else every usable core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if limit.isdecimal() and int(limit):
+        return int(limit)
+    return (cores or 1) if threading.current_thread() is threading.main_thread() else 1
+
+
+class Team:
+    """The calling thread and helpers that start on first need and end with the `with` block.
+
+    A pool that outlived its job would hang in a forked child.
+    """
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self._n_jobs = n_jobs
+        self._size = 0
+        self._pool: ThreadPoolExecutor | None = None
+
+    @property
+    def size(self) -> int:
+        self._size = self._size or thread_count(self._n_jobs)
+        return self._size
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The results in the items' order, whichever thread took each."""
+        if len(items) < 2 or self.size == 1:
+            return [function(item) for item in items]
+        results: list[Any] = [None] * len(items)
+        waiting = list(reversed(range(len(items))))
+
+        def work() -> None:
+            try:
+                while (position := _pop(waiting)) is not None:
+                    results[position] = function(items[position])
+            finally:  # after an error or Ctrl-C, nobody starts another item
+                waiting.clear()
+
+        self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "fastlogit")
+        helpers = [self._pool.submit(work) for _ in range(min(self.size, len(items)) - 1)]
+        try:
+            work()
+        finally:
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
+        for helper in started:
+            helper.result()
+        return results
+
+    def over_rows(
+        self, function: Callable[[int, int], Result], n_rows: int, work: float
+    ) -> list[Result]:
+        """function(first, last) on each of `spans`."""
+        if work < 2 * WORTH_A_THREAD:
+            return [function(0, n_rows)]
+        return self.map(lambda span: function(*span), spans(n_rows, work))
+
+
+def _pop(shared: list[int]) -> int | None:
+    try:
+        return shared.pop()
+    except IndexError:
+        return None
+
+
+def spans(n_rows: int, work: float, most: int = 64) -> list[tuple[int, int]]:
+    """Split rows by the size of the job alone, so that no sum depends on the number of threads."""
+    count = max(1, min(most, int(work // WORTH_A_THREAD)), int(work // BETWEEN_INTERRUPTS))
+    count += count % 2 if count > 1 else 0
+    length = -(-n_rows // (8 * count)) * 8
+    return [(first, min(first + length, n_rows)) for first in range(0, n_rows, length)]

@@ -1,0 +1,113 @@
+"""Conversion of what users pass. Plain arrays go straight through; scikit-learn does the rest."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from fastlogit.data.matrix import Matrix
+from fastlogit.kernels.language import Floats
+
+
+def as_matrix(X: Any) -> Matrix:
+    is_plain = type(X) is np.ndarray or sp.issparse(X)
+    if not (is_plain and X.ndim == 2 and X.dtype.kind in "biuf" and 0 not in X.shape):
+        X = check_array(
+            X,
+            accept_sparse=True,
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            input_name="X",
+        )
+    return Matrix(X)
+
+
+def describe_features(X: Any, matrix: Matrix) -> dict[str, Any]:
+    """`n_features_in_` and any `feature_names_in_`, for a fit to adopt once it has succeeded."""
+    blank = BaseEstimator()
+    if type(X) is not np.ndarray and not sp.issparse(X):
+        validate_data(blank, X, skip_check_array=True)
+    return vars(blank) | {"n_features_in_": matrix.n_columns}
+
+
+def as_known_matrix(estimator: Any, X: Any) -> Matrix:
+    """as_matrix, for X that must have the columns which the estimator was fitted on."""
+    is_plain = type(X) is np.ndarray or sp.issparse(X)
+    if not is_plain or "feature_names_in_" in estimator.__dict__:
+        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    matrix = as_matrix(X)
+    if matrix.n_columns != getattr(estimator, "n_features_in_", matrix.n_columns):
+        raise ValueError(
+            f"X has {matrix.n_columns} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+    return matrix
+
+
+def as_column(y: Any, n_rows: int) -> Any:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if sp.issparse(y):
+        raise ValueError("y must be a dense array, not a sparse matrix.")
+    column = np.asarray(y)
+    if column.ndim != 1 or column.dtype.kind == "c":
+        column = column_or_1d(column, warn=True)
+    if len(column) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(column)}."
+        )
+    return column
+
+
+def as_finite(values: Any, name: str) -> Floats:
+    """A contiguous float64 array, which may be the caller's own."""
+    values = np.asarray(values)
+    if values.dtype.kind == "c":
+        raise ValueError(f"{name} must hold real numbers, not complex ones.")
+    try:
+        array = np.asarray(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+    if np.count_nonzero(np.isfinite(array)) < array.size:
+        raise ValueError(f"Input {name} contains {'NaN' if np.isnan(array).any() else 'infinity'}.")
+    return array if array.flags.aligned else array.copy()
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = as_finite(sample_weight, "sample_weight")
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
+    if weight.min() < 0:
+        raise ValueError(
+            f"sample_weight must not be negative, but row {weight.argmin()} has {weight.min()}."
+        )
+    return weight
+
+
+def require_some_weight(weight: Floats | None) -> None:
+    if weight is not None and not weight.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+
+
+def as_start(coef: Any, intercept: Any, n_models: int, n_features: int) -> tuple[Floats, Floats]:
+    """Starting coefficients and intercepts, a row for each model; zero where None is given."""
+
+    def shaped(values: Any, name: str, *shape: int) -> Floats:
+        if values is None:
+            return np.zeros(shape)
+        array = as_finite(values.toarray() if sp.issparse(values) else values, name)
+        if array.shape != shape and not (n_models == 1 and array.size == shape[-1]):
+            raise ValueError(
+                f"Provided {name} does not match dataset: its shape is {array.shape}, not {shape}."
+            )
+        return array.reshape(shape)
+
+    return shaped(coef, "coef_init", n_models, n_features), shaped(
+        intercept, "intercept_init", n_models
+    )

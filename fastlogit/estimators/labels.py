@@ -1,0 +1,119 @@
+"""Class labels to class numbers, and class weights to row weights."""
+
+from typing import Any
+
+import numpy as np
+
+from fastlogit.estimators.inputs import as_finite, require_some_weight
+from fastlogit.kernels.language import Floats
+
+_FEW = 64  # below this many labels, a dictionary beats NumPy's overhead
+
+
+def encode(y: Any) -> tuple[Any, Floats]:
+    """The sorted classes and each label's number, without sorting all of y."""
+    classes = distinct(y[:: max(1, len(y) // 512)])
+    numbers, known = _look_up(y, classes)
+    if not known.all():
+        classes = distinct(np.concatenate([classes, y[~known]]))
+        numbers, _ = _look_up(y, classes)
+    require_two(classes)
+    return classes, numbers.astype(np.float64)
+
+
+def encode_as(y: Any, classes: Any) -> Floats:
+    """Each label's position in `classes`."""
+    if len(y) < _FEW:
+        positions = classes.tolist()
+        try:
+            return np.array([positions.index(label) for label in y.tolist()], np.float64)
+        except (TypeError, ValueError):
+            pass  # the general route names the label
+    numbers, known = _look_up(y, classes)
+    if not known.all():
+        label = y[~known][:1].tolist()[0]
+        raise ValueError(f"y holds the label {label!r}, which is not among the classes {classes}.")
+    return numbers.astype(np.float64)
+
+
+def distinct(labels: Any) -> Any:
+    """The sorted distinct labels, provided that they can name classes."""
+    if labels.dtype.kind == "O":
+        values = set(labels.tolist())
+        if not all(isinstance(value, str | bytes) for value in values):
+            numeric = np.array(list(values))
+            if numeric.dtype.kind not in "biuf":
+                raise ValueError(
+                    "Unknown label type: y mixes types or has missing values (NaN or None)."
+                )
+            return distinct(numeric)
+        return np.array(sorted(values), object)
+    classes = np.unique(labels)
+    if classes.dtype.kind == "f" and (as_finite(classes, "y") % 1).any():
+        raise ValueError(
+            "Unknown label type: continuous. A classifier needs discrete classes, but y holds "
+            "fractions."
+        )
+    return classes
+
+
+def n_models(classes: Any) -> int:
+    """Two classes share one vector of coefficients."""
+    return 1 if len(classes) == 2 else len(classes)
+
+
+def require_two(classes: Any) -> None:
+    if len(classes) < 2:
+        raise ValueError(f"Training needs at least 2 classes, but got one class: {classes}.")
+
+
+def _look_up(y: Any, classes: Any) -> tuple[Any, Any]:
+    """Each label's position in the sorted classes, and whether it is there at all."""
+    if (
+        y.dtype.kind == "O"
+        or (y.dtype.kind in "US") != (classes.dtype.kind in "US")
+        or classes.dtype.kind == "O"
+    ):
+        position = {label: number for number, label in enumerate(classes.tolist())}.get
+        numbers = np.array([position(label, -1) for label in y.tolist()])
+        return numbers, numbers >= 0
+    if len(classes) == 2:
+        positive = y == classes[1]
+        return positive, positive | (y == classes[0])
+    numbers = np.searchsorted(classes[:-1], y)
+    return numbers, classes[numbers] == y
+
+
+def weigh_classes(
+    class_weight: Any, classes: Any, target: Floats, weight: Floats | None, counted: Any
+) -> Floats | None:
+    """Row weights times class weights. "balanced" equalises the classes' sums of `counted`."""
+    if class_weight is None:
+        return weight
+    numbers = target.astype(np.intp)
+    if isinstance(class_weight, str):
+        sums = np.bincount(numbers, counted, len(classes))
+        factors = sums.sum() / (max(1, np.count_nonzero(sums)) * np.where(sums > 0, sums, 1))
+    else:
+        labels = classes.tolist()
+        unknown = [label for label in class_weight if label not in labels]
+        if unknown and any(label not in class_weight for label in labels):
+            # Extra keys alone are fine: a cross-validation fold may lack a class.
+            raise ValueError(
+                f"class_weight names {unknown}, which are not among the classes {labels}."
+            )
+        factors = as_finite([class_weight.get(label, 1.0) for label in labels], "class_weight")
+        if factors.min() < 0:
+            raise ValueError(f"class_weight must not be negative; got {class_weight}.")
+    return factors[numbers] if weight is None else weight * factors[numbers]
+
+
+def require_two_weighted(classes: Any, target: Floats, weight: Floats | None) -> None:
+    if weight is not None and not weight.all():
+        require_some_weight(weight)
+        weighted = target[weight > 0]
+        if weighted.min() == weighted.max():
+            raise ValueError(
+                "Training needs at least 2 classes, but only one class has non-zero weight: "
+                f"{classes[int(weighted[0])]}."
+            )

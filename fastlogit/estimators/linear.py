@@ -1,0 +1,100 @@
+"""What every fitted linear model can do."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastlogit.estimators.inputs import as_known_matrix
+from fastlogit.kernels.predict import SCORES
+from fastlogit.model.linear import evaluate
+
+
+def in_precision(coef: Any, intercept: Any, dtype: Any) -> tuple[Any, Any]:
+    """Training is in float64, but as in scikit-learn float32 data gets a float32 model."""
+    if dtype == np.float64:
+        return coef, intercept
+    if max(np.abs(coef).max(), np.abs(intercept).max()) > np.finfo(dtype).max:
+        raise ValueError("The coefficients overflow float32. Scale X, or pass it as float64.")
+    with np.errstate(under="ignore"):
+        return coef.astype(dtype), intercept.astype(dtype)
+
+
+class LinearModel(BaseEstimator):
+    coef_: Any
+    intercept_: Any
+
+    def densify(self) -> Self:
+        """Make `coef_` a NumPy array again."""
+        check_is_fitted(self)
+        self.coef_ = self._dense_coef()
+        return self
+
+    def sparsify(self) -> Self:
+        """Make `coef_` a CSR matrix, which is smaller to keep if most of it is zero."""
+        check_is_fitted(self)
+        kind = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
+        self.coef_ = kind(np.atleast_2d(self._dense_coef()))
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _dense_coef(self) -> Any:
+        coef = self.coef_
+        if type(coef) is np.ndarray:
+            return coef
+        return coef.toarray() if sp.issparse(coef) else np.asarray(coef)
+
+    def _evaluate(self, X: Any, link: int = SCORES, logarithm: bool = False) -> Any:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
+        matrix, coef, intercept = as_known_matrix(self, X), self._dense_coef(), self.intercept_
+        if isinstance(intercept, float | int) and coef.ndim == 2:
+            intercept = np.full(len(coef), intercept)
+        out = evaluate(matrix, coef, intercept, link, logarithm, self.__dict__.get("n_jobs"))
+        return out.astype(np.float32) if coef.dtype == np.float32 == matrix.dtype else out
+
+    def _adopt(self, fitted: dict[str, Any]) -> None:
+        """Replace the earlier fit. This is the only assignment, so a failed fit loses nothing."""
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = kept | fitted
+
+    @contextlib.contextmanager
+    def _progress(self, unit: str, total: int | None) -> Iterator[Callable[[float], None] | None]:
+        """Under `verbose`, a function that moves a progress bar to a count."""
+        if not self.verbose:
+            yield None
+            return
+        from tqdm import tqdm
+
+        with tqdm(desc=type(self).__name__, total=total, unit=unit) as bar:
+            yield lambda done: bar.update(int(done) - bar.n)
+            bar.total = bar.n  # stopping early is finishing
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    classes_: Any
+
+    def decision_function(self, X: Any) -> Any:
+        """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
+        scores = self._evaluate(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Any:
+        """The class with the highest score."""
+        return self._classes_of(self.decision_function(X))
+
+    def _classes_of(self, scores: Any) -> Any:
+        numbers = (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_).take(numbers)

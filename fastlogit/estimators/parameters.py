@@ -1,0 +1,57 @@
+"""Checks of constructor parameters, which scikit-learn's convention leaves until `fit`."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Allowed(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(
+            f"{self.description} or {other.description}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def one_of(options: Collection[str]) -> Allowed:
+    description = f"one of {', '.join(map(repr, options))}"
+    return Allowed(description, lambda value: isinstance(value, str) and value in options)
+
+
+def instance(kind: Any, description: str) -> Allowed:
+    return Allowed(description, lambda value: isinstance(value, kind))
+
+
+def number(description: str, accepts: Callable[[Any], bool], kind: type = Real) -> Allowed:
+    return Allowed(description, lambda value: isinstance(value, kind) and accepts(value))
+
+
+NONE = instance(type(None), "None")
+BOOLEAN = instance(bool | np.bool_, "True or False")
+FINITE = number("a finite number", math.isfinite)
+NON_NEGATIVE = number("a finite number >= 0", lambda value: 0 <= value < math.inf)
+POSITIVE = number("a finite number > 0", lambda value: 0 < value < math.inf)
+PROPORTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
+FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
+COUNT = number("an integer >= 0", lambda value: value >= 0, Integral)
+POSITIVE_COUNT = number("an integer >= 1", lambda value: value >= 1, Integral)
+VERBOSE = COUNT | BOOLEAN
+N_JOBS = number("a non-zero integer", bool, Integral) | NONE
+RANDOM_STATE = COUNT | instance(np.random.RandomState, "a RandomState") | NONE
+CLASS_WEIGHT = one_of(["balanced"]) | instance(Mapping, "a dict") | NONE
+
+
+def check_parameters(estimator: Any, allowed: Mapping[str, Allowed]) -> None:
+    for name, rule in allowed.items():
+        value = getattr(estimator, name)
+        if not rule.accepts(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{rule.description}; got {value!r}."
+            )

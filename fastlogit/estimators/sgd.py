@@ -1,0 +1,201 @@
+"""What SGDClassifier and SGDRegressor share."""
+
+import functools
+import operator
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import Team
+from fastlogit.estimators import parameters as allow
+from fastlogit.estimators.inputs import as_start
+from fastlogit.estimators.linear import LinearModel, in_precision
+from fastlogit.kernels.language import Floats, Ints
+from fastlogit.kernels.sgd_step import STOPPED, Rule
+from fastlogit.training.sgd import Progress, Run, Trainer
+from fastlogit.training.sgd_data import SGDData
+from fastlogit.training.sgd_rule import SCHEDULES, make_rule
+from fastlogit.training.sgd_state import SGDState
+
+SHARED_PARAMETERS = {
+    "penalty": allow.one_of(["l2", "l1", "elasticnet"]) | allow.NONE,
+    "alpha": allow.NON_NEGATIVE,
+    "l1_ratio": allow.PROPORTION | allow.NONE,
+    "fit_intercept": allow.BOOLEAN,
+    "max_iter": allow.POSITIVE_COUNT,
+    "tol": allow.NON_NEGATIVE | allow.NONE,
+    "shuffle": allow.BOOLEAN,
+    "verbose": allow.VERBOSE,
+    "epsilon": allow.NON_NEGATIVE,
+    "random_state": allow.RANDOM_STATE,
+    "learning_rate": allow.one_of(SCHEDULES),
+    "eta0": allow.NON_NEGATIVE,
+    "power_t": allow.FINITE,
+    "early_stopping": allow.BOOLEAN,
+    "validation_fraction": allow.FRACTION,
+    "n_iter_no_change": allow.POSITIVE_COUNT,
+    "warm_start": allow.BOOLEAN,
+    "average": allow.BOOLEAN | allow.COUNT,
+}
+LARGEST_SEED = 2**31 - 1
+
+# Checking the parameters takes longer than partial_fit on one row.
+_last_checked: dict[type, tuple[tuple[Any, ...], Rule]] = {}
+
+
+class SGDEstimator(LinearModel):
+    _allowed: ClassVar[dict[str, allow.Allowed]]
+    _classifies: ClassVar[bool]
+    _state_: SGDState
+    t_: float
+
+    def _rule(self, sparse: bool) -> Rule:
+        """Check the parameters, unless they are the very objects that were checked last time."""
+        given = (sparse, *map(self.__dict__.get, self._allowed))
+        checked, rule = _last_checked.get(type(self), ((), None))
+        if rule is None or not all(map(operator.is_, given, checked)):
+            allow.check_parameters(self, self._allowed)
+            rule = make_rule(self, self._classifies, sparse)
+            _last_checked[type(self)] = given, rule
+        return rule
+
+    def _fit(
+        self,
+        rule: Rule,
+        matrix: Matrix,
+        target: Floats,
+        weight: Floats | None,
+        n_models: int,
+        coef_init: Any,
+        intercept_init: Any,
+        fitted: dict[str, Any],
+    ) -> None:
+        if self.power_t < 0:
+            warnings.warn(
+                "Negative values for `power_t` are deprecated: they make the steps grow.",
+                FutureWarning,
+                stacklevel=3,
+            )
+        if self.warm_start and hasattr(self, "coef_"):
+            coef_init = self.coef_ if coef_init is None else coef_init
+            intercept_init = self.intercept_ if intercept_init is None else intercept_init
+        start = SGDState.starting_at(
+            *as_start(coef_init, intercept_init, n_models, matrix.n_columns)
+        )
+        held_out = self._hold_out(target, weight) if self.early_stopping else None
+        data = SGDData(matrix.by_rows(), target, weight, n_models, self._seed(matrix), held_out)
+        with self._progress("epoch", self.max_iter) as progress:
+            run, trained = self._train(
+                data, rule, start, 1.0, int(self.max_iter), matrix.dtype, progress
+            )
+        if self.tol is not None and not run.state.models.scalars[:, STOPPED].all():
+            warnings.warn(
+                f"Maximum number of iteration reached before convergence "
+                f"(max_iter={self.max_iter}). Raise max_iter, or set tol=None for a fixed number of epochs.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        self._adopt(fitted | trained)
+
+    def _partial_fit(
+        self,
+        rule: Rule,
+        matrix: Matrix,
+        target: Floats,
+        weight: Floats | None,
+        n_models: int,
+        fitted: dict[str, Any],
+    ) -> None:
+        if hasattr(self, "coef_"):
+            start, dtype = self._resume(n_models, matrix.n_columns)
+        else:
+            start, dtype = (
+                SGDState.starting_at(*as_start(None, None, n_models, matrix.n_columns)),
+                matrix.dtype,
+            )
+        data = SGDData(matrix.by_rows(), target, weight, n_models, self._seed(matrix))
+        _, trained = self._train(data, rule, start, float(getattr(self, "t_", 1.0)), 1, dtype)
+        self.__dict__.update(fitted, **trained)
+
+    def _refuse_early_stopping(self) -> None:
+        if self.early_stopping:
+            raise ValueError(
+                "early_stopping should be False with partial_fit, which runs one epoch."
+            )
+
+    def _resume(self, n_models: int, n_features: int) -> tuple[SGDState, Any]:
+        """The state to go on from, and its dtype. An edited `coef_` or `intercept_` wins."""
+        coef, state = self._dense_coef(), self.__dict__.get("_state_")
+        dtype = np.float32 if coef.dtype == np.float32 else np.float64
+        if (
+            state is not None
+            and state.models.weights.shape[0] == n_models
+            and state.n_features == n_features
+        ):
+            own_coef, own_intercept, _ = state.read()
+            if (
+                own_coef.astype(dtype, copy=False).tobytes() == coef.tobytes()
+                and own_intercept.astype(dtype, copy=False).tobytes()
+                == np.asarray(self.intercept_).tobytes()
+            ):
+                return state, dtype
+        return SGDState.starting_at(*as_start(coef, self.intercept_, n_models, n_features)), dtype
+
+    def _train(
+        self,
+        data: SGDData,
+        rule: Rule,
+        start: SGDState,
+        t: float,
+        max_epochs: int,
+        dtype: Any,
+        progress: Progress | None = None,
+    ) -> tuple[Run, dict[str, Any]]:
+        """The run, and the fitted attributes that follow from it."""
+        with Team(self.__dict__.get("n_jobs")) as team:
+            run = Trainer(data, rule, t, max_epochs, team, progress).train(start)
+        if run.restarted:
+            warnings.warn(
+                "SGD diverged, so it started again with steps too short to overshoot. "
+                "Scaled features (StandardScaler) or a smaller eta0 would fit better and sooner.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        coef, intercept = in_precision(run.coef, run.intercept, dtype)
+        return run, {
+            "coef_": coef if self._classifies else coef[0],
+            "intercept_": intercept,
+            "n_iter_": run.n_epochs,
+            "t_": t + run.n_epochs * data.samples.n_turns,
+            "_state_": run.state,
+        }
+
+    def _seed(self, matrix: Matrix) -> int | None:
+        """The seed of the shuffle, if there is one."""
+        if not self.shuffle or matrix.n_rows == 1:
+            return None
+        draw = _cached_seed if isinstance(self.random_state, int) else _draw_seed
+        return draw(self.random_state, self._classifies)
+
+    def _hold_out(self, target: Floats, weight: Floats | None) -> Ints:
+        from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+
+        kept = np.arange(len(target)) if weight is None else np.flatnonzero(weight)
+        kind = StratifiedShuffleSplit if self._classifies else ShuffleSplit
+        splitter = kind(test_size=self.validation_fraction, random_state=self.random_state)
+        return kept[next(splitter.split(kept, target[kept]))[1]]
+
+
+def _draw_seed(random_state: Any, classifies: bool) -> int:
+    """The seed that scikit-learn would draw, so that the same random_state gives the same model."""
+    generator = check_random_state(random_state)
+    if classifies:
+        generator.randint(1, LARGEST_SEED)
+    return int(generator.randint(LARGEST_SEED))
+
+
+_cached_seed = functools.lru_cache(_draw_seed)  # seeding a generator outlasts a small batch

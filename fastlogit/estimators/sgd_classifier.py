@@ -1,0 +1,156 @@
+"""SGDClassifier."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from fastlogit.estimators import inputs, labels
+from fastlogit.estimators import parameters as allow
+from fastlogit.estimators.linear import LinearClassifier
+from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
+from fastlogit.kernels.predict import ONE_VS_REST
+from fastlogit.model.linear import modified_huber_probabilities
+from fastlogit.training.sgd_rule import LOSSES
+
+
+class SGDClassifier(LinearClassifier, SGDEstimator):
+    """A linear classifier trained by stochastic gradient descent; one-vs-rest beyond two classes.
+
+    It has the parameters, methods and fitted attributes of scikit-learn's class of this name.
+    docs/sgd.md describes them, and docs/compatibility.md lists where results differ.
+
+    >>> X, y = [[-2, -1], [-1, -1], [1, 1], [2, 1]], ["no", "no", "yes", "yes"]
+    >>> SGDClassifier(random_state=0).fit(X, y).predict([[3, 2]]).tolist()
+    ['yes']
+    """
+
+    loss_functions: ClassVar = LOSSES
+    _classifies = True
+    _allowed: ClassVar = SHARED_PARAMETERS | {
+        "loss": allow.one_of(LOSSES),
+        "n_jobs": allow.N_JOBS,
+        "class_weight": allow.CLASS_WEIGHT,
+    }
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 0.0001,
+        l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 0.001,
+        shuffle: bool = True,
+        verbose: int = 0,
+        epsilon: float = 0.1,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        average: bool | int = False,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.shuffle = shuffle
+        self.verbose = verbose
+        self.epsilon = epsilon
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.eta0 = eta0
+        self.power_t = power_t
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.average = average
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Train for up to `max_iter` epochs, from the given start or zero."""
+        matrix = inputs.as_matrix(X)
+        rule = self._rule(matrix.is_sparse)
+        classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
+        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        counted = None if weight is None else weight > 0
+        weight = labels.weigh_classes(self.class_weight, classes, target, weight, counted)
+        labels.require_two_weighted(classes, target, weight)
+        fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
+        self._fit(
+            rule,
+            matrix,
+            target,
+            weight,
+            labels.n_models(classes),
+            coef_init,
+            intercept_init,
+            fitted,
+        )
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Go on training with one pass over these rows. The first call must list all `classes`."""
+        self._refuse_early_stopping()
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight 'balanced' is not supported for partial_fit, which sees only some of "
+                "the rows. Pass a dict, such as sklearn.utils.compute_class_weight helps to make."
+            )
+        known = self.__dict__.get("classes_")
+        matrix = inputs.as_known_matrix(self, X) if known is not None else inputs.as_matrix(X)
+        rule = self._rule(matrix.is_sparse)
+        fitted = {}
+        if known is None:
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            known = labels.distinct(np.asarray(classes))
+            labels.require_two(known)
+            fitted = inputs.describe_features(X, matrix) | {"classes_": known}
+        elif classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
+            raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
+        target = labels.encode_as(inputs.as_column(y, matrix.n_rows), known)
+        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight = labels.weigh_classes(self.class_weight, known, target, weight, None)
+        self._partial_fit(rule, matrix, target, weight, labels.n_models(known), fitted)
+        return self
+
+    def _has_probabilities(self) -> bool:
+        if self.loss not in ("log_loss", "modified_huber"):
+            raise AttributeError(f"probability estimates are not available for loss={self.loss!r}")
+        return True
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Any:
+        """Probabilities, a column for each of `classes_`. For log_loss and modified_huber."""
+        if self.loss == "modified_huber":
+            return modified_huber_probabilities(self._evaluate(X))
+        return self._evaluate(X, ONE_VS_REST)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`; for log_loss, exact even where that rounds to 0."""
+        if self.loss == "modified_huber":
+            with np.errstate(divide="ignore"):
+                return np.log(self.predict_proba(X))
+        return self._evaluate(X, ONE_VS_REST, logarithm=True)

@@ -1,0 +1,111 @@
+"""SGDRegressor."""
+
+from typing import Any, ClassVar, Self
+
+from sklearn.base import RegressorMixin
+
+from fastlogit.estimators import inputs
+from fastlogit.estimators import parameters as allow
+from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
+from fastlogit.training.sgd_rule import REGRESSION_LOSSES
+
+
+class SGDRegressor(RegressorMixin, SGDEstimator):
+    """A linear regression trained by stochastic gradient descent.
+
+    It has the parameters, methods and fitted attributes of scikit-learn's class of this name.
+    docs/sgd.md describes them, and docs/compatibility.md lists where results differ.
+
+    >>> X, y = [[-1], [0], [1]] * 300, [-1, 1, 3] * 300
+    >>> SGDRegressor(random_state=0).fit(X, y).predict([[2]]).round(1)
+    array([5.])
+    """
+
+    loss_functions: ClassVar = REGRESSION_LOSSES
+    _classifies = False
+    _allowed: ClassVar = SHARED_PARAMETERS | {"loss": allow.one_of(REGRESSION_LOSSES)}
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 0.0001,
+        l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 0.001,
+        shuffle: bool = True,
+        verbose: int = 0,
+        epsilon: float = 0.1,
+        random_state: Any = None,
+        learning_rate: str = "invscaling",
+        eta0: float = 0.01,
+        power_t: float = 0.25,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        warm_start: bool = False,
+        average: bool | int = False,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.shuffle = shuffle
+        self.verbose = verbose
+        self.epsilon = epsilon
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.eta0 = eta0
+        self.power_t = power_t
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
+        self.average = average
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Train for up to `max_iter` epochs, from the given start or zero."""
+        matrix = inputs.as_matrix(X)
+        rule = self._rule(matrix.is_sparse)
+        target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
+        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        inputs.require_some_weight(weight)
+        self._fit(
+            rule,
+            matrix,
+            target,
+            weight,
+            1,
+            coef_init,
+            intercept_init,
+            inputs.describe_features(X, matrix),
+        )
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Go on training with one pass over these rows."""
+        self._refuse_early_stopping()
+        is_first = not hasattr(self, "coef_")
+        matrix = inputs.as_matrix(X) if is_first else inputs.as_known_matrix(self, X)
+        rule = self._rule(matrix.is_sparse)
+        target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
+        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        fitted = inputs.describe_features(X, matrix) if is_first else {}
+        self._partial_fit(rule, matrix, target, weight, 1, fitted)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """X @ coef_ + intercept_."""
+        return self._evaluate(X)[:, 0]

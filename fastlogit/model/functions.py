@@ -1,0 +1,54 @@
+"""The sigmoid and the log loss, element by element."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastlogit.data.threads import Team
+from fastlogit.kernels import elementary
+
+_WORK_PER_VALUE = 3
+
+
+def sigmoid(scores: ArrayLike) -> Any:
+    """1 / (1 + exp(-scores)), within 4 ulp everywhere. float32 stays float32.
+
+    >>> sigmoid([-800.0, 0.0, 800.0])
+    array([0. , 0.5, 1. ])
+    """
+    return _elementwise(elementary.sigmoid_values, _real(scores))
+
+
+def log_loss(y: ArrayLike, scores: ArrayLike) -> Any:
+    """-log P(y) for each label, where P(1) = sigmoid(score); within 4 ulp everywhere.
+
+    Labels are 1 for the positive class and 0 or -1 for the other. Taking scores instead of
+    probabilities keeps the tails exact. The arguments broadcast.
+
+    >>> log_loss([1, 0], [-800.0, 0.0]).round(4).tolist()
+    [800.0, 0.6931]
+    """
+    labels = _real(y)
+    if not np.all((labels == 1) | (labels == 0) | (labels == -1)):
+        raise ValueError("y must hold 1 for the positive class and 0 or -1 for the other.")
+    return _elementwise(elementary.log_loss_values, *np.broadcast_arrays(labels, _real(scores)))
+
+
+def _real(values: ArrayLike) -> Any:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"Expected real numbers, got values of type {array.dtype}.")
+    return array
+
+
+def _elementwise(kernel: Callable[..., None], *arrays: Any) -> Any:
+    scores = arrays[-1]
+    inputs = [np.require(array, np.float64, ["C", "A"]) for array in arrays]
+    out = np.empty(scores.shape)
+    with Team() as team:
+        team.over_rows(
+            lambda *span: kernel(*inputs, out, *span), out.size, _WORK_PER_VALUE * out.size
+        )
+    return (out.astype(np.float32) if scores.dtype == np.float32 else out)[()]

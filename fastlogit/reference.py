@@ -1,0 +1,129 @@
+"""The algorithms in plain NumPy: slow, obvious, and sharing no code with the kernels.
+
+The tests hold both back ends to these. Nothing here checks its input.
+"""
+
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+
+def sigmoid(z: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -z))
+
+
+def log_loss(y: Array, z: Array) -> Array:
+    return np.logaddexp(0, np.where(y > 0, -z, z))
+
+
+def loss_and_slope(loss: str, y: float, f: float, epsilon: float = 0.1) -> tuple[float, float]:
+    """A loss at score f, and its derivative in f. Classes are y = -1 and y = 1."""
+    z, r = y * f, f - y
+    excess = max(0, abs(r) - epsilon)
+    match loss:
+        case "hinge":
+            return max(0, 1 - z), -y * (z <= 1)
+        case "perceptron":
+            return max(0, -z), -y * (z <= 0)
+        case "modified_huber" if z < -1:
+            return -4 * z, -4 * y
+        case "squared_hinge" | "modified_huber":
+            return max(0, 1 - z) ** 2, -2 * y * max(0, 1 - z)
+        case "log_loss":
+            return log_loss(y, f), -y * sigmoid(-z)
+        case "huber" if excess:
+            return epsilon * (abs(r) - epsilon / 2), epsilon * np.sign(r)
+        case "squared_error" | "huber":
+            return r**2 / 2, r
+        case "epsilon_insensitive":
+            return excess, np.sign(r) * (excess > 0)
+        case "squared_epsilon_insensitive":
+            return excess**2, 2 * np.sign(r) * excess
+    raise ValueError(f"unknown loss {loss!r}")
+
+
+def permutation(n: int, seed: int) -> Array:
+    """Forward Fisher-Yates, drawing from a 32-bit xorshift generator."""
+    order, state = np.arange(n), seed or 1
+    for i in range(n - 1):
+        state ^= (state << 13) % 2**32
+        state ^= state >> 17
+        state ^= (state << 5) % 2**32
+        j = i + state % 2**31 % (n - i)
+        order[[i, j]] = order[[j, i]]
+    return order
+
+
+def sgd(
+    X: Array,
+    y: Array,
+    sample_weight: Array = None,
+    *,
+    loss: str = "hinge",
+    penalty: str | None = "l2",
+    alpha: float = 0.0001,
+    l1_ratio: float = 0.15,
+    fit_intercept: bool = True,
+    max_iter: int = 5,
+    tol: float | None = None,
+    n_iter_no_change: int = 5,
+    epsilon: float = 0.1,
+    learning_rate: str = "optimal",
+    eta0: float = 0.01,
+    power_t: float = 0.5,
+    average: int = 0,
+    seed: int | None = None,
+) -> tuple[Array, float, int]:
+    """One model by SGD: its weights, its intercept and the epochs taken.
+
+    X is an array or a SciPy sparse matrix. Rows are shuffled if there is a `seed`.
+    """
+    sparse = hasattr(X, "toarray")
+    weight = np.ones(len(y)) if sample_weight is None else sample_weight
+    X, y, weight = (a[weight > 0] for a in (X.toarray() if sparse else X, y, weight))
+    rho = {"l1": 1.0, "elasticnet": l1_ratio}.get(penalty or "", 0.0)
+    l1, l2 = (alpha * rho, alpha * (1 - rho)) if penalty else (0, 0)
+    intercept_rate = fit_intercept * (0.01 if sparse else 1)
+    passive = learning_rate in ("pa1", "pa2")
+
+    w, b, t = np.zeros(X.shape[1]), 0.0, 1
+    due, paid = 0.0, np.zeros_like(w)
+    iterates: list[Array] = []
+    order, best, strikes, n_epochs = np.arange(len(y)), np.inf, 0, 0
+    while n_epochs < max_iter and strikes < n_iter_no_change:
+        order = order if seed is None else order[permutation(len(y), seed)]
+        objective = 0.0
+        for i in order:
+            x = X[i].astype(float)
+            if learning_rate == "pa1" and not x.any():
+                continue
+            value, slope = loss_and_slope(loss, y[i], w @ x + b, epsilon)
+            objective += weight[i] * value + (not passive) * (l2 * w @ w / 2 + l1 * abs(w).sum())
+            eta = step = eta0
+            if learning_rate == "optimal":
+                eta = step = 1 / (alpha * (alpha**-0.75 + t - 1))
+            elif learning_rate == "invscaling":
+                eta = step = eta0 / t**power_t
+            elif learning_rate == "pa1":
+                step = min(eta0, value / (x @ x))
+            elif learning_rate == "pa2":
+                step = value / (x @ x + 0.5 / eta0)
+            w = w * max(0, 1 - eta * l2) - step * slope * weight[i] * x
+            b -= step * slope * weight[i] * intercept_rate
+            if l1:
+                due += eta * l1
+                truncated = np.sign(w) * np.maximum(0, abs(w) - (due + np.sign(w) * paid))
+                truncated = np.where(x != 0, truncated, w) if sparse else truncated
+                w, paid = truncated, paid + truncated - w
+            if 0 < average <= t:
+                iterates.append(np.r_[w, b])
+            t += 1
+        n_epochs, objective = n_epochs + 1, objective / len(y)
+        strikes = strikes + 1 if tol is not None and objective > best - tol else 0
+        best = min(best, objective)
+        if strikes == n_iter_no_change and learning_rate == "adaptive" and eta0 > 1e-6:
+            eta0, strikes = eta0 / 5, 0
+    final = np.mean(iterates, axis=0) if iterates else np.r_[w, b]
+    return final[:-1], final[-1], n_epochs

@@ -1,0 +1,169 @@
+"""Runs SGD epochs in slices short enough for Ctrl-C, and never returns a diverged run."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, Team
+from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.kernels.rows import squared_norms
+from fastlogit.kernels.sgd_epochs import Crew, begin_run, judge_held_out, step_at, take_turns
+from fastlogit.kernels.sgd_step import DAMPING, N_EPOCHS, PA2, POISON, STOPPED, Rule
+from fastlogit.training.sgd_data import SGDData
+from fastlogit.training.sgd_state import SGDState
+
+# Stable steps near the limit can leave the loss somewhat above that of predicting zero.
+DIVERGED_RATIO = 2.0
+STEP_OVERHEAD = 64  # what a step costs besides its row, in stored values
+
+Progress = Callable[[float], None]  # told how many epochs are done
+
+
+class Run(NamedTuple):
+    state: SGDState
+    coef: Floats
+    intercept: Floats
+    finite: bool
+    n_epochs: int
+    restarted: bool = False
+
+
+class Trainer:
+    def __init__(
+        self,
+        data: SGDData,
+        rule: Rule,
+        t: float,
+        max_epochs: int,
+        team: Team,
+        progress: Progress | None = None,
+    ) -> None:
+        self.data, self.rule, self.t = data, rule, t
+        self.max_epochs, self.team, self.progress = max_epochs, team, progress
+
+    def train(self, start: SGDState) -> Run:
+        """Train a copy of `start`. Models that diverge start again with safe steps."""
+        run = self._run(start)
+        if not run.finite:
+            self.data.matrix.require_finite()
+        can_diverge = self.rule.curvature or self.rule.schedule == PA2
+        if (
+            can_diverge
+            and (diverged := self._diverged(start, run))
+            and (damping := self._damping())
+        ):
+            start = start.copy_for(self.rule, align=False)
+            start.models.scalars[diverged, DAMPING] = damping
+            run = self._run(start)._replace(restarted=True)
+        if not run.finite:
+            raise _overflow()
+        return run
+
+    def _run(self, start: SGDState) -> Run:
+        data, rule = self.data, self.rule
+        n_models, n_turns = len(start.models.weights), data.samples.n_turns
+        row_work = data.matrix.work // data.matrix.n_rows + STEP_OVERHEAD
+        is_long = self.max_epochs * n_turns * n_models * row_work >= 2 * WORTH_A_THREAD
+        state = start.copy_for(rule, align=is_long)
+        scalars = state.models.scalars
+        begin_run(state.models, n_models)
+
+        n_crews = min(n_models, self.team.size) if is_long else 1
+        members = np.arange(n_models)
+        order = ABSENT if data.first_order is ABSENT else data.first_order.copy()
+        tiles = n_models > 1 and not rule.l1
+        turn, last_turn, t = 0, self.max_epochs * n_turns, self.t
+        validates = data.held_out_weight is not None and rule.tol > -np.inf
+
+        def take(crew: Crew) -> float:
+            return take_turns(
+                data.matrix.rows, data.samples, state.models, rule, crew, turn, stop, t
+            )
+
+        crews = _form_crews(Crew(members, n_models, data.first_class, order, tiles), n_crews)
+        while turn < last_turn:
+            # Strong shrinkage forces a pass over all the weights every few rows.
+            refolding = state.n_features * min(1.0, step_at(rule, t) * rule.l2)
+            stop = min(
+                last_turn,
+                turn + 1 + int(BETWEEN_INTERRUPTS / (len(members) * (row_work + refolding))),
+            )
+            if validates:
+                stop = min(stop, (turn // n_turns + 1) * n_turns)
+            turn, t = stop, max(self.team.map(take, crews))
+            if validates and turn % n_turns == 0:
+                self._validate(state)
+            if self.progress:
+                self.progress(max(scalars[:, N_EPOCHS]))
+            if turn < last_turn and np.count_nonzero(scalars[members, STOPPED]):
+                members = np.flatnonzero(scalars[:, STOPPED] == 0)
+                if not len(members):
+                    break
+                # A crew that finished early has fallen behind in the order; this one has not.
+                current = next(crew for crew in crews if members[0] in crew.members)
+                crews = _form_crews(current._replace(members=members, size=len(members)), n_crews)
+        return Run(state, *state.read(), int(max(scalars[:, N_EPOCHS].tolist())))
+
+    def _validate(self, state: SGDState) -> None:
+        coef, intercept, _ = state.read()
+        for k in np.flatnonzero(state.models.scalars[:, STOPPED] == 0).tolist():
+            error = self.data.held_out_error(self.rule, k, coef[k], intercept[k], self.team)
+            judge_held_out(state.models, self.rule, k, error)
+
+    def _diverged(self, start: SGDState, run: Run) -> list[int]:
+        """The models that ended far worse than predicting zero, and worse than they began."""
+
+        def loss(k: int, coef: Floats, intercept: float) -> float:
+            return self.data.loss(self.rule, k, coef, intercept, self.team)
+
+        diverged = []
+        for k, intercept in enumerate(run.intercept.tolist()):
+            final = loss(k, run.coef[k], intercept)
+            if run.state.models.scalars[k, POISON] != 0:
+                diverged.append(k)
+            elif not final <= DIVERGED_RATIO * loss(k, ABSENT, 0.0):
+                first_coef, first_intercept, _ = start.read()
+                if not final <= loss(k, first_coef[k], first_intercept[k]):
+                    diverged.append(k)
+        return diverged
+
+    def _damping(self) -> float:
+        """The factor that makes the first step reach an average row's minimum and no further.
+
+        It is 1 if only the kernel's cap on unusual rows is needed, and 0 if no step overshot.
+        """
+        matrix, samples, rule = self.data.matrix, self.data.samples, self.rule
+        norms = np.empty(matrix.n_rows)
+        self.team.over_rows(
+            lambda *span: squared_norms(matrix.rows, norms, *span), matrix.n_rows, matrix.work
+        )
+        if not np.isfinite(norms).all():
+            raise _overflow()
+        weight = 1.0 if samples.weight is ABSENT else samples.weight
+        if rule.schedule == PA2:
+            return float(np.any(weight * (norms + rule.intercept_rate) > norms + 0.5 / rule.eta0))
+        # A step multiplies its row's residual by 1 - reach.
+        reach = step_at(rule, self.t) * rule.curvature * weight * (norms + rule.intercept_rate)
+        return min(1.0, samples.n_learned / float(reach.sum())) if reach.max() > 1 else 0.0
+
+
+def _form_crews(whole: Crew, n_crews: int) -> list[Crew]:
+    """Share the members out. Each crew gets its own arrays, which the kernel changes."""
+    if whole.size == 1:
+        return [whole]
+    shares = np.array_split(whole.members.copy(), min(n_crews, whole.size))
+    order = whole.order
+    return [
+        whole._replace(
+            members=share, size=len(share), order=ABSENT if order is ABSENT else order.copy()
+        )
+        for share in shares
+    ]
+
+
+def _overflow() -> ValueError:
+    return ValueError(
+        "Training overflowed: X, y or the weights are too large for floating point. "
+        "Scale them, for example with StandardScaler."
+    )
