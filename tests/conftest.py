@@ -1,0 +1,5 @@
+import fastlogit
+
+
+def pytest_report_header():
+    return f"fastlogit back end: {fastlogit.backend()}"
