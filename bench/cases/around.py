@@ -1,0 +1,44 @@
+"""The calls around training."""
+
+import importlib
+from functools import partial
+
+import numpy as np
+
+from bench import synthetic
+from bench.cases import Case
+
+
+def on_fitted(module, method, n_rows, data):
+    X, y = data
+    model = importlib.import_module(module).SGDClassifier("log_loss", max_iter=1, tol=None)
+    call = getattr(model.fit(X[:1000], y[:1000]), method)
+    arguments = (X[:n_rows], y[:n_rows]) if method == "partial_fit" else (X[:n_rows],)
+    yield lambda: call(*arguments)
+
+
+def method_case(name, floor, method, n_rows):
+    ours, theirs = (
+        partial(on_fitted, m, method, n_rows) for m in ("fastlogit", "sklearn.linear_model")
+    )
+    return Case(
+        name, floor, partial(synthetic.dense, max(n_rows, 1000), 28), ours, {"scikit-learn": theirs}
+    )
+
+
+def function(module, name, data):
+    yield partial(getattr(importlib.import_module(module), name), data)
+
+
+CASES = [
+    method_case("`predict_proba`, one row", 15, "predict_proba", 1),
+    method_case("`predict_proba`, 1,000,000 × 28", 2.5, "predict_proba", 1_000_000),
+    method_case("`partial_fit`, one row", 15, "partial_fit", 1),
+    Case(
+        "`sigmoid`, 1,000,000 values",
+        4,
+        lambda: np.random.default_rng(0).normal(0, 3, 1_000_000),
+        partial(function, "fastlogit", "sigmoid"),
+        {"SciPy expit": partial(function, "scipy.special", "expit")},
+    ),
+]

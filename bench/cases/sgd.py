@@ -1,0 +1,55 @@
+"""Five shuffled log-loss epochs. The error shown is the training log loss."""
+
+import importlib
+from functools import partial
+
+import numpy as np
+
+from bench import synthetic
+from bench.cases import Case, have_real_data, real
+
+
+def epochs(module, params, data):
+    params = {"loss": "log_loss", "max_iter": 5, "tol": None, "random_state": 0, **params}
+    model = importlib.import_module(module).SGDClassifier(n_jobs=-1, **params)
+    yield lambda: model.fit(*data)
+
+
+def training_loss(data, model):
+    from sklearn.metrics import log_loss
+
+    return log_loss(data[1], model.predict_proba(data[0]))
+
+
+def case(name, floor, data, **params):
+    peers = {"scikit-learn": partial(epochs, "sklearn.linear_model", params)}
+    return Case(name, floor, data, partial(epochs, "fastlogit", params), peers, training_loss)
+
+
+def dense(n, d, *args):
+    return partial(synthetic.dense, n, d, *args, scale=d**-0.5)
+
+
+def in_unit_range(name):
+    X, y = real(name)
+    return X / np.maximum(1, np.abs(X).max(axis=0)), y
+
+
+CASES = [
+    case("1,000,000 × 10", 5, dense(1_000_000, 10)),
+    case("1,000,000 × 28", 5, dense(1_000_000, 28)),
+    case("300,000 × 100", 6, dense(300_000, 100)),
+    case("300,000 × 100, float32", 6, dense(300_000, 100, 2, np.float32)),
+    case("30,000 × 1,000", 4, dense(30_000, 1000)),
+    case("Text, 200,000 × 50,000, 75 a row", 3, partial(synthetic.text, 200_000, 50_000, 80)),
+    case("300,000 × 60, averaged", 4, dense(300_000, 60), average=True),
+    case("300,000 × 60, elastic net", 4, dense(300_000, 60), penalty="elasticnet"),
+    case("50,000 × 300, 10 classes", 8, dense(50_000, 300, 10)),
+]
+if have_real_data():
+    CASES += [
+        case("a9a", 3, partial(real, "a9a")),
+        case("RCV1 sample", 3, partial(real, "rcv1")),
+        case("MNIST sample", 8, partial(in_unit_range, "mnist")),
+        case("Covertype sample", 5, partial(in_unit_range, "covertype")),
+    ]

@@ -1,0 +1,127 @@
+"""Races fastlogit against its peers and prints the tables of docs/performance.md.
+
+python -m bench.race [GROUP ...] [-k TEXT] [-v]
+
+Every contestant runs in a process of its own, with all cores. A peer is stopped once it is
+clearly slower than the best peer so far.
+"""
+
+import argparse
+import importlib
+import multiprocessing
+import os
+import pickle
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+GROUPS = ["sgd", "around"]
+BACKENDS = ["cython", "numba"]
+REPEAT_FOR = 1.0  # seconds; the best time counts
+WARM_UP_ALLOWANCE = 3.0  # seconds beyond the limit, for a first call's imports and page faults
+
+
+def cases_of(group):
+    return importlib.import_module(f"bench.cases.{group}").CASES
+
+
+def contend(group, number, name, data_file, pipe):
+    """In the child: announce each call, then report (seconds, error) for the first good one."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    warnings.simplefilter("ignore")
+    if name in BACKENDS:
+        os.environ["FASTLOGIT_BACKEND"] = name
+    case, data = cases_of(group)[number], pickle.loads(data_file.read_bytes())
+    for call in case.peers.get(name, case.ours)(data):
+        pipe.send("call")
+        result = call()
+        pipe.send("idle")
+        if (error := case.error(data, result)) <= case.allowed:
+            times = []
+            while sum(times) < REPEAT_FOR or (len(times) < 3 and sum(times) < 5 * REPEAT_FOR):
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+            pipe.send((min(times), error))
+            return
+
+
+def run(group, number, name, data_file, limit):
+    """(seconds, error), or None if the contestant failed, fell short or passed the limit."""
+    context = multiprocessing.get_context("spawn")
+    pipe, sender = context.Pipe(duplex=False)
+    process = context.Process(target=contend, args=(group, number, name, data_file, sender))
+    process.start()
+    sender.close()
+    try:
+        message = "idle"
+        while isinstance(message, str):
+            if not pipe.poll(limit if message == "call" else None):
+                return None
+            message = pipe.recv()
+        return message
+    except EOFError:
+        return None
+    finally:
+        process.kill()
+        process.join()
+
+
+def duration(seconds):
+    unit, factor = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * factor:.3g} {unit}"
+
+
+def race(group, number, case, data_file, verbose):
+    """One row of the table."""
+    data_file.write_bytes(pickle.dumps(case.data(), protocol=5))
+    results, limit = {}, 120.0
+    for name in [*BACKENDS, *case.peers]:
+        results[name] = result = run(group, number, name, data_file, limit)
+        if verbose:
+            print(f"  {name}: {result}", file=sys.stderr, flush=True)
+        if result and name in case.peers:
+            limit = min(limit, 1.3 * result[0] + WARM_UP_ALLOWANCE)
+    finishers = {name: results[name] for name in case.peers if results[name]}
+    if not (finishers and results["cython"] and results["numba"]):
+        return [case.name, f"not finished: {[name for name in results if not results[name]]}"]
+    leader = min(finishers, key=finishers.get)
+    (theirs, their_error), (ours, our_error) = finishers[leader], results["cython"]
+    ratio = theirs / ours
+    return [
+        case.name,
+        f"{leader}, {duration(theirs)}",
+        duration(ours),
+        duration(results["numba"][0]),
+        f"**{ratio:.1f}x**",
+        f"{case.floor:g}x" + (" missed" if ratio < case.floor else ""),
+        f"{their_error:.3g} / {our_error:.3g}" if our_error or their_error else "",
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "groups", nargs="*", default=GROUPS, metavar="GROUP", help=", ".join(GROUPS)
+    )
+    parser.add_argument("-k", default="", metavar="TEXT", help="only cases whose name has this")
+    parser.add_argument("-v", action="store_true", help="show every contestant's result")
+    args = parser.parse_args()
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # they would slow the peers' BLAS
+        os.environ.pop(name, None)
+    header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Floor", "Error: peer / ours"]
+    with tempfile.TemporaryDirectory() as folder:
+        for group in args.groups:
+            print(f"\n| {group} | {' | '.join(header)} |\n{'|---' * 7}|")
+            for number, case in enumerate(cases_of(group)):
+                if args.k in case.name:
+                    row = race(group, number, case, Path(folder, "data"), args.v)
+                    print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Seeded data with correlated or Zipf-distributed columns: independent ones flatter solvers."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def labels(X, rng, classes=2, informative=None, strength=2.0):
+    coef = rng.standard_normal((X.shape[1], classes))
+    if informative:
+        coef[rng.permutation(len(coef))[informative:]] = 0
+    scores = X @ coef
+    scores = strength * (scores - scores.mean(axis=0)) / scores.std()
+    return (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def dense(n, d, classes=2, dtype=np.float64, scale=1.0, informative=None):
+    """Neighbouring columns correlate, and all share three common factors."""
+    rng = np.random.default_rng(n + d)
+    X = rng.standard_normal((n, d))
+    X[:, 1:] += 0.6 * X[:, :-1]
+    X += rng.standard_normal((n, 3)) @ rng.normal(0, 0.4, (3, d))
+    X *= scale / X.std()
+    return X.astype(dtype), labels(X, rng, classes, informative)
+
+
+def mixed(n):
+    """Ten measurements in units from 1 to 3,000, and 44 indicators, some of them rare."""
+    rng = np.random.default_rng(n)
+    X = np.c_[dense(n, 10)[0], rng.random((n, 44)) < np.geomspace(0.4, 2e-5, 44)]
+    y = labels(X, rng)
+    X[:, :10] = (X[:, :10] + 3) * np.geomspace(1, 3000, 10)
+    return X, y
+
+
+def _zipf(rng, size, n_values):
+    """Ranks with probability falling as 1 / (rank + 10)."""
+    return (10 * (1 + n_values / 10) ** rng.random(size) - 10).astype(np.int32)
+
+
+def _csr(values, columns, d):
+    n, per_row = columns.shape
+    starts = np.arange(n + 1, dtype=np.int32) * per_row
+    X = sp.csr_matrix((values.ravel(), columns.ravel().astype(np.int32), starts), (n, d))
+    X.sum_duplicates()
+    return X
+
+
+def text(n, d, per_row, classes=2):
+    """Like tf-idf: rows of unit length, in which rarer words weigh more."""
+    rng = np.random.default_rng(n + d)
+    ranks = _zipf(rng, (n, per_row), d)
+    X = _csr(np.log(ranks + 3.0), rng.permutation(d)[ranks], d)
+    X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])), np.diff(X.indptr))
+    return X, labels(X, rng, classes)
+
+
+def clicks(n, fields=39, bits=20):
+    """Hashed one-hot fields with 4 to 500,000 levels."""
+    rng = np.random.default_rng(n)
+    ranks = _zipf(rng, (n, fields), np.geomspace(4, 500_000, fields))
+    X = _csr(
+        np.ones(ranks.shape),
+        rng.permutation(2**bits)[(ranks + 26_000 * np.arange(fields)) % 2**bits],
+        2**bits,
+    )
+    return X, labels(X, rng, strength=1.0)
