@@ -95,6 +95,7 @@ BAD_MATRICES = {
     "indices must lie in 0..49": corrupt(X, "indices", 7, 2**30, sp.csc_array),
     "indptr": corrupt(X, "indptr", 9, 2**30),
     "corrupt: indptr": corrupt(X, "indptr", -1, 2**30),
+    "differ in length": corrupt(X, "data", 0, [1.0] * 9999, sp.lil_array),
     "exceeds": corrupt(X, "col", 7, 2**30, sp.coo_array),
 }
 BAD_FITS = {
@@ -206,3 +207,8 @@ def test_an_interrupted_fit_keeps_the_model():
     with pytest.raises(KeyboardInterrupt):
         model.set_params(max_iter=10**9).fit(X, y)
     np.testing.assert_array_equal(theta(model), before)
+
+
+def test_fit_leaves_other_attributes_alone(estimator):
+    estimator.scaler_ = "set by a subclass"
+    assert estimator.fit(X, y).scaler_ == "set by a subclass"

@@ -160,3 +160,48 @@ def test_verbose_shows_a_bar_and_max_iter_warns(capsys):
     output = capsys.readouterr()
     assert "2/2" in output.err
     assert not output.out
+
+
+def test_divergence_is_seen_through_a_large_mean():
+    X, y = regression(500, 3)
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        model = SGDRegressor(learning_rate="constant", eta0=0.55, random_state=0).fit(X, y + 1e8)
+    assert model.score(X, y + 1e8) > 0.9
+
+
+def test_one_wild_row_or_batch_does_not_stop_the_learning():
+    X, y = regression(500, 3)
+    wild = X.copy()
+    wild[7, 0] = 1e6
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        fitted = SGDRegressor(random_state=0).fit(wild, y)
+    assert_close(fitted.coef_, np.linalg.lstsq(np.c_[wild, y**0], y)[0][:3], 0.1)
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        streamed = SGDRegressor(random_state=0).partial_fit(X[:10] * 1000, y[:10])
+    for _ in range(20):
+        streamed.partial_fit(X, y)
+    assert streamed.score(X, y) > 0.98
+
+
+def test_a_stream_whose_first_steps_overshoot_still_equals_one_pass():
+    X, y = regression(300, 300)
+    model = SGDRegressor(shuffle=False)
+    for i in range(len(y)):
+        model.partial_fit(X[[i]], y[[i]])
+    assert_close(theta(model), theta(SGDRegressor(shuffle=False).partial_fit(X, y)), 1e-10)
+
+
+def test_sparsify_shrinks_the_model_and_keeps_its_shape():
+    X, y = regression(d=3)
+    X = sp.hstack([sp.csr_array(X), sp.csr_array((len(y), 50_000))])
+    model = SGDRegressor(random_state=0).fit(X, y)
+    predictions = model.predict(X)
+    assert len(pickle.dumps(model.sparsify())) < 3000
+    np.testing.assert_array_equal(model.predict(X), predictions)
+    assert model.densify().coef_.shape == (50_003,)
+
+
+def test_a_large_intercept_keeps_its_digits_on_float32_data():
+    X, y = regression(500, 3)
+    X, y = X.astype(np.float32), y + 1e8
+    assert SGDRegressor(random_state=0).fit(X, y).score(X, y) > 0.98

@@ -14,6 +14,8 @@ from fastlogit.estimators.inputs import as_known_matrix
 from fastlogit.kernels.predict import SCORES
 from fastlogit.model.linear import evaluate
 
+OPTIONAL_ATTRIBUTES = {"feature_names_in_"}  # which an earlier fit may have left
+
 
 def in_precision(coef: Any, intercept: Any, dtype: Any) -> tuple[Any, Any]:
     """Training is in float64, but as in scikit-learn float32 data gets a float32 model."""
@@ -38,8 +40,9 @@ class LinearModel(BaseEstimator):
     def sparsify(self) -> Self:
         """Make `coef_` a CSR matrix, which is smaller to keep if most of it is zero."""
         check_is_fitted(self)
-        kind = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
-        self.coef_ = kind(np.atleast_2d(self._dense_coef()))
+        coef = self._dense_coef()
+        as_array = coef.ndim == 1 or get_config()["sparse_interface"] == "sparray"
+        self.coef_ = sp.csr_array(coef) if as_array else sp.csr_matrix(coef)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -63,12 +66,16 @@ class LinearModel(BaseEstimator):
         if isinstance(intercept, float | int) and coef.ndim == 2:
             intercept = np.full(len(coef), intercept)
         out = evaluate(matrix, coef, intercept, link, logarithm, self.__dict__.get("n_jobs"))
-        return out.astype(np.float32) if coef.dtype == np.float32 == matrix.dtype else out
+        is_single = (
+            matrix.dtype == np.float32 and coef.dtype == np.asarray(intercept).dtype == np.float32
+        )
+        return out.astype(np.float32) if is_single else out
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the earlier fit. This is the only assignment, so a failed fit loses nothing."""
-        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = kept | fitted
+        self.__dict__.update(fitted)
+        for name in OPTIONAL_ATTRIBUTES - fitted.keys():
+            self.__dict__.pop(name, None)
 
     @contextlib.contextmanager
     def _progress(self, unit: str, total: int | None) -> Iterator[Callable[[float], None] | None]:

@@ -3,7 +3,7 @@
 import functools
 import operator
 import warnings
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -16,10 +16,11 @@ from fastlogit.estimators.inputs import as_start
 from fastlogit.estimators.linear import LinearModel, in_precision
 from fastlogit.kernels.language import Floats, Ints
 from fastlogit.kernels.sgd_step import STOPPED, Rule
-from fastlogit.training.sgd import Progress, Run, Trainer
-from fastlogit.training.sgd_data import SGDData
-from fastlogit.training.sgd_rule import SCHEDULES, make_rule
-from fastlogit.training.sgd_state import SGDState
+from fastlogit.training.sgd import divergence
+from fastlogit.training.sgd.data import SGDData
+from fastlogit.training.sgd.epochs import Progress, Run, Trainer
+from fastlogit.training.sgd.rule import SCHEDULES, make_rule
+from fastlogit.training.sgd.state import SGDState
 
 SHARED_PARAMETERS = {
     "penalty": allow.one_of(["l2", "l1", "elasticnet"]) | allow.NONE,
@@ -52,6 +53,11 @@ class SGDEstimator(LinearModel):
     _classifies: ClassVar[bool]
     _state_: SGDState
     t_: float
+
+    def sparsify(self) -> Self:
+        """Make `coef_` sparse, and drop the averages and L1 debts that `partial_fit` would use."""
+        self.__dict__.pop("_state_", None)
+        return super().sparsify()
 
     def _rule(self, sparse: bool) -> Rule:
         """Check the parameters, unless they are the very objects that were checked last time."""
@@ -95,7 +101,7 @@ class SGDEstimator(LinearModel):
         if self.tol is not None and not run.state.models.scalars[:, STOPPED].all():
             warnings.warn(
                 f"Maximum number of iteration reached before convergence "
-                f"(max_iter={self.max_iter}). Raise max_iter, or set tol=None for a fixed number of epochs.",
+                f"(max_iter={self.max_iter}). Raise max_iter, or set tol=None.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -118,7 +124,7 @@ class SGDEstimator(LinearModel):
                 matrix.dtype,
             )
         data = SGDData(matrix.by_rows(), target, weight, n_models, self._seed(matrix))
-        _, trained = self._train(data, rule, start, float(getattr(self, "t_", 1.0)), 1, dtype)
+        _, trained = self._train(data, rule, start, float(getattr(self, "t_", 1.0)), None, dtype)
         self.__dict__.update(fitted, **trained)
 
     def _refuse_early_stopping(self) -> None:
@@ -131,16 +137,13 @@ class SGDEstimator(LinearModel):
         """The state to go on from, and its dtype. An edited `coef_` or `intercept_` wins."""
         coef, state = self._dense_coef(), self.__dict__.get("_state_")
         dtype = np.float32 if coef.dtype == np.float32 else np.float64
-        if (
-            state is not None
-            and state.models.weights.shape[0] == n_models
-            and state.n_features == n_features
+        if state is not None and (len(state.models.weights), state.n_features) == (
+            n_models,
+            n_features,
         ):
             own_coef, own_intercept, _ = state.read()
-            if (
-                own_coef.astype(dtype, copy=False).tobytes() == coef.tobytes()
-                and own_intercept.astype(dtype, copy=False).tobytes()
-                == np.asarray(self.intercept_).tobytes()
+            if _is_rounding_of(coef, own_coef) and _is_rounding_of(
+                np.asarray(self.intercept_), own_intercept
             ):
                 return state, dtype
         return SGDState.starting_at(*as_start(coef, self.intercept_, n_models, n_features)), dtype
@@ -151,14 +154,15 @@ class SGDEstimator(LinearModel):
         rule: Rule,
         start: SGDState,
         t: float,
-        max_epochs: int,
+        max_epochs: int | None,
         dtype: Any,
         progress: Progress | None = None,
     ) -> tuple[Run, dict[str, Any]]:
-        """The run, and the fitted attributes that follow from it."""
+        """The run, and the fitted attributes that follow from it. No max_epochs means partial_fit."""
         with Team(self.__dict__.get("n_jobs")) as team:
-            run = Trainer(data, rule, t, max_epochs, team, progress).train(start)
-        if run.restarted:
+            trainer = Trainer(data, rule, t, max_epochs or 1, team, progress)
+            run, restarted = divergence.train(trainer, start, streams=max_epochs is None)
+        if restarted:
             warnings.warn(
                 "SGD diverged, so it started again with steps too short to overshoot. "
                 "Scaled features (StandardScaler) or a smaller eta0 would fit better and sooner.",
@@ -168,9 +172,9 @@ class SGDEstimator(LinearModel):
         coef, intercept = in_precision(run.coef, run.intercept, dtype)
         return run, {
             "coef_": coef if self._classifies else coef[0],
-            "intercept_": intercept,
+            "intercept_": intercept if len(intercept) > 1 else run.intercept,  # as in scikit-learn
             "n_iter_": run.n_epochs,
-            "t_": t + run.n_epochs * data.samples.n_turns,
+            "t_": t + run.n_epochs * data.samples.n_turns if max_epochs else run.t,
             "_state_": run.state,
         }
 
@@ -188,6 +192,13 @@ class SGDEstimator(LinearModel):
         kind = StratifiedShuffleSplit if self._classifies else ShuffleSplit
         splitter = kind(test_size=self.validation_fraction, random_state=self.random_state)
         return kept[next(splitter.split(kept, target[kept]))[1]]
+
+
+def _is_rounding_of(shown: Any, exact: Floats) -> bool:
+    return (
+        shown.tobytes()
+        == (exact.astype(np.float32) if shown.dtype == np.float32 else exact).tobytes()
+    )
 
 
 def _draw_seed(random_state: Any, classifies: bool) -> int:

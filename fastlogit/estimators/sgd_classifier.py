@@ -11,7 +11,7 @@ from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
 from fastlogit.kernels.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
-from fastlogit.training.sgd_rule import LOSSES
+from fastlogit.training.sgd.rule import LOSSES
 
 
 class SGDClassifier(LinearClassifier, SGDEstimator):

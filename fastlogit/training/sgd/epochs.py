@@ -1,4 +1,4 @@
-"""Runs SGD epochs in slices short enough for Ctrl-C, and never returns a diverged run."""
+"""Runs SGD epochs in slices short enough for Ctrl-C."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,14 +7,11 @@ import numpy as np
 
 from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, Team
 from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.kernels.rows import squared_norms
 from fastlogit.kernels.sgd_epochs import Crew, begin_run, judge_held_out, step_at, take_turns
-from fastlogit.kernels.sgd_step import DAMPING, N_EPOCHS, PA2, POISON, STOPPED, Rule
-from fastlogit.training.sgd_data import SGDData
-from fastlogit.training.sgd_state import SGDState
+from fastlogit.kernels.sgd_step import N_EPOCHS, STOPPED, Rule
+from fastlogit.training.sgd.data import SGDData
+from fastlogit.training.sgd.state import SGDState
 
-# Stable steps near the limit can leave the loss somewhat above that of predicting zero.
-DIVERGED_RATIO = 2.0
 STEP_OVERHEAD = 64  # what a step costs besides its row, in stored values
 
 Progress = Callable[[float], None]  # told how many epochs are done
@@ -26,7 +23,7 @@ class Run(NamedTuple):
     intercept: Floats
     finite: bool
     n_epochs: int
-    restarted: bool = False
+    t: float  # of the next row
 
 
 class Trainer:
@@ -42,25 +39,8 @@ class Trainer:
         self.data, self.rule, self.t = data, rule, t
         self.max_epochs, self.team, self.progress = max_epochs, team, progress
 
-    def train(self, start: SGDState) -> Run:
-        """Train a copy of `start`. Models that diverge start again with safe steps."""
-        run = self._run(start)
-        if not run.finite:
-            self.data.matrix.require_finite()
-        can_diverge = self.rule.curvature or self.rule.schedule == PA2
-        if (
-            can_diverge
-            and (diverged := self._diverged(start, run))
-            and (damping := self._damping())
-        ):
-            start = start.copy_for(self.rule, align=False)
-            start.models.scalars[diverged, DAMPING] = damping
-            run = self._run(start)._replace(restarted=True)
-        if not run.finite:
-            raise _overflow()
-        return run
-
-    def _run(self, start: SGDState) -> Run:
+    def run(self, start: SGDState) -> Run:
+        """Train a copy of `start`."""
         data, rule = self.data, self.rule
         n_models, n_turns = len(start.models.weights), data.samples.n_turns
         row_work = data.matrix.work // data.matrix.n_rows + STEP_OVERHEAD
@@ -103,49 +83,13 @@ class Trainer:
                 # A crew that finished early has fallen behind in the order; this one has not.
                 current = next(crew for crew in crews if members[0] in crew.members)
                 crews = _form_crews(current._replace(members=members, size=len(members)), n_crews)
-        return Run(state, *state.read(), int(max(scalars[:, N_EPOCHS].tolist())))
+        return Run(state, *state.read(), int(max(scalars[:, N_EPOCHS].tolist())), t)
 
     def _validate(self, state: SGDState) -> None:
         coef, intercept, _ = state.read()
         for k in np.flatnonzero(state.models.scalars[:, STOPPED] == 0).tolist():
             error = self.data.held_out_error(self.rule, k, coef[k], intercept[k], self.team)
             judge_held_out(state.models, self.rule, k, error)
-
-    def _diverged(self, start: SGDState, run: Run) -> list[int]:
-        """The models that ended far worse than predicting zero, and worse than they began."""
-
-        def loss(k: int, coef: Floats, intercept: float) -> float:
-            return self.data.loss(self.rule, k, coef, intercept, self.team)
-
-        diverged = []
-        for k, intercept in enumerate(run.intercept.tolist()):
-            final = loss(k, run.coef[k], intercept)
-            if run.state.models.scalars[k, POISON] != 0:
-                diverged.append(k)
-            elif not final <= DIVERGED_RATIO * loss(k, ABSENT, 0.0):
-                first_coef, first_intercept, _ = start.read()
-                if not final <= loss(k, first_coef[k], first_intercept[k]):
-                    diverged.append(k)
-        return diverged
-
-    def _damping(self) -> float:
-        """The factor that makes the first step reach an average row's minimum and no further.
-
-        It is 1 if only the kernel's cap on unusual rows is needed, and 0 if no step overshot.
-        """
-        matrix, samples, rule = self.data.matrix, self.data.samples, self.rule
-        norms = np.empty(matrix.n_rows)
-        self.team.over_rows(
-            lambda *span: squared_norms(matrix.rows, norms, *span), matrix.n_rows, matrix.work
-        )
-        if not np.isfinite(norms).all():
-            raise _overflow()
-        weight = 1.0 if samples.weight is ABSENT else samples.weight
-        if rule.schedule == PA2:
-            return float(np.any(weight * (norms + rule.intercept_rate) > norms + 0.5 / rule.eta0))
-        # A step multiplies its row's residual by 1 - reach.
-        reach = step_at(rule, self.t) * rule.curvature * weight * (norms + rule.intercept_rate)
-        return min(1.0, samples.n_learned / float(reach.sum())) if reach.max() > 1 else 0.0
 
 
 def _form_crews(whole: Crew, n_crews: int) -> list[Crew]:
@@ -160,10 +104,3 @@ def _form_crews(whole: Crew, n_crews: int) -> list[Crew]:
         )
         for share in shares
     ]
-
-
-def _overflow() -> ValueError:
-    return ValueError(
-        "Training overflowed: X, y or the weights are too large for floating point. "
-        "Scale them, for example with StandardScaler."
-    )
