@@ -4,6 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastlogit.estimators.logistic import LogisticRegression as LogisticRegression
+    from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+    from fastlogit.estimators.logistic_path import logistic_path as logistic_path
     from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
     from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from fastlogit.kernels.backend import backend as backend
@@ -14,10 +17,13 @@ __version__ = "0.1.0"
 
 # Imported on first use, since scikit-learn alone takes a second to load.
 _HOMES = {
+    "LogisticRegression": "estimators.logistic",
+    "LogisticRegressionCV": "estimators.logistic_cv",
     "SGDClassifier": "estimators.sgd_classifier",
     "SGDRegressor": "estimators.sgd_regressor",
     "backend": "kernels.backend",
     "log_loss": "model.functions",
+    "logistic_path": "estimators.logistic_path",
     "sigmoid": "model.functions",
 }
 _MODULES = ("reference",)

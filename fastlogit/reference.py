@@ -127,3 +127,70 @@ def sgd(
             eta0, strikes = eta0 / 5, 0
     final = np.mean(iterates, axis=0) if iterates else np.r_[w, b]
     return final[:-1], final[-1], n_epochs
+
+
+def logistic_objective(
+    theta: Array, X: Array, y: Array, weight: Array = 1.0, C: float = 1.0, l1_ratio: float = 0.0
+) -> tuple[float, Array, Array]:
+    """Σ weight × log loss + penalty / C, then the gradient of its smooth part and the probabilities.
+
+    theta is [intercept, w1, w2, ...] in one row, or in a row for each class. y is 0, 1, ...
+    """
+    scores = theta[:, 0] + X @ theta[:, 1:].T
+    scores = np.c_[0 * scores, scores] if len(theta) == 1 else scores
+    scores = scores - scores[np.arange(len(y)), y][:, None]
+    losses = np.logaddexp.reduce(scores, axis=1)
+    p = np.exp(scores - losses[:, None])
+    residuals = ((p - np.eye(p.shape[1])[y]).T * weight)[-len(theta) :]
+    w = theta[:, 1:]
+    value = np.sum(weight * losses) + ((1 - l1_ratio) / 2 * w**2 + l1_ratio * abs(w)).sum() / C
+    gradient = np.c_[residuals.sum(axis=1), residuals @ X + (1 - l1_ratio) * w / C]
+    return value, gradient, p[:, -len(theta) :]
+
+
+def newton(X: Array, y: Array, weight: Array = 1.0, C: float = 1.0) -> Array:
+    """The theta that minimises logistic_objective under L2, by damped Newton steps."""
+    A = np.c_[np.ones(len(y)), X]
+    theta = np.zeros((1 if y.max() == 1 else y.max() + 1, A.shape[1]))
+    classes = range(len(theta))
+    for _ in range(200):
+        value, gradient, p = logistic_objective(theta, X, y, weight, C)
+        hessian = np.block(
+            [
+                [(A.T * weight * p[:, k] * ((k == m) - p[:, m])) @ A for m in classes]
+                for k in classes
+            ]
+        )
+        hessian += np.diag(np.tile(np.r_[0, np.full(X.shape[1], 1 / C)], len(theta)))
+        unit = np.sqrt(np.diag(hessian)) + 1e-300  # lets least squares tell small from singular
+        step = np.linalg.lstsq(hessian / unit / unit[:, None], gradient.ravel() / unit)[0] / unit
+        step = step.reshape(theta.shape)
+        if np.vdot(step, gradient) < 1e-14 * value:
+            theta = theta - step
+            break
+        while logistic_objective(theta - step, X, y, weight, C)[0] > value:
+            step /= 2
+        theta = theta - step
+    theta[:, 0] -= theta[:, 0].mean() * (len(theta) > 1)
+    return theta
+
+
+def proximal_gradient(
+    X: Array,
+    y: Array,
+    weight: Array = 1.0,
+    C: float = 1.0,
+    l1_ratio: float = 1.0,
+    steps: int = 3000,
+) -> Array:
+    """The same for any l1_ratio, by FISTA with restarts. X should be well scaled."""
+    A = np.c_[np.ones(len(y)), X]
+    step = 1 / (np.linalg.norm((A.T * weight) @ A, 2) / 2 + (1 - l1_ratio) / C)
+    theta = ahead = np.zeros((1 if y.max() == 1 else y.max() + 1, A.shape[1]))
+    run = 0
+    for _ in range(steps):
+        new = ahead - step * logistic_objective(ahead, X, y, weight, C, l1_ratio)[1]
+        new[:, 1:] = np.sign(new[:, 1:]) * np.maximum(0, abs(new[:, 1:]) - step * l1_ratio / C)
+        run = 0 if np.vdot(ahead - new, new - theta) > 0 else run + 1
+        theta, ahead = new, new + run / (run + 3) * (new - theta)
+    return theta

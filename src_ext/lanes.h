@@ -72,6 +72,9 @@ INLINE Lanes splat(double x) { return x - (Lanes){0}; }
 INLINE Lanes with_lane(Lanes v, Py_ssize_t l, double x) { lane(v, l) = x; return v; }
 INLINE Lanes load(const double *p, Py_ssize_t k) { return *(const Unaligned *)(p + k); }
 INLINE void store(double *p, Py_ssize_t k, Lanes v) { *(Unaligned *)(p + k) = v; }
+INLINE void store_rounded(float *p, Py_ssize_t k, Lanes v) {
+    for (int l = 0; l < WIDTH; l++) p[k + l] = (float)lane(v, l);
+}
 
 /* load_f32 widens WIDTH floats; head_* read n < WIDTH values and touch no memory past them. */
 #if WIDTH == 8

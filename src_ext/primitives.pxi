@@ -9,10 +9,12 @@ from libc.stdint cimport int32_t, int64_t
 cnp.import_array()
 
 ctypedef double* Floats
+ctypedef float* Singles
 ctypedef int64_t* Ints
 
 ctypedef fused Pointer:
     Floats
+    Singles
     Ints
 
 cdef extern from "lanes.h" nogil:
@@ -24,6 +26,7 @@ cdef extern from "lanes.h" nogil:
     double total(Lanes)
     Lanes load(const double*, Py_ssize_t)
     void store(double*, Py_ssize_t, Lanes)
+    void store_rounded(float*, Py_ssize_t, Lanes)
     Lanes where_less(Lanes, Lanes, Lanes, Lanes)
     Lanes minimum(Lanes, Lanes)
     Lanes maximum(Lanes, Lanes)

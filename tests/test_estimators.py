@@ -19,11 +19,11 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from fastlogit import SGDClassifier, SGDRegressor
+from fastlogit import LogisticRegression, LogisticRegressionCV, SGDClassifier, SGDRegressor
 from tests.data import STORAGES, assert_close, classification, theta
 
 STEADY = {"tol": None, "max_iter": 4, "random_state": 0}
-CLASSIFIERS = [SGDClassifier("log_loss", alpha=0.01, **STEADY)]
+CLASSIFIERS = [SGDClassifier("log_loss", alpha=0.01, **STEADY), LogisticRegression()]
 ESTIMATORS = [*CLASSIFIERS, SGDRegressor(**STEADY)]
 
 
@@ -45,7 +45,15 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(
-    [SGDClassifier(), SGDClassifier("log_loss"), SGDRegressor()],
+    [
+        SGDClassifier(),
+        SGDClassifier("log_loss"),
+        SGDRegressor(),
+        LogisticRegression(),
+        LogisticRegression(l1_ratio=1),
+        LogisticRegression(solver="liblinear"),
+        LogisticRegressionCV(Cs=3, cv=3),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_conventions(estimator, check):
@@ -187,8 +195,10 @@ def test_predictions_follow_their_formulas(classifier, form, classes, n_rows):
     np.testing.assert_array_equal(model.predict(form(X)), scores.argmax(axis=1))
 
 
-@pytest.mark.parametrize("form", STORAGES.values())
+@pytest.mark.parametrize("form", [*STORAGES.values(), np.asfortranarray])
 def test_fit_does_not_copy_X(estimator, form):
+    if form is np.asfortranarray and hasattr(estimator, "partial_fit"):
+        pytest.skip("SGD needs contiguous rows")
     X, y = classification(20_000, 200)
     X = form(X / 4)
     clone(estimator).fit(X, y)  # any compilation happens here

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels import checks
+from fastlogit.kernels.blocks import Layout
 from fastlogit.kernels.language import Floats, padded
-from fastlogit.kernels.products import Layout
 from fastlogit.kernels.storage import STORAGES, Rows
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -14,6 +14,7 @@ _STORAGE_OF = {
     (np.dtype(value), index and np.dtype(index).itemsize): number
     for number, (value, index) in enumerate(STORAGES)
 }
+_BLOCK_VALUES = 1024
 _ROW_OVERHEAD = 16  # what starting on a row costs, in stored values
 
 
@@ -25,12 +26,22 @@ class Matrix:
     them, at which point the caller asks `require_finite` for the message.
     """
 
-    __slots__ = ("array", "by_column", "is_sorted", "n_columns", "n_rows", "n_stored", "rows")
+    __slots__ = (
+        "_transposed",
+        "array",
+        "by_column",
+        "is_sorted",
+        "n_columns",
+        "n_rows",
+        "n_stored",
+        "rows",
+    )
 
     def __init__(self, X: Any) -> None:
         self.n_rows, self.n_columns = X.shape
         self.by_column = False
         self.is_sorted = True
+        self._transposed: Matrix | None = None
         if isinstance(X, np.ndarray):
             self.array: Any = _native_floats(X)
             self.by_column = not self.array.flags.c_contiguous
@@ -55,8 +66,32 @@ class Matrix:
         """The cost of one pass, in the units of `threads`."""
         return self.n_stored + _ROW_OVERHEAD * self.n_rows
 
-    def layout(self, block: int = 256) -> Layout:
-        return Layout(self.n_columns, self.by_column, min(block, padded(self.n_rows)))
+    def layout(self) -> Layout:
+        """Blocks small enough to be still in the cache when they are used a second time."""
+        block = 256 if self.by_column or self.is_sparse else _BLOCK_VALUES // self.n_columns
+        return Layout(self.n_columns, self.by_column, padded(max(1, min(block, self.n_rows))))
+
+    def transposed(self, with_ones: bool = False) -> "Matrix":
+        """The transpose with contiguous rows, perhaps with a last row of ones; made once."""
+        if not self._transposed or self._transposed.n_rows < self.n_columns + with_ones:
+            columns = self.array.T
+            if with_ones:
+                import scipy.sparse as sp
+
+                ones = np.ones((1, self.n_rows), self.dtype)
+                columns = (
+                    sp.vstack([columns, ones]) if self.is_sparse else np.vstack([columns, ones])
+                )
+            self._transposed = Matrix(columns).by_rows()
+        return self._transposed
+
+    def take(self, picks: Any) -> "Matrix":
+        """A copy of some rows."""
+        return Matrix(
+            self.array[picks]
+            if self.is_sparse or self.by_column
+            else self.array.take(picks, axis=0)
+        )
 
     def by_rows(self) -> "Matrix":
         """This matrix with contiguous rows and no entry stored twice; copied only if need be."""
@@ -117,6 +152,8 @@ def _to_csr(X: Any) -> Any:
         type(X)((X.data, (X.row, X.col)), shape=X.shape)  # the constructor checks the ranges
     elif X.format == "bsr":
         X.copy().check_format(full_check=True)
+    elif X.format == "lil" and [*map(len, X.rows)] != [*map(len, X.data)]:
+        raise ValueError("The sparse matrix is corrupt: its rows and data differ in length.")
     return X.tocsr()
 
 

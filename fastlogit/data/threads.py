@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
@@ -11,6 +11,7 @@ Result = TypeVar("Result")
 
 # Work is counted in stored values visited, at a nanosecond or so each.
 WORTH_A_THREAD = 400_000  # several times what waking one costs
+WORTH_SHARING = 100_000
 BETWEEN_INTERRUPTS = 30_000_000  # Python sees Ctrl-C only between kernel calls
 
 
@@ -35,6 +36,7 @@ class Team:
         self._n_jobs = n_jobs
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
+        self._abandoned = False
 
     @property
     def size(self) -> int:
@@ -51,6 +53,8 @@ class Team:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """The results in the items' order, whichever thread took each."""
+        if self._abandoned:
+            raise CancelledError
         if len(items) < 2 or self.size == 1:
             return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
@@ -65,14 +69,36 @@ class Team:
 
         self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "fastlogit")
         helpers = [self._pool.submit(work) for _ in range(min(self.size, len(items)) - 1)]
-        try:
-            work()
-        finally:
-            started = [helper for helper in helpers if not helper.cancel()]
-            wait(started)
-        for helper in started:
-            helper.result()
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
         return results
+
+    def share_out(
+        self, function: Callable[[Item, "Team"], Result], jobs: Sequence[Item], work: float
+    ) -> list[Result]:
+        """Run whole jobs side by side, each with a team of one; any left over get all of this one.
+
+        `work` is that of a job's typical kernel call. If it is small, the GIL is the limit.
+        """
+        n_shared = len(jobs) // self.size * self.size if work > WORTH_SHARING else 0
+        alone = Team(1)
+
+        def run(job: Item) -> Result | None:
+            try:
+                return function(job, alone)
+            except CancelledError:
+                return None
+            except BaseException:  # so that Ctrl-C need not wait for the other jobs
+                alone._abandoned = True
+                raise
+
+        try:
+            shared: list[Any] = self.map(run, jobs[:n_shared])
+        finally:
+            alone._abandoned = True
+        return shared + [function(job, self) for job in jobs[n_shared:]]
 
     def over_rows(
         self, function: Callable[[int, int], Result], n_rows: int, work: float
@@ -80,7 +106,10 @@ class Team:
         """function(first, last) on each of `spans`."""
         if work < 2 * WORTH_A_THREAD:
             return [function(0, n_rows)]
-        return self.map(lambda span: function(*span), spans(n_rows, work))
+        return self.map(
+            lambda span: function(*span),
+            spans(n_rows, work, max(64, int(work // BETWEEN_INTERRUPTS))),
+        )
 
 
 def _pop(shared: list[int]) -> int | None:
@@ -90,9 +119,9 @@ def _pop(shared: list[int]) -> int | None:
         return None
 
 
-def spans(n_rows: int, work: float, most: int = 64) -> list[tuple[int, int]]:
+def spans(n_rows: int, work: float, most: int) -> list[tuple[int, int]]:
     """Split rows by the size of the job alone, so that no sum depends on the number of threads."""
-    count = max(1, min(most, int(work // WORTH_A_THREAD)), int(work // BETWEEN_INTERRUPTS))
+    count = max(1, min(most, int(work // WORTH_A_THREAD)))
     count += count % 2 if count > 1 else 0
     length = -(-n_rows // (8 * count)) * 8
     return [(first, min(first + length, n_rows)) for first in range(0, n_rows, length)]

@@ -1,6 +1,7 @@
 """What every fitted linear model can do."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -88,6 +89,13 @@ class LinearModel(BaseEstimator):
         with tqdm(desc=type(self).__name__, total=total, unit=unit) as bar:
             yield lambda done: bar.update(int(done) - bar.n)
             bar.total = bar.n  # stopping early is finishing
+
+    @contextlib.contextmanager
+    def _ticks(self, unit: str, total: int | None) -> Iterator[Callable[..., None]]:
+        """A function that, under `verbose`, moves a progress bar on by one."""
+        count = itertools.count(1)
+        with self._progress(unit, total) as progress:
+            yield lambda *_: progress(next(count)) if progress else None
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):

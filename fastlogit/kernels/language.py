@@ -27,6 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Contiguous arrays of any shape, which a kernel sees as bare pointers.
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
 ABSENT: Any = None  # passed for an optional array; see present()
 
@@ -106,6 +107,11 @@ def fetch(p: NDArray[Any], k: int, size: int) -> Lanes:
 @primitive
 def store(p: Floats, k: int, v: Lanes) -> None:
     """p[k : k + WIDTH] = v."""
+
+
+@primitive
+def store_rounded(p: Singles, k: int, v: Lanes) -> None:
+    """store, in float32."""
 
 
 @primitive

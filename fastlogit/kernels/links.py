@@ -7,7 +7,6 @@ from math import log1p
 from fastlogit.kernels.elementary import exp_nonpositive
 from fastlogit.kernels.language import (
     WIDTH,
-    Floats,
     Lanes,
     kernel,
     lane,
@@ -19,13 +18,6 @@ from fastlogit.kernels.language import (
     with_lane,
 )
 from fastlogit.kernels.products import Vectors, vector_of
-
-
-@kernel
-def fill_scores(scores: Vectors, count: int, intercept: Floats) -> None:
-    for k in range(scores.size):
-        for i in range(0, count, WIDTH):
-            store(vector_of(scores, k), i, splat(intercept[k]))
 
 
 @kernel

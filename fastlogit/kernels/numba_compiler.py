@@ -24,6 +24,7 @@ TYPES = {
     "float": types.float64,
     "bool": types.boolean,
     "Floats": Pointer(types.float64),
+    "Singles": Pointer(types.float32),
     "Ints": Pointer(types.int64),
 }
 

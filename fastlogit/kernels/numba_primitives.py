@@ -117,9 +117,14 @@ def store(b: Any, p: Any, k: Any, v: Any) -> None:
     b.store(v, _vector_at(b, p, k), align=8)
 
 
+@_emits(types.void)
+def store_rounded(b: Any, p: Any, k: Any, v: Any) -> None:
+    b.store(b.fptrunc(v, ir.VectorType(ir.FloatType(), WIDTH)), _vector_at(b, p, k), align=4)
+
+
 @_emits(lanes)
 def splat(b: Any, x: Any) -> Any:
-    return broadcast(b, x)
+    return broadcast(b, b.fpext(x, ir.DoubleType()))
 
 
 @_emits(types.float64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fastlogit.kernels.blocks import Coefficients, Layout, multiply_block, start_scores
 from fastlogit.kernels.elementary import logistic, small_odds, softplus
 from fastlogit.kernels.language import (
     WIDTH,
@@ -16,8 +17,8 @@ from fastlogit.kernels.language import (
     store,
     total,
 )
-from fastlogit.kernels.links import fill_scores, softmax
-from fastlogit.kernels.products import Layout, Vectors, multiply_block, vector_of
+from fastlogit.kernels.links import softmax
+from fastlogit.kernels.products import Vectors, vector_of
 from fastlogit.kernels.storage import Rows
 
 SCORES, BINARY, SOFTMAX, ONE_VS_REST = range(4)
@@ -52,6 +53,7 @@ def predict_rows(
     layout: Layout,
     coef: Floats,
     intercept: Floats,
+    offset: Floats,
     n_models: int,
     link: int,
     logarithm: bool,
@@ -65,9 +67,9 @@ def predict_rows(
     poison: Lanes = splat(0.0)
     for start in range(first, last, layout.block):
         count: int = min(layout.block, last - start)
-        fill_scores(scores, count, intercept)
+        start_scores(scores, start, count, intercept, 1, offset)
         multiply_block(
-            rows, layout, start, count, Vectors(coef, n_models, layout.n_columns), scores
+            rows, layout, start, count, Coefficients(coef, n_models, layout.n_columns, 1), scores
         )
         for k in range(n_models):
             for i in range(0, count, WIDTH):

@@ -19,7 +19,6 @@ from fastlogit.kernels.language import (
     is_sparse,
     kernel,
     load,
-    no_ints,
     per_line,
     prefetch,
     present,
@@ -180,27 +179,3 @@ def add_combinations(rows: Rows, lines: Lines, factors: Vectors, out: Vectors) -
             combine_tile(rows, lines, i, factors, k, True, out)
         if factors.size % 2:
             combine_tile(rows, lines, i, factors, factors.size - 1, False, out)
-
-
-class Layout(NamedTuple):
-    n_columns: int
-    by_column: bool  # whether the Rows are those of X's transpose
-    block: int  # how many rows of X to work on at a time; a multiple of MAX_WIDTH
-
-
-@kernel
-def lines_of(layout: Layout, first: int, count: int) -> Lines:
-    if layout.by_column:
-        return Lines(0, layout.n_columns, first, count, layout.block, no_ints())
-    return Lines(first, count, 0, layout.n_columns, max(4 * layout.n_columns, 256), no_ints())
-
-
-@kernel
-def multiply_block(
-    rows: Rows, layout: Layout, first: int, count: int, coef: Vectors, scores: Vectors
-) -> None:
-    """scores[k] += X[first : first + count] @ coef[k]."""
-    if layout.by_column and not is_sparse(rows):
-        add_combinations(rows, lines_of(layout, first, count), coef, scores)
-    else:
-        add_dots(rows, lines_of(layout, first, count), coef, scores)

@@ -30,6 +30,15 @@ from fastlogit.kernels.storage import Rows
 
 
 @kernel
+def first_lanes(v: Lanes, count: int) -> Lanes:
+    """v with 0 from position `count` on."""
+    positions: Lanes = splat(0.0)
+    for position in range(WIDTH):
+        positions = with_lane(positions, position, 1.0 * position)
+    return where_less(positions, splat(1.0 * count), v, splat(0.0))
+
+
+@kernel
 def gather(vector: Floats, row: Rows, k: int) -> Lanes:
     """The vector's entries at the row's stored values k, k + 1, ...; 0 past the row's end."""
     if not is_sparse(row):
@@ -40,11 +49,9 @@ def gather(vector: Floats, row: Rows, k: int) -> Lanes:
             entries = with_lane(entries, position, vector[column(row, k + position)])
         return entries
     # A branch for each lane would be mispredicted, so read the last entry again and mask it.
-    positions: Lanes = splat(0.0)
     for position in range(WIDTH):
         entries = with_lane(entries, position, vector[column(row, min(k + position, row.size - 1))])
-        positions = with_lane(positions, position, 1.0 * position)
-    return where_less(positions, splat(1.0 * (row.size - k)), entries, splat(0.0))
+    return first_lanes(entries, row.size - k)
 
 
 @kernel

@@ -183,7 +183,7 @@ def choose_factor(
             0.5 * rule.l2 * own[SCALE] * own[SQUARES] + rule.l1 * own[ABSOLUTES]
         )
     if options.needs_norm and own[DAMPING] != 0.0:  # go no further than the row's own minimum
-        reach: float = value if passive else 1.0 / rule.curvature
+        reach: float = value if passive else 1.0 / rule.curvature  # infinite if there is none
         gain = min(gain, reach / (norm + rule.intercept_rate))
 
     own[SCALE] *= max(0.0, 1.0 - eta * rule.l2)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import WORTH_A_THREAD, Team
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import BINARY, SCORES, predict_rows
 
 
@@ -17,6 +17,7 @@ def evaluate(
     link: int = SCORES,
     logarithm: bool = False,
     n_jobs: int | None = None,
+    offset: Floats = ABSENT,
 ) -> Floats:
     """`link` applied to X @ coef.T + intercept: a column per model, or two for one model's link."""
     coef = np.ascontiguousarray(coef, np.float64)
@@ -39,6 +40,7 @@ def evaluate(
             layout,
             coef,
             intercept,
+            offset,
             n_models,
             link,
             logarithm,

@@ -1,0 +1,91 @@
+"""Time to within 1e-6 (relative) of the optimum. The error shown is that gap."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bench import synthetic
+from bench.cases import Case, have_real_data, real
+from bench.cases.logistic_peers import Task, ours, peers_for
+
+
+def objective(task, result):
+    coef = np.atleast_2d(result[0]).astype(float)
+    scores = task.X @ coef.T + result[1]
+    scores = np.c_[0 * scores, scores] if len(coef) == 1 else scores
+    loss = logsumexp(scores - scores[np.arange(len(task.y)), task.y][:, None], axis=1).sum()
+    return (
+        task.C * loss + (1 - task.l1_ratio) / 2 * (coef**2).sum() + task.l1_ratio * abs(coef).sum()
+    )
+
+
+def gap(task, result):
+    excess = objective(task, result) / task.optimum - 1
+    assert excess > -1e-8, "a contestant beat the supposed optimum"
+    return max(0.0, excess)
+
+
+def make_task(data, C, l1_ratio, intercept):
+    X, y = data()
+    task = Task(X, np.unique(y, return_inverse=True)[1], C, l1_ratio, intercept)
+    return task._replace(optimum=objective(task, next(ours(task, tol=5e-6))()))
+
+
+def case(name, floor, data, *traits, C=1.0):
+    binary, l1, intercept = "classes" not in traits, "l1" in traits, "intercept" in traits
+    peers = peers_for(binary, "sparse" in traits, l1, intercept, "wide" not in traits)
+    return Case(
+        name, floor, partial(make_task, data, C, float(l1), intercept), ours, peers, gap, 1e-6
+    )
+
+
+def dense(*shape, **options):
+    return partial(synthetic.dense, *shape, **options)
+
+
+TEXT = partial(synthetic.text, 200_000, 50_000, 80)
+CASES = [
+    case("1,000 × 20", 2, dense(1000, 20)),
+    case("1,000,000 × 28", 10, dense(1_000_000, 28)),
+    case("1,000,000 × 28, intercept", 10, dense(1_000_000, 28), "intercept"),
+    case("200,000 × 300", 10, dense(200_000, 300)),
+    case("500,000 × 54, mixed units, rare indicators", 10, partial(synthetic.mixed, 500_000)),
+    case("20,000 × 2,000, C = 0.01", 3, dense(20_000, 2000), "wide", C=0.01),
+    case("50,000 × 200, 10 classes, C = 0.1", 4, dense(50_000, 200, 10), "classes", "wide", C=0.1),
+    case("Text, 200,000 × 50,000", 2.5, TEXT, "sparse", "wide"),
+    case("Text, 200,000 × 50,000, intercept", 2.5, TEXT, "sparse", "wide", "intercept"),
+    case(
+        "Clicks, 500,000 × 2²⁰, C = 0.1",
+        2,
+        partial(synthetic.clicks, 500_000),
+        "sparse",
+        "wide",
+        C=0.1,
+    ),
+    case("L1, 20,000 × 1,000", 3, dense(20_000, 1000, informative=100), "l1", C=0.01),
+    case(
+        "L1, text, 100,000 × 50,000",
+        2,
+        partial(synthetic.text, 100_000, 50_000, 80),
+        "l1",
+        "sparse",
+        "wide",
+    ),
+]
+REAL = {
+    "titanic": (2,),
+    "bank": (2,),
+    "higgs": (3,),
+    "credit": (3,),
+    "adult": (3,),
+    "covertype": (3, "classes"),
+    "a9a": (3, "sparse"),
+    "rcv1": (2, "sparse", "wide"),
+    "r8": (3, "sparse", "wide", "classes"),
+}
+if have_real_data():
+    CASES += [
+        case(f"Real: {name}, intercept", floor, partial(real, name), "intercept", *traits)
+        for name, (floor, *traits) in REAL.items()
+    ]

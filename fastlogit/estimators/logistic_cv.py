@@ -1,0 +1,249 @@
+"""LogisticRegressionCV."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.threads import Team
+from fastlogit.estimators import cv_scores, inputs
+from fastlogit.estimators import parameters as allow
+from fastlogit.estimators.logistic import LogisticRegression
+from fastlogit.estimators.logistic_base import (
+    L1_RATIO_OF,
+    SHARED_PARAMETERS,
+    LogisticModel,
+    warn_unless_converged,
+)
+from fastlogit.estimators.logistic_path import as_grid
+from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.training.logistic.fit import Fit, fit, solving
+from fastlogit.training.logistic.path import follow_folds
+
+_SCORER_NAMES = {"auto", *get_scorer_names()}
+
+
+class LogisticRegressionCV(LogisticModel):
+    """LogisticRegression with C, and optionally l1_ratio, chosen by cross-validation.
+
+    It has the parameters, methods and fitted attributes of scikit-learn's class of this name. By
+    default the grid comes from the data and is scored by log loss. See docs/logistic-regression.md.
+
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> LogisticRegressionCV().fit(X, y).score(X, y) > 0.98
+    True
+    """
+
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
+    _allowed: ClassVar = SHARED_PARAMETERS | {
+        "scoring": allow.Allowed(
+            "'auto', None, a scikit-learn scorer or its name",
+            lambda value: (
+                value in _SCORER_NAMES
+                if isinstance(value, str)
+                else value is None or callable(value)
+            ),
+        ),
+        "refit": allow.BOOLEAN,
+        "one_standard_error": allow.BOOLEAN,
+        "use_legacy_attributes": allow.BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "deprecated",
+        scoring: Any = "auto",
+        solver: str = "auto",
+        tol: float = 0.0001,
+        max_iter: int = 100,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        multi_class: str = "auto",
+        random_state: Any = None,
+        use_legacy_attributes: bool = True,
+        one_standard_error: bool = False,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.multi_class = multi_class
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.one_standard_error = one_standard_error
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Score a path on each fold, then fit all rows with the best penalty."""
+        allow.check_parameters(self, self._allowed)
+        ratios = self._l1_ratios()
+        settings = self._settings(any(ratios))
+        split_params, score_params = self._route("fit", sample_weight, params)
+        with Team(self.n_jobs) as team:
+            block, problem, fitted = self._prepare(X, y, sample_weight, team)
+            numbers = block.target.astype(np.intp)
+            splitter = check_cv(self.cv, numbers, classifier=True)
+            folds = [
+                [np.arange(len(numbers))[rows] for rows in fold]
+                for fold in splitter.split(block.matrix.array, numbers, **split_params)
+            ]
+            if not folds:
+                raise ValueError("cv gave no folds. If it is a generator, it has been used up.")
+            with solving(block):
+                design = problem.design(block)
+                Cs = as_grid(self.Cs, design, problem, ratios, settings)
+                with self._ticks("fit", len(folds) * len(ratios) * len(Cs)) as tick:
+                    paths = follow_folds(
+                        block, problem, [train for train, _ in folds], Cs, ratios, settings, tick
+                    )
+            fits = [each for fold in paths for path in fold for each in path]
+            shape = len(folds), len(ratios), len(Cs)
+            coefs = np.array([each.coef for each in fits]).reshape(*shape, *fits[0].coef.shape)
+            scores = self._score_folds(
+                block, fitted, [test for _, test in folds], coefs, score_params
+            )
+            if self.refit:
+                ratio, place = cv_scores.choose(scores, Cs, self.one_standard_error)
+                C, l1_ratio = Cs[place], ratios[ratio]
+                with solving(block):
+                    penalty = problem.penalty(design.shape.n_columns, C, l1_ratio)
+                    result = fit(
+                        design, problem, penalty, settings, coefs[:, ratio, place].mean(axis=0)
+                    )
+            else:  # the mean of each fold's best
+                best = [cv_scores.choose(fold[None], Cs, False) for fold in scores]
+                C, l1_ratio = np.mean([(Cs[place], ratios[ratio]) for ratio, place in best], axis=0)
+                result = _mean_of(
+                    [fold[ratio][place] for fold, (ratio, place) in zip(paths, best, strict=True)]
+                )
+        fitted |= self._describe(result, block) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
+        n_iter = np.array([max(each.n_iter) for each in fits]).reshape(shape)
+        coefs = coefs if self.fit_intercept else coefs[..., :-1]
+        search = {
+            "C_": float(C),
+            "l1_ratio_": float(l1_ratio),
+            "scores_": scores,
+            "coefs_paths_": coefs,
+            "n_iter_": n_iter,
+        }
+        fitted |= (
+            self._as_legacy(search, fitted["classes_"]) if self.use_legacy_attributes else search
+        )
+        warn_unless_converged([*fits, result], settings)
+        self._adopt(fitted)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """The score by `scoring` if one was named, else the accuracy."""
+        return self._scorer()(self, X, y, **self._route("score", sample_weight, params)[1])
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        to_scorer = (
+            MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        )
+        return (
+            MetadataRouter(owner=self)
+            .add_self_request(self)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+            .add(scorer=self._scorer(), method_mapping=to_scorer)
+        )
+
+    def _scorer(self) -> Any:
+        return get_scorer("accuracy" if self.scoring in ("auto", None) else self.scoring)
+
+    def _route(self, method: str, sample_weight: Any, params: dict[str, Any]) -> tuple[Any, Any]:
+        """The keyword arguments for the splitter and for the scorer."""
+        weight = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, method, **weight, **params)
+            return routed.splitter.get("split", {}), routed.scorer.score
+        if params:
+            raise ValueError(
+                f"Passing {sorted(params)} to {method} is only supported if enable_metadata_routing=True."
+            )
+        return {}, weight
+
+    def _l1_ratios(self) -> list[float]:
+        if self.penalty in (None, "none"):
+            raise ValueError("Without a penalty there is no C to choose: use LogisticRegression.")
+        if self.penalty in L1_RATIO_OF:
+            return [L1_RATIO_OF[self.penalty]]
+        if self.l1_ratios is None and self.penalty != "elasticnet":
+            return [0.0]
+        ratios = inputs.as_finite(self.l1_ratios if self.l1_ratios is not None else [], "l1_ratios")
+        if ratios.ndim != 1 or not ratios.size or ratios.min() < 0 or ratios.max() > 1:
+            raise ValueError(
+                f"l1_ratios must be a list of numbers from 0 to 1; got {self.l1_ratios!r}."
+            )
+        return ratios.tolist()
+
+    def _score_folds(
+        self,
+        block: Block,
+        fitted: dict[str, Any],
+        tests: list[Any],
+        coefs: Floats,
+        params: dict[str, Any],
+    ) -> Floats:
+        model = LogisticRegression(multi_class=self.multi_class, n_jobs=self.n_jobs)
+        model.classes_ = fitted["classes_"]
+        scoring = "neg_log_loss" if self.scoring == "auto" else self.scoring or "accuracy"
+        return np.array(
+            [
+                cv_scores.score_fold(
+                    model,
+                    scoring,
+                    block.take(test, ABSENT),
+                    own,
+                    cv_scores.rows_of(params, test, block.matrix.n_rows),
+                )
+                for test, own in zip(tests, coefs, strict=True)
+            ]
+        )
+
+    def _as_legacy(self, search: dict[str, Any], classes: Any) -> dict[str, Any]:
+        """The layout of scikit-learn 1.9 and before: by class, then fold, C and any l1_ratio."""
+
+        def arranged(table: Any) -> Any:
+            table = table.swapaxes(1, 2)
+            return table[:, :, 0] if self.l1_ratios is None else table
+
+        keys = classes[1:] if len(classes) == 2 else classes
+        return {
+            "C_": np.full(len(keys), search["C_"]),
+            "l1_ratio_": np.full(len(keys), search["l1_ratio_"]),
+            "scores_": {key: arranged(search["scores_"]) for key in keys},
+            "coefs_paths_": {
+                key: arranged(search["coefs_paths_"][:, :, :, k]) for k, key in enumerate(keys)
+            },
+            "n_iter_": arranged(search["n_iter_"])[None],
+        }
+
+
+def _mean_of(fits: list[Fit]) -> Fit:
+    worst = max(fits, key=lambda each: each.gap)
+    return worst._replace(coef=np.mean([each.coef for each in fits], axis=0))

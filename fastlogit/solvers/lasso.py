@@ -1,0 +1,68 @@
+"""Minimises g·d + dᵀH d / 2 + l1·|x + d| for an explicit H.
+
+Coordinate descent finds which coordinates are non-zero, but crawls where columns are nearly
+collinear. So it alternates with exact solves on the non-zero ones.
+"""
+
+import numpy as np
+
+from fastlogit.kernels.coordinates import Lasso, sweep_gram
+from fastlogit.kernels.language import Floats
+from fastlogit.solvers.cholesky import Cholesky
+
+MOST_ROUNDS = 20
+SETTLED_SWEEP = 1e-12  # a sweep's share of the progress, below which descent has truly converged
+SETTLED_ROUND = 1e-4
+JITTER = 1e-9  # keeps the digits that fixing a coordinate cancels
+
+
+def lasso_step(
+    hessian: Floats, gradient: Floats, start: Floats, l1: Floats
+) -> tuple[Floats, float]:
+    """The new x, and the fall of the model."""
+    x, slope, fall = start.copy(), gradient.copy(), 0.0
+    sweeps = 30 + len(x) // 20  # about what a factorisation costs
+    for _ in range(MOST_ROUNDS):
+        if (
+            len(x)
+            and sweep_gram(Lasso(x, slope, l1, len(x)), hessian, sweeps, SETTLED_SWEEP)
+            > SETTLED_SWEEP
+        ):
+            _solve_on_support(hessian, slope, x, l1)
+            slope = gradient + hessian @ (x - start)
+            settled = False
+        else:
+            settled = True
+        earlier = fall
+        fall = float(l1 @ (np.abs(start) - np.abs(x)) - (gradient + slope) @ (x - start) / 2)
+        if settled or fall - earlier <= SETTLED_ROUND * fall:
+            break
+    return x, fall
+
+
+def _solve_on_support(hessian: Floats, slope: Floats, x: Floats, l1: Floats) -> None:
+    """Move x to the minimum for its signs, fixing at zero each coordinate that gets there first."""
+    support = np.flatnonzero((x != 0) | (l1 == 0))
+    if not len(support):
+        return
+    factor = Cholesky(hessian[np.ix_(support, support)], JITTER)
+    values, signs = x[support], np.sign(x[support]) * (l1[support] > 0)
+    direction = factor.solve(-slope[support] - l1[support] * signs)
+    # The inverse restricted to the free coordinates is the whole inverse less fixedᵀ fixed.
+    fixed = np.empty((min(len(support), 30 + len(support) // 4), len(support)))
+    for count in range(len(fixed)):
+        crossing = np.flatnonzero((values + direction) * signs < 0)
+        if not len(crossing):
+            values += direction
+            break
+        lengths = -values[crossing] / direction[crossing]
+        j, length = crossing[lengths.argmin()], max(0.0, lengths.min())
+        values += length * direction
+        values[j] = signs[j] = 0
+        column = factor.solve(np.eye(1, len(support), j)[0]) - fixed[:count, j] @ fixed[:count]
+        if not column[j] > 0:
+            break
+        fixed[count] = column / np.sqrt(column[j])
+        direction = (1 - length) * (direction - direction[j] / column[j] * column)
+        direction[(signs == 0) & (l1[support] > 0)] = 0
+    x[support] = values

@@ -1,0 +1,1 @@
+"""Logistic regression: the objective, its curvature, and the choice of solver."""

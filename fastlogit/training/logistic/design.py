@@ -1,0 +1,113 @@
+"""What is known about the rows before any penalty is chosen, and the solvers' coordinates."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.blocks import Block, Source
+from fastlogit.kernels.language import ABSENT, Floats, padded
+from fastlogit.kernels.moments import Standard
+from fastlogit.training.logistic import sampling
+
+SURVEY_ROWS = 33
+# Scales are kept where neither their squares nor a penalty divided by them can overflow.
+SMALLEST_SCALE, LARGEST_SCALE = 1e-140, 1e140
+
+
+class Design:
+    """Solvers see x, where coef = x * inverse_scale and the intercept absorbs the centres.
+
+    That changes no objective. It only keeps sums of squares well within float32's range and
+    digits, so a rough centre and scale will do. An intercept that is not fitted has
+    inverse_scale 0.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        n_classes: int,
+        fit_intercept: bool,
+        centres: bool,
+        standard: Standard | None = None,
+    ) -> None:
+        self.source, self.shape, self.n_classes = source, source.shape, n_classes
+        self.fit_intercept, self.centres = fit_intercept, centres and fit_intercept
+        self.size = self.shape.n_columns + 1
+        self.class_totals: Floats = source.sum(_class_totals, n_classes)
+        self.standard = standard or self._survey()
+        self.centre = self.standard.centre[: self.size]
+        self.inverse_scale = self.standard.inverse_scale[: self.size]
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.class_totals.sum()) / self.shape.n_rows
+
+    @functools.cached_property
+    def rarity(self) -> sampling.Rarity | None:
+        return sampling.find_rarity(self.source, self.standard)
+
+    def sample(self, n_rows: float) -> "Design | None":
+        block = sampling.draw(self.source, n_rows, self.class_totals, self.rarity)
+        if block is None:
+            return None
+        smaller = Design(block, self.n_classes, self.fit_intercept, self.centres, self.standard)
+        smaller.rarity = self.rarity
+        return smaller
+
+    def to_coef(self, x: Floats) -> Floats:
+        coef = x.reshape(-1, self.size) * self.inverse_scale
+        if self.centres:
+            coef[:, -1] -= coef @ self.centre
+        return coef
+
+    def from_coef(self, coef: Floats) -> Floats:
+        x = coef / np.where(self.inverse_scale, self.inverse_scale, np.inf)
+        x[:, -1] += coef @ self.centre
+        return x.ravel()
+
+    def from_gradient(self, gradient: Floats) -> Floats:
+        """The gradient in x, from the flattened one in coef, which is overwritten."""
+        table = gradient.reshape(-1, self.size)
+        if self.centres:
+            table -= table[:, -1:] * self.centre
+        table *= self.inverse_scale
+        return gradient
+
+    def _survey(self) -> Standard:
+        """Medians, which no outlier moves, and the largest distances from them, on a few rows."""
+        centre, inverse = np.zeros(padded(self.size)), np.zeros(padded(self.size))
+        inverse[: self.size] = 1
+        inverse[self.size - 1] = self.fit_intercept
+        parts = self.source.sum(_some_rows, SURVEY_ROWS / self.shape.n_rows)
+        columns: Any = slice(self.size - 1)
+        if self.shape.is_sparse:  # any other column's median is 0
+            used, counts = np.unique(
+                np.concatenate([part.indices for part in parts]), return_counts=True
+            )
+            columns = used[2 * counts > sum(part.shape[0] for part in parts)]
+            parts = [part[:, columns].toarray() for part in parts] if len(columns) else []
+        if parts:
+            rows = np.sort(np.concatenate(parts, dtype=float), axis=0)
+            middle = rows[len(rows) // 2] * self.centres
+            reach = np.maximum(rows[-1] - middle, middle - rows[0])
+            reach = np.where(reach > 0, reach, np.abs(middle))
+            centre[columns] = middle
+            inverse[columns] = 1 / np.where(reach > 0, reach.clip(SMALLEST_SCALE, LARGEST_SCALE), 1)
+        return Standard(centre, inverse)
+
+
+def _class_totals(block: Block, n_classes: int) -> Floats:
+    if n_classes == 2 and block.weight is ABSENT:
+        positives = block.target.sum()
+        return np.array([len(block.target) - positives, positives])
+    return np.bincount(block.target.astype(np.intp), block.weight, n_classes).astype(float)
+
+
+def _some_rows(block: Block, fraction: float) -> list[Any]:
+    n_rows = block.matrix.n_rows
+    count = max(1, round(fraction * n_rows))
+    if block.weight is ABSENT or block.weight.all():
+        return [block.matrix.array[:: max(1, n_rows // count)]]
+    kept = np.flatnonzero(block.weight)
+    return [block.matrix.array[kept[:: max(1, len(kept) // count)]]] if len(kept) else []

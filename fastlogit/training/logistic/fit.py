@@ -1,0 +1,124 @@
+"""Logistic regression on a source of rows, for one penalty or a path of them."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.blocks import Block, Source
+from fastlogit.data.resources import one_blas_thread
+from fastlogit.data.threads import Team
+from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.training.logistic.design import Design
+from fastlogit.training.logistic.objective import LogisticObjective, Penalty
+from fastlogit.training.logistic.solve import Settings, solve
+
+Watcher = Callable[[LogisticObjective, Floats], None]  # told x after each iteration
+
+
+class Problem(NamedTuple):
+    """All that defines the objective, but for the rows, C and l1_ratio."""
+
+    n_classes: int
+    one_vs_rest: bool = False
+    fit_intercept: bool = True
+    intercept_scaling: float | None = None  # if given, the intercept over this is penalised
+    penalty_factor: Floats | None = None
+
+    @property
+    def positives(self) -> list[int | None]:
+        """The positive class of each separate objective; None for a softmax."""
+        if self.n_classes == 2:
+            return [1]
+        return list(range(self.n_classes)) if self.one_vs_rest else [None]
+
+    def design(self, source: Source) -> Design:
+        return Design(source, self.n_classes, self.fit_intercept, self.intercept_scaling is None)
+
+    def penalty(self, n_columns: int, C: float, l1_ratio: float) -> Penalty:
+        """Divided by C, so that C may be infinite."""
+        factors = np.zeros(n_columns + 1)
+        factors[:-1] = 1 / C if self.penalty_factor is None else self.penalty_factor / C
+        l2, l1 = factors * (1 - l1_ratio), factors * l1_ratio
+        if self.intercept_scaling and self.fit_intercept:
+            l2[-1] = (1 - l1_ratio) / C / self.intercept_scaling**2
+            l1[-1] = l1_ratio / C / self.intercept_scaling
+        return Penalty(l2, l1)
+
+
+class Fit(NamedTuple):
+    coef: Floats  # a row for each model, the intercept last
+    n_iter: list[int]  # for each separate objective
+    gap: float  # the largest, relative
+    converged: bool
+    method: str
+
+
+def fit(
+    design: Design,
+    problem: Problem,
+    penalty: Penalty,
+    settings: Settings,
+    start: Floats | None = None,
+    watch: Watcher | None = None,
+) -> Fit:
+    def solve_for(positive: int | None, own: Design, coef: Floats | None) -> Fit:
+        objective = LogisticObjective(own, penalty, positive)
+        result, method = solve(objective, settings, coef, watch and (lambda x: watch(objective, x)))
+        coef = own.to_coef(result.x)
+        if not np.isfinite(coef).all():
+            raise FloatingPointError("the coefficients are not finite")
+        if positive is None:  # any shift of an unpenalised column across classes is as good
+            free = penalty.l1 + penalty.l2 == 0
+            coef[:, free] -= coef[:, free].mean(axis=0)
+        return Fit(coef, [result.n_iter], result.gap, result.converged, method)
+
+    positives = problem.positives
+    if len(positives) == 1:
+        return solve_for(positives[0], design, start)
+
+    def solve_class(k: int, team: Team) -> Fit:
+        with np.errstate(all="ignore"):
+            return solve_for(
+                k, for_class(design, k, team), None if start is None else start[k : k + 1]
+            )
+
+    team = design.source.team if isinstance(design.source, Block) else Team(1)
+    fits = team.share_out(solve_class, range(len(positives)), design.shape.n_stored)
+    return Fit(
+        np.concatenate([each.coef for each in fits]),
+        [each.n_iter[0] for each in fits],
+        max(each.gap for each in fits),
+        all(each.converged for each in fits),
+        max((each.method for each in fits), key=len),
+    )
+
+
+def for_class(design: Design, k: int, team: Team | None = None) -> Design:
+    """The same rows for one class's binary fit, with its own offsets."""
+    block = design.source
+    if not isinstance(block, Block):
+        return design
+    offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
+    alone = dataclasses.replace(block, offset=offset, team=team or block.team)
+    return Design(alone, design.n_classes, design.fit_intercept, design.centres, design.standard)
+
+
+@contextlib.contextmanager
+def solving(source: Source) -> Iterator[None]:
+    """Wraps any solving. NaN and overflow show in the results, and are named here."""
+    try:
+        with one_blas_thread(), np.errstate(all="ignore"):
+            yield
+    except FloatingPointError as error:
+        source.sum(_require_finite)
+        raise ValueError(
+            f"X or the weights are too large for floating point: {error}. Scale them down."
+        ) from None
+
+
+def _require_finite(block: Block) -> int:
+    block.matrix.require_finite()
+    return 0

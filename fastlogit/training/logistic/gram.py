@@ -1,0 +1,164 @@
+"""What one block of rows contributes to the loss's Hessian, in standardised coordinates."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.threads import spans
+from fastlogit.kernels.gram import Panel, add_sparse_gram, fill_panel
+from fastlogit.kernels.language import ABSENT, MAX_WIDTH, Floats, Ints, padded
+from fastlogit.kernels.moments import Standard
+from fastlogit.kernels.products import Vectors
+from fastlogit.training.logistic import passes
+from fastlogit.training.logistic.sampling import Rarity, choose, importance
+
+SPAN_VALUES = 1 << 15  # rows times models whose curvature is held at a time
+PANEL_VALUES = 1 << 15
+FEWEST_PANEL_ROWS = 512  # for BLAS to reach its speed
+PARTIAL_SUMS_BYTES = 1 << 22
+
+
+class Request(NamedTuple):
+    model: passes.Model
+    standard: Standard
+    columns: list[Ints]  # of each model: sorted, and ending with the intercept's
+    couples: bool  # whether to include the entries between models
+    precise: bool  # whether products are taken in float64
+    fraction: float  # about what share of the rows to use; infinite for all
+    rarity: Rarity | None
+
+
+def gram(block: Block, request: Request) -> Floats:
+    """The whole matrix, or each model's own square in turn; flattened."""
+    matrix, n_models = block.matrix, len(request.columns)
+    coef = passes.kernel_form(block, request.model.coef)
+    sizes = [len(columns) for columns in request.columns]
+    n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
+    priority = importance(block, request.rarity)
+    length = padded(max(SPAN_VALUES // n_models, 8 * FEWEST_PANEL_ROWS))
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros(n_entries)
+        for first in range(*span, length):
+            rows = slice(first, min(first + length, span[1]))
+            table = passes.curvature_of(block, coef, rows.start, rows.stop)
+            _add_rows(
+                block, request, rows, table, None if priority is None else priority[rows], sums
+            )
+        return sums
+
+    per_row = (matrix.work / matrix.n_rows) ** 2 * n_models if matrix.is_sparse else n_entries / 16
+    work = matrix.work * n_models + matrix.n_rows * min(1, request.fraction) * per_row
+    most = max(2, min(16, max(PARTIAL_SUMS_BYTES, block.shape.n_bytes // 32) // (8 * n_entries)))
+    return passes.add_up(block.team.map(part, spans(matrix.n_rows, work / 2, most)))
+
+
+def _add_rows(
+    block: Block,
+    request: Request,
+    rows: slice,
+    table: Floats,
+    priority: Floats | None,
+    sums: Floats,
+) -> None:
+    own = passes.own_curvature(block, table, rows)
+
+    def sample(curvature: Floats) -> tuple[Ints, Floats]:
+        return choose(
+            curvature if priority is None else curvature * priority,
+            len(curvature),
+            request.fraction,
+        )
+
+    if len(own) == 1 or not request.couples:
+        for k, square in enumerate(squares(sums, request.columns)):
+            picks, chances = sample(own[k])
+            factors = np.sqrt(own[k, picks] / chances)[None]
+            square += _outer(block, request, picks + rows.start, factors, [request.columns[k]])
+        return
+    # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p) directly,
+    # because p - p² would cancel.
+    picks, chances = sample(own.sum(axis=0))
+    weight = block.weights(picks + rows.start) / chances
+    whole = _outer(
+        block, request, picks + rows.start, table[:, picks] * np.sqrt(weight), request.columns
+    )
+    start = 0
+    for k, columns in enumerate(request.columns):
+        factors = np.sqrt(own[k, picks] / chances)[None]
+        stop = start + len(columns)
+        whole[start:stop, start:stop] = -_outer(
+            block, request, picks + rows.start, factors, [columns]
+        )
+        start = stop
+    sums -= whole.ravel()
+
+
+def squares(flat: Floats, columns: list[Ints]) -> Iterator[Floats]:
+    """Views of each model's square."""
+    start = 0
+    for size in map(len, columns):
+        yield flat[start : start + size**2].reshape(size, size)
+        start += size**2
+
+
+def _outer(
+    block: Block, request: Request, picks: Ints, factors: Floats, columns: list[Ints]
+) -> Any:
+    """ZᵀZ, where Z joins factors[k] * z[picks][:, columns[k]] side by side."""
+    if block.matrix.is_sparse:
+        return _sparse_outer(block, request.standard, picks, np.ascontiguousarray(factors), columns)
+    matrix, size = block.matrix, sum(map(len, columns))
+    stride = padded(size) + MAX_WIDTH
+    height = max(1, min(len(picks), max(FEWEST_PANEL_ROWS, size, PANEL_VALUES // stride)))
+    buffer: Any = np.empty((height, stride), np.float64 if request.precise else np.float32)
+    buffers = (buffer, ABSENT) if request.precise else (ABSENT, buffer)
+    layout, result = matrix.layout(), None
+    for first in range(0, len(picks), height):
+        some, offset = picks[first : first + height], 0
+        for factor, own in zip(factors, columns, strict=True):
+            factor = np.ascontiguousarray(factor[first : first + height])
+            panel = Panel(*buffers, stride, offset)
+            fill_panel(
+                matrix.rows, layout, request.standard, some, factor, len(some), own, len(own), panel
+            )
+            offset += len(own)
+        filled = buffer[: len(some), :size]
+        with np.errstate(all="ignore"):  # the caller deals with overflow
+            product = filled.T @ filled
+            result = product if result is None else np.add(result, product, dtype=np.float64)
+    return np.zeros((size, size)) if result is None else result
+
+
+def _sparse_outer(
+    block: Block, standard: Standard, picks: Ints, factors: Floats, columns: list[Ints]
+) -> Floats:
+    edges = np.cumsum([0, *map(len, columns)])
+    size = int(edges[-1])
+    places = np.full((len(columns), block.matrix.n_columns + 1), -1)
+    for k, own in enumerate(columns):
+        places[k, own] = np.arange(edges[k], edges[k + 1])
+    half, scratch = np.zeros((size, size)), (np.empty(size + 1, np.int64), np.empty(size + 1))
+    add_sparse_gram(
+        block.matrix.rows,
+        picks,
+        Vectors(factors, *factors.shape),
+        len(picks),
+        places,
+        size,
+        half,
+        *scratch,
+    )
+    whole = half + half.T
+    # Centring would fill the rows in, so it is done here, with each model's column of ones.
+    every = np.concatenate(columns)
+    centre, inverse = standard.centre[every], standard.inverse_scale[every]
+    changed = np.flatnonzero((centre != 0) | (inverse != 1))
+    ones = np.repeat(edges[1:] - 1, np.diff(edges))[changed]
+    for side in whole, whole.T:
+        side[changed] = (side[changed] - centre[changed, None] * side[ones]) * inverse[
+            changed, None
+        ]
+    return whole

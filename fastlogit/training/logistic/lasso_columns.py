@@ -1,0 +1,128 @@
+"""A proximal Newton step by coordinate descent on X's columns, with no Hessian formed.
+
+Centring would fill sparse columns in, so this works on the coefficients themselves. Eliminating the
+free intercepts has the same effect.
+"""
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.kernels.coordinates import ColumnModel, Lasso, measure_columns, sweep_columns
+from fastlogit.kernels.language import ABSENT, Floats, Ints
+from fastlogit.kernels.order import shuffle
+from fastlogit.kernels.storage import Rows
+from fastlogit.solvers.contracts import Point
+from fastlogit.training.logistic import passes
+from fastlogit.training.logistic.objective import LogisticObjective
+
+MOST_SWEEPS = 200
+FULL_SWEEP_EVERY = 8  # the others pass over the coordinates that are zero
+# A sweep's share of the progress at which a step is good enough; stricter for one that ends a run.
+SETTLED, SETTLED_FINALLY = 0.03, 0.003
+
+
+def column_step(
+    objective: LogisticObjective, point: Point, chosen: Ints, allowed: float
+) -> tuple[Floats, float, int]:
+    """The change to the chosen coordinates, the model's fall, and how many sweeps that took."""
+    design, block = objective.design, objective.design.source
+    assert isinstance(block, Block)
+    is_swept = (chosen % design.size < design.size - 1) | (
+        design.fit_intercept and not design.centres
+    )
+    swept = chosen[is_swept]
+    classes, columns = np.divmod(swept, design.size)
+    rows = block.matrix.transposed(with_ones=design.fit_intercept and not design.centres).rows
+    intercept_slopes = point.gradient[design.size - 1 :: design.size]
+    gradient = (
+        point.gradient[swept] / design.inverse_scale[columns]
+        + design.centre[columns] * intercept_slopes[classes]
+    )
+    model, whitener, weight = _model(objective, block, rows, point.x, classes, columns)
+    pull = whitener.T @ intercept_slopes
+    lasso = Lasso(
+        model.start.copy(), gradient - model.ties @ pull, objective.penalty.l1[columns], len(swept)
+    )
+    sweeps = _descend(rows, lasso, model, allowed)
+
+    moved = lasso.x - model.start
+    scores = np.divide(
+        model.pulled, model.curvature, np.zeros_like(model.pulled), where=model.curvature > 0
+    )
+    bend = np.vdot(model.pulled, scores) + model.l2 @ moved**2 - model.strain @ model.strain
+    if model.mean_change is not ABSENT:
+        bend -= weight @ model.mean_change**2
+    fall = (
+        lasso.l1 @ (np.abs(model.start) - np.abs(lasso.x))
+        - lasso.gradient @ moved
+        + (pull @ pull - bend) / 2
+    )
+    change = np.zeros(len(chosen))
+    change[is_swept] = np.where(
+        lasso.x == 0, -point.x[swept], moved / design.inverse_scale[columns]
+    )
+    if design.centres:
+        shift = np.bincount(classes, moved * design.centre[columns], objective.n_models)
+        change[~is_swept] = shift - whitener @ (pull + model.strain)
+    return change, float(fall), sweeps
+
+
+def _model(
+    objective: LogisticObjective, block: Block, rows: Rows, x: Floats, classes: Ints, columns: Ints
+) -> tuple[ColumnModel, Floats, Floats]:
+    """Also W, where W Wᵀ inverts the free intercepts' Hessian; and the padded row weights."""
+    fitted = objective.model(x)
+    table = passes.curvature(block, fitted)
+    weight = np.zeros(table.shape[1])
+    weight[: block.matrix.n_rows] = block.weights()
+    curvature, is_binary = table * weight, len(table) == 1
+    own = curvature if is_binary else curvature * (1 - table)
+    n_ties, l2 = len(table) * objective.design.centres, objective.penalty.l2[columns]
+    model = ColumnModel(
+        classes=classes,
+        columns=columns,
+        diagonal=l2.copy(),
+        l2=l2,
+        start=fitted.coef[classes, columns],
+        ties=np.zeros((len(columns), n_ties)),
+        strain=np.zeros(n_ties),
+        n_ties=n_ties,
+        curvature=curvature,
+        probability=ABSENT if is_binary else table,
+        pulled=np.zeros_like(table),
+        mean_change=ABSENT if is_binary else np.zeros_like(weight),
+        stride=table.shape[1],
+    )
+    if len(columns):
+        block.team.over_rows(
+            lambda *span: measure_columns(rows, model, own, *span), len(columns), block.matrix.work
+        )
+    whitener = np.zeros((len(table), 0))
+    if n_ties:
+        hessian = -curvature @ table.T
+        np.fill_diagonal(hessian, own.sum(axis=1))
+        values, vectors = np.linalg.eigh(hessian)
+        whitener = vectors / np.sqrt(np.where(values > 1e-12 * values.max(), values, np.inf))
+        model.ties[...] = model.ties @ whitener
+    model.diagonal[...] = np.maximum(
+        model.diagonal - (model.ties**2).sum(axis=1), 1e-12 * model.diagonal
+    )
+    model.diagonal[model.diagonal < 1e-300] = objective.flat_curvature
+    return model, whitener, weight
+
+
+def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> int:
+    progress = 0.0
+    for sweep in range(MOST_SWEEPS):
+        is_full = sweep % FULL_SWEEP_EVERY == 0
+        order = (
+            np.arange(lasso.size)
+            if is_full
+            else np.flatnonzero((lasso.x != 0) | (model.start != 0))
+        )
+        shuffle(order, len(order), sweep + 1)
+        gain = sweep_columns(rows, lasso, model, order, len(order))
+        progress += gain
+        if gain <= (SETTLED if progress > 2 * allowed else SETTLED_FINALLY) * progress:
+            break
+    return sweep + 1

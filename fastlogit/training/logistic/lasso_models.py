@@ -1,0 +1,105 @@
+"""Quadratic models for L1 problems: a Gram matrix while the working set is small, else columns."""
+
+import math
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.kernels.language import Floats, Ints
+from fastlogit.solvers.contracts import Point
+from fastlogit.solvers.lasso import lasso_step
+from fastlogit.training.logistic import costs
+from fastlogit.training.logistic.lasso_columns import column_step
+from fastlogit.training.logistic.objective import LogisticObjective
+from fastlogit.training.logistic.preconditioners import FEWEST_ROWS, ROWS_PER_COORDINATE
+
+LARGEST_GRAM = 5000  # coordinates: 200 MB
+SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
+GOOD_FALL = 0.05  # the gap's ratio over a step, up to which the Hessian is serving well
+
+
+class LassoModels:
+    def __init__(self, objective: LogisticObjective) -> None:
+        assert objective.l1 is not None
+        self.objective, self.l1 = objective, objective.l1
+        self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
+        self.sweeps = SWEEPS_PER_STEP
+        self.growth = 1.0
+        self.falls = [math.inf, math.inf]
+        self.kept: tuple[Ints, Floats, Point] | None = None
+
+    def always_chosen(self) -> Floats:
+        """Unpenalised coordinates, and the intercepts, which a Gram matrix needs."""
+        chosen = self.l1 == 0
+        chosen[self.objective.design.size - 1 :: self.objective.design.size] = True
+        return chosen
+
+    def urgency(self, point: Point) -> Floats:
+        return np.maximum(np.abs(point.gradient) - self.l1, 0)
+
+    def minimise(self, point: Point, chosen: Ints, allowed: float) -> tuple[Floats, float]:
+        if self._columns_are_cheaper(len(chosen)):
+            self.kept = None
+            change, fall, sweeps = column_step(self.objective, point, chosen, allowed)
+            self.sweeps = max(SWEEPS_PER_STEP, sweeps)
+        else:
+            start = point.x[chosen]
+            x, fall = lasso_step(
+                self._hessian(point, chosen), point.gradient[chosen], start, self.l1[chosen]
+            )
+            change = x - start
+        self.falls.append(fall)
+        return change, fall
+
+    def _gram_rows(self, size: int) -> float:
+        shape = self.objective.design.shape
+        per_row = costs.hessian_row(shape, size, True)
+        n_rows = self.growth * max(
+            FEWEST_ROWS, ROWS_PER_COORDINATE * size / 2, self.evaluation / per_row
+        )
+        return (
+            n_rows
+            if n_rows < shape.n_rows * (0.7 if shape.n_rows * per_row < 4 * self.evaluation else 30)
+            else math.inf
+        )
+
+    def _columns_are_cheaper(self, size: int) -> bool:
+        design = self.objective.design
+        if not isinstance(design.source, Block):
+            if size > LARGEST_GRAM:
+                raise MemoryError(
+                    f"An L1 fit outside memory can have at most {LARGEST_GRAM // 2} non-zero "
+                    "coefficients. Lower C, or use an L2 penalty."
+                )
+            return False
+        if size > LARGEST_GRAM or not design.shape.is_sparse:
+            return size > LARGEST_GRAM
+        # The chosen columns are mostly the common ones: take their share to be a square root.
+        share = math.sqrt(size / len(self.l1))
+        n_rows = min(design.shape.n_rows, self._gram_rows(size))
+        gram = n_rows * costs.hessian_row(design.shape, int(share * len(self.l1)), True)
+        gram += self.evaluation + 4 * costs.factorisation(size)
+        return self.sweeps * (costs.CALL / 2 + 2 * share * self.evaluation) < gram
+
+    def _hessian(self, point: Point, chosen: Ints) -> Floats:
+        """The last one with a BFGS update, while that serves; else a new one from more rows."""
+        serves = self.falls[-1] <= GOOD_FALL * self.falls[-2]
+        if self.kept and serves and len(self.falls) > 3 and np.isin(chosen, self.kept[0]).all():
+            known, hessian, latest = self.kept
+            moved, changed = (point.x - latest.x)[known], (point.gradient - latest.gradient)[known]
+            mapped = hessian @ moved
+            if moved @ changed > 1e-3 * (moved @ mapped) > 0:
+                hessian += np.outer(changed, changed / (moved @ changed))
+                hessian -= np.outer(mapped, mapped / (moved @ mapped))
+            self.kept = known, hessian, point
+            places = np.searchsorted(known, chosen)
+            return hessian[np.ix_(places, places)]
+        if (
+            not serves and self.falls[-1] < 0.01 * point.value
+        ):  # near enough that the sample is at fault
+            self.growth *= 2
+        (hessian,) = self.objective.loss_hessian(point.x, chosen, self._gram_rows(len(chosen)))
+        if not math.isfinite(hessian.trace()):
+            raise FloatingPointError("the Hessian is not finite")
+        self.kept = chosen, self.objective.penalised(hessian, chosen), point
+        return hessian

@@ -1,0 +1,167 @@
+"""What one block of rows contributes to the loss and its derivatives.
+
+Coefficients have a row for each model, and the intercept in their last column.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, spans
+from fastlogit.kernels.blocks import Coefficients
+from fastlogit.kernels.language import ABSENT, MAX_WIDTH, Floats, padded
+from fastlogit.kernels.logistic import (
+    Observations,
+    curvature_pass,
+    gradient_pass,
+    hessian_product_pass,
+)
+from fastlogit.kernels.moments import Standard, add_column_moments
+from fastlogit.kernels.products import Vectors
+
+
+class Model(NamedTuple):
+    coef: Floats
+    positive: int  # the class that a single row of coefficients stands for
+
+
+def loss_and_gradient(block: Block, model: Model) -> Floats:
+    """The gradient, flattened, and then the loss."""
+    seen = Observations(block.target, block.weight, block.offset, model.positive)
+    return _summed(block, gradient_pass, model.coef, seen)
+
+
+def hessian_product(block: Block, model: Model, direction: Floats) -> Floats:
+    seen = Observations(ABSENT, block.weight, ABSENT, 0)
+    table = curvature(block, model)
+    return _summed(block, hessian_product_pass, direction, seen, Vectors(table, *table.shape))[:-1]
+
+
+def curvature(block: Block, model: Model) -> Floats:
+    """curvature_of all rows, kept for as long as the same model is asked about."""
+    if block.memo.get("model") is not model:
+        block.memo.pop("curvature", None)
+        matrix, n_models = block.matrix, len(model.coef)
+        table = np.empty((n_models, padded(matrix.n_rows)))
+        coef = kernel_form(block, model.coef)
+
+        def fill(first: int, last: int) -> None:
+            _fill_curvature(
+                block, coef, Vectors(table.reshape(-1)[first:], *table.shape), first, last
+            )
+
+        table[:, -MAX_WIDTH:] = 0
+        block.team.over_rows(fill, matrix.n_rows, matrix.work * n_models / 2)
+        block.memo.update(model=model, curvature=table)
+    return block.memo["curvature"]
+
+
+def curvature_of(block: Block, coef: Coefficients, first: int, last: int) -> Floats:
+    """For each model and row: p (1 - p) if binary, else the probability."""
+    table = np.empty((coef.n_models, padded(last - first)))
+    _fill_curvature(block, coef, Vectors(table, *table.shape), first, last)
+    return table[:, : last - first]
+
+
+def own_curvature(block: Block, table: Floats, rows: slice = slice(None)) -> Floats:
+    """From curvature_of: the weighted loss's second derivative in each model's own score."""
+    own = table if len(table) == 1 else table * (1 - table)
+    return own if block.weight is ABSENT else own * block.weight[rows]
+
+
+def hessian_moments(block: Block, model: Model, standard: Standard) -> Floats:
+    """For each model, column_moments weighted by its curvature."""
+    own = own_curvature(block, curvature(block, model)[:, : block.matrix.n_rows])
+    if len(own) > 1 and block.matrix.is_sparse:  # one pass serves, since classes weigh rows alike
+        shares = own.sum(axis=1) / (own.sum() or 1)
+        return shares[:, None, None] * column_moments(block, own.sum(axis=0), standard)
+    return np.array([column_moments(block, factor, standard) for factor in own])
+
+
+def column_moments(block: Block, factor: Floats, standard: Standard) -> Floats:
+    """The sums of factor * z and of factor * z², for each column and then the intercept."""
+    matrix, d = block.matrix, block.matrix.n_columns
+    layout = matrix.layout()
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros((2, padded(d + 1)))
+        add_column_moments(matrix.rows, layout, standard, factor, sums[0], sums[1], *span)
+        return sums
+
+    moments = add_up(block.team.map(part, _partition(block, 1)))[:, : d + 1]
+    centre, inverse = standard.centre[: d + 1], standard.inverse_scale[: d + 1]
+    total = factor.sum()
+    if matrix.is_sparse:
+        moments[1] = (moments[1] - centre * (2 * moments[0] - centre * total)) * inverse**2
+        moments[0] = (moments[0] - centre * total) * inverse
+    moments[:, d] = total * inverse[d], total * inverse[d] ** 2
+    return moments
+
+
+def kernel_form(block: Block, coef: Floats) -> Coefficients:
+    n_models, size = coef.shape
+    if n_models == 1 or not block.matrix.is_sparse:
+        return Coefficients(coef, n_models, size, 1)
+    values = np.zeros(coef.size + MAX_WIDTH)
+    values[: coef.size].reshape(size, n_models)[...] = coef.T
+    return Coefficients(values, n_models, 1, n_models)
+
+
+def _fill_curvature(block: Block, coef: Coefficients, out: Vectors, first: int, last: int) -> None:
+    seen = Observations(ABSENT, ABSENT, block.offset, 0)
+    curvature_pass(block.matrix.rows, block.matrix.layout(), seen, coef, out, first, last)
+
+
+def _partition(block: Block, n_models: int) -> list[tuple[int, int]]:
+    """Row spans, few enough that a partial result for each is cheap beside X."""
+    matrix = block.matrix
+    work = matrix.work * (1 + n_models) / 2 * (3 if matrix.is_sparse else 1)
+    if work < WORTH_A_THREAD:
+        return [(0, matrix.n_rows)]
+    most = max(2, min(32, matrix.n_stored // (64 * n_models * matrix.n_columns)))
+    return spans(matrix.n_rows, max(work, 2 * WORTH_A_THREAD), most)
+
+
+def _summed(block: Block, kernel: Callable[..., float], coef: Floats, *inputs: object) -> Floats:
+    """Run a kernel that adds to a table shaped like coef. Append the sum of what it returns."""
+    matrix, (n_models, size) = block.matrix, coef.shape
+    layout, given = matrix.layout(), kernel_form(block, coef)
+    interleaved = given.column_stride > 1
+    stride = 1 if interleaved else padded(size)
+    length = padded(1 + BETWEEN_INTERRUPTS * matrix.n_rows // (matrix.work * n_models))
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros(n_models * padded(size) + MAX_WIDTH + 1)
+        out = Coefficients(sums, n_models, stride, given.column_stride)
+        scratch = np.empty(n_models * layout.block)
+        value = 0.0
+        for first in range(*span, length):
+            value += kernel(
+                matrix.rows,
+                layout,
+                *inputs,
+                given,
+                out,
+                scratch,
+                first,
+                min(first + length, span[1]),
+            )
+        sums[-1] = value
+        return sums
+
+    sums = add_up(block.team.map(part, _partition(block, n_models)))
+    if interleaved:
+        sums[: coef.size] = sums[: coef.size].reshape(size, n_models).T.ravel()
+    elif n_models > 1:
+        sums[: coef.size] = sums[: n_models * stride].reshape(n_models, stride)[:, :size].ravel()
+    sums[coef.size] = sums[-1]
+    return sums[: coef.size + 1]
+
+
+def add_up(parts: list[Floats]) -> Floats:
+    total = parts[0]
+    for part in parts[1:]:
+        total += part
+    return total

@@ -1,0 +1,169 @@
+"""Approximate Hessians for L2 problems, from a diagonal up to the exact one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.kernels.language import Floats
+from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.contracts import Operator, Preconditioner
+from fastlogit.training.logistic import costs
+from fastlogit.training.logistic.objective import LogisticObjective
+
+FIRST_BUDGET = 12  # evaluations that a first preconditioner may cost
+ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
+FEWEST_ROWS_PER_COORDINATE = 6
+FEWEST_ROWS = 2000
+SINGLE_PRECISION_PIVOT = 1e-4  # smaller pivots are largely float32's rounding
+SMALL_PRODUCT = 2e6  # multiplications, below which float32 would save nothing
+COPIES = 5  # of a Hessian, while it is summed and factorised
+SMALL_BYTES, LAST_RESORT_BYTES = 1 << 26, 1 << 30
+LAST_RESORT_AFTER = 500  # evaluations
+
+
+class Plan(NamedTuple):
+    couples: bool
+    n_rows: float
+    cost: float
+
+
+def diagonal(objective: LogisticObjective, x: Floats) -> Operator:
+    """The Hessian's diagonal, once the columns are centred on their curvature-weighted means."""
+    moments = objective.hessian_moments(x)
+    sums, squares = moments[:, 0], moments[:, 1]
+    means = np.zeros_like(sums)
+    if objective.design.centres:
+        means[:, :-1] = sums[:, :-1] / np.maximum(squares[:, -1:], 1e-300)
+    variances = np.maximum(squares - means * sums, 1e-12 * squares) + objective.l2.reshape(
+        sums.shape
+    )
+    variances[variances < 1e-300] = objective.flat_curvature
+
+    def solve(residual: Floats) -> Floats:
+        table = objective.balanced(residual).reshape(sums.shape)
+        if not objective.design.centres:
+            return objective.balanced((table / variances).ravel())
+        table = (table - table[:, -1:] * means) / variances
+        table[:, -1] -= np.vecdot(table, means)
+        return objective.balanced(table.ravel())
+
+    return solve
+
+
+def factorised(
+    objective: LogisticObjective,
+    x: Floats,
+    n_rows: float = math.inf,
+    couples: bool = True,
+    precise: bool = True,
+) -> Operator | None:
+    """Solves by the Hessian, or by each class's square of it. None if float32 was too coarse."""
+    n_models, size = objective.n_models, objective.design.size
+    factors = []
+    for hessian in objective.loss_hessian(x, None, n_rows, couples, precise):
+        objective.penalised(hessian, slice(len(hessian)))
+        if not math.isfinite(hessian.trace()):
+            if precise:
+                raise FloatingPointError("the Hessian is not finite")
+            return None
+        if len(hessian) > size:
+            # No step moves all classes alike, so any curvature will do in those flat directions.
+            table, columns = hessian.reshape(n_models, size, n_models, size), np.arange(size)
+            table[:, columns, :, columns] += (
+                hessian.diagonal().reshape(-1, size).min(axis=0)[:, None, None] / n_models
+            )
+        factors.append(Cholesky(hessian))
+        if not precise and factors[-1].smallest_pivot() < SINGLE_PRECISION_PIVOT:
+            return None
+    if n_models == 1:
+        return factors[0].solve
+
+    def solve(residual: Floats) -> Floats:
+        parts = objective.balanced(residual).reshape(len(factors), -1)
+        return objective.balanced(
+            np.concatenate(
+                [factor.solve(part) for factor, part in zip(factors, parts, strict=True)]
+            )
+        )
+
+    return solve
+
+
+def exact(objective: LogisticObjective, x: Floats) -> Operator:
+    solve = factorised(objective, x)
+    assert solve
+    return solve
+
+
+class Ladder:
+    """Each preconditioner uses more rows than the last, and more entries once they are affordable.
+
+    `smaller` is the same objective on a sample, from which the first one comes more cheaply.
+    """
+
+    def __init__(
+        self, objective: LogisticObjective, smaller: LogisticObjective | None = None
+    ) -> None:
+        self.objective, self.smaller = objective, smaller
+        self.shape = objective.design.shape
+        self.evaluation = costs.evaluation(self.shape, objective.n_models)
+        size = objective.n_models * objective.design.size
+        self.precise = self.shape.is_sparse or self.shape.n_rows * size**2 < SMALL_PRODUCT
+        self.growth = 1.0
+        self.spent = 0.0
+
+    def plan(self, spent: float) -> Plan | None:
+        """The best Hessian within the budget, if there is one."""
+        objective, shape = self.objective, self.shape
+        spent += self.spent
+        budget = max(FIRST_BUDGET, spent) * self.evaluation
+        room = (
+            LAST_RESORT_BYTES if spent > LAST_RESORT_AFTER else max(SMALL_BYTES, shape.n_bytes / 5)
+        )
+        for count in dict.fromkeys([1, objective.n_models]):
+            size = objective.n_models * objective.design.size // count
+            per_row = count * costs.hessian_row(shape, size, self.precise)
+            fixed = self.evaluation / 2 + count * costs.factorisation(size)
+            affordable = (budget - fixed) / per_row
+            fewest = min(shape.n_rows / count, FEWEST_ROWS_PER_COORDINATE * size)
+            if 8 * size**2 * (COPIES + 2 * (count - 1)) > room or affordable < fewest:
+                continue
+            wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, self.evaluation / 2 / per_row)
+            n_rows = min(wanted * self.growth, affordable)
+            # Rows are sampled by curvature, so up to a point more than all of them still skips some.
+            is_exact = n_rows >= shape.n_rows * (
+                0.7 if shape.n_rows * per_row < 4 * self.evaluation else 30
+            )
+            cost = (fixed + min(n_rows, shape.n_rows) * per_row) / self.evaluation
+            return Plan(count == 1, math.inf if is_exact else n_rows, cost)
+        return None
+
+    def next_cost(self, spent: float) -> float:
+        plan = self.plan(spent)
+        return plan.cost if plan else 6.0  # a new diagonal is cheap, but gains little
+
+    def build(self, x: Floats, spent: float) -> Preconditioner:
+        plan, smaller, self.smaller = self.plan(spent), self.smaller, None
+        if plan is None:
+            return Preconditioner(diagonal(smaller or self.objective, x), False)
+        enough = smaller and smaller.design.shape.n_rows >= plan.n_rows / 2
+        objective = smaller if smaller and enough else self.objective
+        while not (solve := factorised(objective, x, plan.n_rows, plan.couples, self.precise)):
+            self.precise = True
+        self.growth *= 2
+        self.spent += plan.cost
+        return Preconditioner(solve, plan.couples)
+
+
+class Diagonals:
+    """The preconditioners of plain Newton-CG."""
+
+    def __init__(self, objective: LogisticObjective) -> None:
+        self.objective = objective
+
+    def next_cost(self, spent: float) -> float:
+        return 0.0
+
+    def build(self, x: Floats, spent: float) -> Preconditioner:
+        return Preconditioner(diagonal(self.objective, x), False)

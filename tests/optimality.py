@@ -1,0 +1,38 @@
+"""Certificates of optimality that use only the reference and NumPy."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import entr
+
+from fastlogit import reference
+
+
+def theta_of(model):
+    """The reference's layout: intercept first."""
+    return np.c_[model.intercept_, model.coef_].astype(float)
+
+
+def objective(theta, X, y, weight=1.0, C=1.0, l1_ratio=0.0):
+    return reference.logistic_objective(theta, X, y, weight, C, l1_ratio)[0]
+
+
+def excess(model, X, y, weight=1.0, C=1.0):
+    """How far an L2 fit is above the reference's optimum, relatively."""
+    X = X.toarray() if sp.issparse(X) else X
+    best = objective(reference.newton(X, y, weight, C), X, y, weight, C)
+    return objective(theta_of(model), X, y, weight, C) / best - 1
+
+
+def lower_bound(model, X, y, C=1.0, l1_ratio=0.0):
+    """The dual objective at the model's probabilities, for pure L2 or pure L1.
+
+    No model does better. The bound is tight only for one that is very near the optimum.
+    """
+    p = reference.logistic_objective(theta_of(model), X, y)[2]
+    p = np.c_[1 - p, p] if p.shape[1] == 1 else p
+    truth = np.eye(p.shape[1])[y]
+    slopes = ((p - truth).T @ X)[-len(model.coef_) :]
+    shrink = min(1, 1 / C / np.abs(slopes).max()) if l1_ratio else 1
+    q = truth + shrink * (p - truth)
+    imbalance = np.abs((q - truth).sum(axis=0)).sum() * (1 + np.abs(model.intercept_).max())
+    return entr(q).sum() - imbalance - (0 if l1_ratio else C * (slopes**2).sum() / 2)

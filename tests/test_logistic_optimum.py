@@ -1,0 +1,224 @@
+"""The defaults reach the optimum, with no warning, whatever the data's shape and units."""
+
+import copy
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.special import expit
+from sklearn import linear_model
+from sklearn.metrics import log_loss
+
+from bench import synthetic
+from bench.real_data import SETS
+from fastlogit import LogisticRegression, reference
+from tests.data import STORAGES, assert_close, classification, real
+from tests.optimality import excess, lower_bound, objective, theta_of
+
+
+def usual(n=1000):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 5))
+    return X, (rng.random(n) < expit(X @ [1, -1, 0.5, 0, 0])).astype(int)
+
+
+def assert_certified(model, X, y):
+    """Within 1e-6 of a bound that duality proves. A stricter fit supplies the dual point."""
+    strict = copy.copy(model).set_params(warm_start=True, tol=1e-9).fit(X, y)
+    bound = lower_bound(strict, X, y, model.C, model.l1_ratio)
+    assert objective(theta_of(model), X, y, 1.0, model.C, model.l1_ratio) <= bound * (1 + 1e-6)
+    return strict
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("name", SETS)
+def test_real_data_as_it_comes(name, l1_ratio):
+    X, y = real(name)
+    y = np.unique(y, return_inverse=True)[1]
+    model = LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+    strict = assert_certified(model, X, y)
+    if X.shape[1] <= 1000 and not l1_ratio:
+        np.testing.assert_allclose(model.coef_, strict.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_problems_match_newton(seed):
+    rng = np.random.default_rng(seed)
+    X, y = classification(
+        rng.choice([30, 300, 3000]), rng.choice([1, 7, 40]), 2 + seed % 3, seed, 0.3
+    )
+    y = np.unique(y, return_inverse=True)[1]
+    X = (X + (seed % 4 == 0) * 50) * 10.0 ** rng.integers(-3, 5, X.shape[1])
+    weight, C = rng.exponential(size=len(y)) ** (seed % 3), 10.0 ** rng.integers(-3, 3)
+    form = [np.asarray, np.asfortranarray, sp.csr_array, sp.csc_array][seed // 3 % 4]
+    assert abs(excess(LogisticRegression(C=C).fit(form(X), y, weight), X, y, weight, C)) < 1e-9
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("l1_ratio", [0.4, 1])
+def test_l1_matches_proximal_gradient(form, classes, l1_ratio):
+    X, y = classification(150, 20, classes, zeros=0.4)
+    weight = np.linspace(0, 2, len(y))
+    model = LogisticRegression(C=0.2, l1_ratio=l1_ratio).fit(form(X), y, weight)
+    want = reference.proximal_gradient(X, y, weight, 0.2, l1_ratio, steps=1000)
+    assert_close(theta_of(model), want, 1e-6)
+    np.testing.assert_array_equal(model.coef_ == 0, want[:, 1:] == 0)
+
+
+@pytest.mark.parametrize(
+    "solver", ["lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky", "sag", "saga"]
+)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_named_solvers_on_unscaled_data(solver, classes):
+    X, y = classification(500, 6, classes)
+    X = (X + 9) * np.logspace(-2, 4, 6)
+    model = LogisticRegression(solver=solver).fit(X, y)
+    assert excess(model, X, y) < 1e-9
+    assert model.solver_ == ("quasi-newton" if solver.startswith("sag") else solver)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("wide", [False, True])
+def test_liblinear_penalises_the_intercept(l1_ratio, wide):
+    X, y = synthetic.text(2000, 9000, 30) if wide else usual(200)
+    y = y | (np.arange(len(y)) % 3 == 0)
+    params = {"solver": "liblinear", "l1_ratio": l1_ratio, "intercept_scaling": 0.5, "C": 3}
+    theirs = linear_model.LogisticRegression(tol=1e-9, max_iter=9999, random_state=0, **params).fit(
+        X, y
+    )
+    assert_close(theta_of(LogisticRegression(tol=1e-6, **params).fit(X, y)), theta_of(theirs), 1e-4)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_one_vs_rest_is_a_binary_fit_for_each_class(l1_ratio):
+    X, y = classification(300, 6, 3)
+    model = LogisticRegression(multi_class="ovr", l1_ratio=l1_ratio).fit(X, y)
+    each = [LogisticRegression(l1_ratio=l1_ratio).fit(X, y == k) for k in range(3)]
+    assert_close(theta_of(model), np.vstack([theta_of(fit) for fit in each]), 1e-7)
+    shares = np.transpose([fit.predict_proba(X)[:, 1] for fit in each])
+    assert_close(model.predict_proba(X), shares / shares.sum(axis=1, keepdims=True), 1e-7)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_unix_time_fits_as_when_centred(form, l1_ratio):
+    X, y = usual()
+    X[:, 0] *= 1e5
+    centred = LogisticRegression(l1_ratio=l1_ratio).fit(X, y).predict_proba(X)
+    X[:, 0] += 1.7e9
+    assert_close(
+        LogisticRegression(l1_ratio=l1_ratio).fit(form(X), y).predict_proba(X), centred, 1e-6
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e-100, 1e100, [1, 1, 1, 1, 1e4]])
+def test_units_do_not_matter_without_a_penalty(scale):
+    X, y = usual()
+    want = LogisticRegression(C=np.inf).fit(X, y).predict_proba(X)
+    assert_close(
+        LogisticRegression(C=np.inf).fit(X * scale, y).predict_proba(X * scale), want, 1e-7
+    )
+    assert log_loss(y, want) < 0.56
+
+
+@pytest.mark.parametrize("n", [20_000, 200_000])
+@pytest.mark.parametrize("C", [1, np.inf])
+def test_a_column_set_on_six_rows_is_converged(n, C):
+    X, y = usual(n)
+    rare = np.zeros(n)
+    rare[np.r_[np.flatnonzero(y)[101:105], np.flatnonzero(1 - y)[101:103]]] = 1
+    X = np.c_[X, rare]
+    assert_close(theta_of(LogisticRegression(C=C).fit(X, y)), reference.newton(X, y, C=C), 1e-4)
+
+
+def test_heavy_weights_equal_repetition():
+    X, y = usual()
+    counts = np.where(np.arange(len(y)) < 10, 500, 1)
+    repeated = LogisticRegression().fit(np.repeat(X, counts, axis=0), np.repeat(y, counts))
+    assert_close(theta_of(LogisticRegression().fit(X, y, counts)), theta_of(repeated), 1e-6)
+
+
+@pytest.mark.parametrize("C", [1, 1e6, np.inf])
+def test_duplicated_and_constant_columns(C):
+    X, y = usual()
+    model = LogisticRegression(C=C).fit(np.c_[X, X[:, 0], np.full(len(y), 0.1), 0 * y], y)
+    assert excess(model, np.c_[X, X[:, 0], np.full(len(y), 0.1), 0 * y], y, C=C) < 1e-9
+    np.testing.assert_allclose(model.coef_[0, 5:], [model.coef_[0, 0], 0, 0], atol=1e-3)
+
+
+def test_signal_in_the_difference_of_nearly_equal_columns():
+    X, y = usual(30_000)
+    mixed = X.copy()
+    mixed[:, 0] = X[:, 4] + 1e-6 * X[:, 0]
+    want = LogisticRegression(C=np.inf).fit(X, y).predict_proba(X)
+    assert_close(LogisticRegression(C=np.inf).fit(mixed, y).predict_proba(mixed), want, 1e-5)
+
+
+def test_an_absurd_value_still_ends():
+    assert LogisticRegression().fit([[1], [-1e90]], [1, 0]).predict([[1], [-1e90]]).tolist() == [
+        1,
+        0,
+    ]
+    with pytest.raises(ValueError, match="too large"):
+        LogisticRegression().fit([[1e308], [-1e308]] * 9, [1, 0] * 9)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_sorted_rows_with_a_rare_class(l1_ratio):
+    X, y = classification(60_000, 12)
+    y[:8], X[:8] = 2, X[:8] + 1.5
+    order = np.lexsort((X[:, 0], y))
+    assert_certified(
+        LogisticRegression(l1_ratio=l1_ratio).fit(X[order], y[order]), X[order], y[order]
+    )
+
+
+WIDE = {
+    "dense": lambda: synthetic.dense(120, 1500),
+    "dense classes": lambda: synthetic.dense(200, 500, 4),
+    "text": lambda: synthetic.text(3000, 9000, 30),
+    "text classes": lambda: synthetic.text(2000, 4000, 30, 3),
+    "clicks": lambda: synthetic.clicks(3000, 8, 14),
+}
+
+
+@pytest.mark.parametrize("name", WIDE)
+@pytest.mark.parametrize(("C", "l1_ratio"), [(1, 0), (300, 0), (3, 1)])
+def test_more_columns_than_rows(name, C, l1_ratio):
+    X, y = WIDE[name]()
+    assert_certified(LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_dual_solver_takes_weights(fit_intercept):
+    X, y = WIDE["text"]()
+    weight = np.arange(len(y)) % 3 * (1 + y)
+    model = LogisticRegression(fit_intercept=fit_intercept).fit(X, y, weight)
+    peer = linear_model.LogisticRegression(
+        solver="newton-cg", tol=1e-10, fit_intercept=fit_intercept
+    )
+    best = objective(theta_of(peer.fit(X, y, weight)), X, y, weight)
+    assert model.solver_ == "dual-cd"
+    assert 0 <= objective(theta_of(model), X, y, weight) / best - 1 <= model.gap_ <= 1e-6
+
+
+@pytest.mark.parametrize("form", [*STORAGES.values(), np.asfortranarray, sp.csc_array])
+def test_every_storage_gives_the_same_model(form):
+    X, y = classification(40_000, 21, zeros=0.5)
+    X = X.astype(np.float32).astype(float)
+    assert_close(theta_of(LogisticRegression().fit(form(X), y)), reference.newton(X, y), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"l1_ratio": 1}, {"multi_class": "ovr"}, {"solver": "lbfgs"}, {"solver": "newton-cg"}],
+)
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_threads_change_no_bit(params, form):
+    X, y = classification(30_000, 30, 3, zeros=0.5)
+    one, *others = (
+        theta_of(LogisticRegression(n_jobs=n, **params).fit(form(X), y)) for n in (1, 2, 5)
+    )
+    for other in others:
+        np.testing.assert_array_equal(other, one)
