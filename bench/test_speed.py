@@ -72,3 +72,8 @@ def test_partial_fit_on_one_row(timed, data):
 def test_predict_proba(timed, data, rows):
     X, y = data
     assert timed(sgd().fit(X, y).predict_proba, X[:rows]).sum(axis=1) == pytest.approx(1, rel=1e-6)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_logistic_fit(timed, data, l1_ratio):
+    assert timed(fastlogit.LogisticRegression(l1_ratio=l1_ratio).fit, *data).converged_

@@ -23,12 +23,27 @@ def excess(model, X, y, weight=1.0, C=1.0):
     return objective(theta_of(model), X, y, weight, C) / best - 1
 
 
+def sharpened(theta, X, y, C):
+    """A Newton step on the non-zeros, for columns so large that their slopes magnify any error."""
+    _, gradient, p = reference.logistic_objective(theta, X, y, C=C, l1_ratio=1)
+    gradient[:, 1:] += np.sign(theta[:, 1:]) / C
+    A = (np.c_[np.ones(len(y)), X] * np.sqrt(p * (1 - p)))[:, theta[0] != 0]
+    unit = np.linalg.norm(A, axis=0)
+    theta[theta != 0] -= (
+        np.linalg.lstsq((A / unit).T @ (A / unit), gradient[theta != 0] / unit, 1e-9)[0] / unit
+    )
+    return theta
+
+
 def lower_bound(model, X, y, C=1.0, l1_ratio=0.0):
     """The dual objective at the model's probabilities, for pure L2 or pure L1.
 
     No model does better. The bound is tight only for one that is very near the optimum.
     """
-    p = reference.logistic_objective(theta_of(model), X, y)[2]
+    theta = theta_of(model)
+    if l1_ratio and theta.size < 200 and len(theta) == 1:
+        theta = sharpened(theta, X.toarray() if sp.issparse(X) else X, y, C)
+    p = reference.logistic_objective(theta, X, y)[2]
     p = np.c_[1 - p, p] if p.shape[1] == 1 else p
     truth = np.eye(p.shape[1])[y]
     slopes = ((p - truth).T @ X)[-len(model.coef_) :]

@@ -199,14 +199,14 @@ def test_predictions_follow_their_formulas(classifier, form, classes, n_rows):
 def test_fit_does_not_copy_X(estimator, form):
     if form is np.asfortranarray and hasattr(estimator, "partial_fit"):
         pytest.skip("SGD needs contiguous rows")
-    X, y = classification(20_000, 200)
+    X, y = classification(40_000, 100)
     X = form(X / 4)
     clone(estimator).fit(X, y)  # any compilation happens here
     tracemalloc.start()
     estimator.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (X.data if sp.issparse(X) else X).nbytes / 4
+    assert peak < (X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes) / 4
 
 
 def test_an_interrupted_fit_keeps_the_model():

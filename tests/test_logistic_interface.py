@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn import config_context, linear_model
+from sklearn.callback import ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, cross_val_score
 from threadpoolctl import threadpool_info
 
@@ -140,3 +142,13 @@ def test_parallel_folds_change_no_bit():
     X, y = classification(8000, 20)
     one, two = (LogisticRegressionCV(Cs=3, n_jobs=n).fit(X, y) for n in (1, 2))
     np.testing.assert_array_equal(one.coefs_paths_[1], two.coefs_paths_[1])
+
+
+def test_callbacks_see_each_iteration():
+    monitor = ScoringMonitor(scoring="neg_log_loss")
+    model = LogisticRegression().set_callbacks(monitor).fit(X, y)
+    scores = [
+        row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "iteration"
+    ]
+    assert len(scores) == model.n_iter_[0]
+    assert scores[0] < scores[-1] == pytest.approx(-log_loss(y, model.predict_proba(X)))

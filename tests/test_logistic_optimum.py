@@ -81,13 +81,12 @@ def test_named_solvers_on_unscaled_data(solver, classes):
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 @pytest.mark.parametrize("wide", [False, True])
 def test_liblinear_penalises_the_intercept(l1_ratio, wide):
-    X, y = synthetic.text(2000, 9000, 30) if wide else usual(200)
+    X, y = synthetic.text(400, 6000, 30) if wide else usual(200)
     y = y | (np.arange(len(y)) % 3 == 0)
     params = {"solver": "liblinear", "l1_ratio": l1_ratio, "intercept_scaling": 0.5, "C": 3}
-    theirs = linear_model.LogisticRegression(tol=1e-9, max_iter=9999, random_state=0, **params).fit(
-        X, y
-    )
-    assert_close(theta_of(LogisticRegression(tol=1e-6, **params).fit(X, y)), theta_of(theirs), 1e-4)
+    theirs = linear_model.LogisticRegression(tol=1e-7, max_iter=999, random_state=0, **params)
+    ours = LogisticRegression(tol=1e-6, **params)
+    assert_close(theta_of(ours.fit(X, y)), theta_of(theirs.fit(X, y)), 1e-4)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

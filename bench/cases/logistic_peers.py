@@ -106,6 +106,7 @@ def liblinear(solver, task):
         w *= 1 if model.label[0] == 1 else -1
         return (w[:-1], w[-1]) if task.intercept else (w, 0.0)
 
+    train([0, 1], sp.csr_matrix(np.eye(2)), "-q")  # compiles
     for tol in [1, 0.1, *TOLERANCES]:
         yield partial(call, tol)
 

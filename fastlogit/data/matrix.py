@@ -26,17 +26,6 @@ class Matrix:
     them, at which point the caller asks `require_finite` for the message.
     """
 
-    __slots__ = (
-        "_transposed",
-        "array",
-        "by_column",
-        "is_sorted",
-        "n_columns",
-        "n_rows",
-        "n_stored",
-        "rows",
-    )
-
     def __init__(self, X: Any) -> None:
         self.n_rows, self.n_columns = X.shape
         self.by_column = False
@@ -52,24 +41,15 @@ class Matrix:
             self.array = _to_csr(X)
             self.rows, self.is_sorted = _checked_rows(self.array, self.n_rows, self.n_columns)
             self.n_stored = int(self.rows.starts[-1])
-
-    @property
-    def is_sparse(self) -> bool:
-        return self.rows.columns is not None
+        self.is_sparse = self.rows.columns is not None
+        self.work = self.n_stored + _ROW_OVERHEAD * self.n_rows  # of a pass, as `threads` counts it
+        # Blocks are small enough to be still in the cache when they are used a second time.
+        block = 256 if self.by_column or self.is_sparse else 1 + _BLOCK_VALUES // self.n_columns
+        self.layout = Layout(self.n_columns, self.by_column, padded(min(256, block, self.n_rows)))
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.rows.values.dtype
-
-    @property
-    def work(self) -> int:
-        """The cost of one pass, in the units of `threads`."""
-        return self.n_stored + _ROW_OVERHEAD * self.n_rows
-
-    def layout(self) -> Layout:
-        """Blocks small enough to be still in the cache when they are used a second time."""
-        block = 256 if self.by_column or self.is_sparse else _BLOCK_VALUES // self.n_columns
-        return Layout(self.n_columns, self.by_column, padded(max(1, min(block, self.n_rows))))
 
     def transposed(self, with_ones: bool = False) -> "Matrix":
         """The transpose with contiguous rows, perhaps with a last row of ones; made once."""

@@ -1,5 +1,6 @@
 """Threads for kernels, which release the GIL."""
 
+import contextvars
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -68,7 +69,10 @@ class Team:
                 waiting.clear()
 
         self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "fastlogit")
-        helpers = [self._pool.submit(work) for _ in range(min(self.size, len(items)) - 1)]
+        helpers = [
+            self._pool.submit(contextvars.copy_context().run, work)  # for np.errstate
+            for _ in range(min(self.size, len(items)) - 1)
+        ]
         work()
         for helper in helpers:
             if not helper.cancel():

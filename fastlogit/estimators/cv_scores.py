@@ -47,7 +47,7 @@ def score_fold(
 def rows_of(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:
     """A scorer's parameters, with those that have an entry for each row cut down to `rows`."""
     return {
-        name: np.asarray(value)[rows] if np.shape(value)[:1] == (n_rows,) else value
+        name: np.asarray(value)[rows] if np.asarray(value).shape[:1] == (n_rows,) else value
         for name, value in params.items()
         if value is not ABSENT
     }

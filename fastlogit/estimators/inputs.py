@@ -56,7 +56,8 @@ def as_column(y: Any, n_rows: int) -> Any:
         column = column_or_1d(column, warn=True)
     if len(column) != n_rows:
         raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_rows} and {len(column)}."
+            "Found input variables with inconsistent numbers of samples: "
+            f"X has {n_rows} and y has {len(column)}."
         )
     return column
 

@@ -5,10 +5,12 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from fastlogit.data.threads import Team
-from fastlogit.estimators import inputs, labels
+from fastlogit.estimators import inputs
 from fastlogit.estimators import parameters as allow
+from fastlogit.estimators.callbacks import IterationTasks
 from fastlogit.estimators.logistic_base import (
     L1_RATIO_OF,
     SHARED_PARAMETERS,
@@ -19,7 +21,7 @@ from fastlogit.kernels.language import Floats
 from fastlogit.training.logistic.fit import fit, solving
 
 
-class LogisticRegression(LogisticModel):
+class LogisticRegression(CallbackSupportMixin, LogisticModel):
     """Logistic regression that reaches its optimum on unscaled data, with any penalty.
 
     It minimises C Σ weight × log loss + (1 - l1_ratio)/2 |w|² + l1_ratio |w|₁, and has the
@@ -72,6 +74,7 @@ class LogisticRegression(LogisticModel):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
+    @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the coefficients that minimise the objective."""
         allow.check_parameters(self, self._allowed)
@@ -80,14 +83,47 @@ class LogisticRegression(LogisticModel):
         with Team(self.n_jobs) as team, self._ticks("iteration", None) as tick:
             block, problem, fitted = self._prepare(X, y, sample_weight, team)
             n_columns = block.matrix.n_columns
-            start = self._start(labels.n_models(fitted["classes_"]), n_columns)
+            start = self._start(problem.n_models, n_columns)
+            watchers = [tick] if self.verbose else []
+            if tasks := self._tasks(X, y, sample_weight, start, problem.n_models, fitted):
+                watchers.append(tasks)
+
+            def watch(coef: Floats) -> None:
+                for watcher in watchers:
+                    watcher(coef)
+
             with solving(block):
                 penalty = problem.penalty(n_columns, C, l1_ratio)
-                result = fit(problem.design(block), problem, penalty, settings, start, tick)
+                result = fit(
+                    problem.design(block),
+                    problem,
+                    penalty,
+                    settings,
+                    start,
+                    watch if watchers else None,
+                )
         fitted |= self._describe(result, block)
         warn_unless_converged([result], settings)
         self._adopt(fitted)
+        if tasks:
+            tasks.close()
         return self
+
+    def _tasks(
+        self,
+        X: Any,
+        y: Any,
+        weight: Any,
+        start: Floats | None,
+        n_models: int,
+        fitted: dict[str, Any],
+    ) -> IterationTasks | None:
+        # A meta-estimator hands its own callbacks down in the same attribute.
+        if not getattr(self, "_skl_callbacks", None):
+            return None
+        start = np.zeros((n_models, fitted["n_features_in_"] + 1)) if start is None else start
+        metadata = None if weight is None else {"sample_weight": weight}
+        return IterationTasks(self, start, dict(fitted), X=X, y=y, metadata=metadata)
 
     def _strength(self) -> tuple[float, float]:
         """C and l1_ratio, from either spelling."""

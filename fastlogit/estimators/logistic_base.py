@@ -11,6 +11,7 @@ from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier, in_precision
+from fastlogit.kernels.language import ABSENT
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.training.logistic.fit import Fit, Problem
 from fastlogit.training.logistic.solve import NAMED_SOLVERS, Settings
@@ -28,6 +29,14 @@ SHARED_PARAMETERS = {
     "multi_class": allow.one_of(["auto", "multinomial", "ovr"]),
     "verbose": allow.VERBOSE,
     "n_jobs": allow.N_JOBS,
+}
+# Programs filter warnings by their first words, so those are the ones that they know.
+OPENINGS = {
+    "liblinear": "Liblinear failed to converge, increase the number of iterations.",
+    "newton-cholesky": "Newton solver did not converge after {n} iterations.",
+    **dict.fromkeys(
+        ["sag", "saga"], "The max_iter was reached which means the coef_ did not converge."
+    ),
 }
 L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
 
@@ -61,15 +70,20 @@ class LogisticModel(LinearClassifier):
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, weight)
         labels.require_two_weighted(classes, target, weight)
         fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
-        block = Block(matrix.by_rows() if matrix.is_sparse else matrix, target, weight, team=team)
+        block = Block(
+            matrix.by_rows() if matrix.is_sparse else matrix,
+            target,
+            ABSENT if weight is None else weight,
+            team=team,
+        )
         return block, self._problem(len(classes)), fitted
 
     def _problem(self, n_classes: int) -> Problem:
         is_liblinear, one_vs_rest = self.solver == "liblinear", self.multi_class == "ovr"
         if is_liblinear and n_classes > 2 and not one_vs_rest:
             raise ValueError(
-                "Only binary classification is supported by solver='liblinear' as it stands. For "
-                "more classes add multi_class='ovr', or use solver='auto' for a softmax."
+                "The 'liblinear' solver does not support multiclass classification. Only binary "
+                "classification is supported. Add multi_class='ovr', or use solver='auto'."
             )
         scaling = float(self.intercept_scaling) if is_liblinear else None
         return Problem(n_classes, one_vs_rest, bool(self.fit_intercept), scaling)
@@ -84,9 +98,8 @@ class LogisticModel(LinearClassifier):
 
     def _describe(self, result: Fit, block: Block) -> dict[str, Any]:
         """The fitted attributes of a result."""
-        coef, intercept = in_precision(
-            result.coef[:, :-1].copy(), result.coef[:, -1].copy(), block.matrix.dtype
-        )
+        dtype = np.float64 if self.solver == "liblinear" else block.matrix.dtype  # as scikit-learn
+        coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
         return {
             "coef_": coef,
             "intercept_": intercept,
@@ -103,15 +116,16 @@ def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: in
     if not failed:
         return
     worst = max(failed, key=lambda result: result.gap)
-    if max(worst.n_iter) < settings.max_iter:
-        advice = "Rounding stopped its progress: some columns vary in their last digits only."
-    elif settings.solver in NAMED_SOLVERS:
-        advice = "Increase the number of iterations, max_iter, or use solver='auto'."
-    else:
-        advice = "Increase the number of iterations, max_iter."
+    n_iter = max(worst.n_iter)
+    opening = OPENINGS.get(settings.solver, "{solver} failed to converge after {n} iteration(s).")
+    advice = "Increase the number of iterations, max_iter"
+    advice += ", or use solver='auto'." if settings.solver in NAMED_SOLVERS else "."
+    if n_iter < settings.max_iter:
+        opening = "Rounding stopped the solver after {n} iteration(s)."
+        advice = "Some columns vary only in their last digits: centre them."
     warnings.warn(
-        f"{worst.method} failed to converge after {max(worst.n_iter)} iteration(s), with the objective "
-        f"about {worst.gap:.1e} (relative) above its minimum. {advice}",
+        f"{opening.format(solver=settings.solver, n=n_iter)} The objective is about {worst.gap:.1e} "
+        f"(relative) above its minimum. {advice}",
         ConvergenceWarning,
         stacklevel=stacklevel,
     )

@@ -69,7 +69,7 @@ def logistic_path(
 def as_grid(
     Cs: Any, design: Design, problem: Problem, l1_ratios: list[float], settings: Settings
 ) -> Floats:
-    if isinstance(Cs, Integral) and Cs > 0:
+    if isinstance(Cs, Integral) and int(Cs) > 0:
         return path.grid(design, problem, l1_ratios, int(Cs), settings)
     values = np.array(Cs)
     if (

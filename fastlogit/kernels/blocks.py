@@ -28,7 +28,7 @@ from fastlogit.kernels.storage import Rows
 class Layout(NamedTuple):
     n_columns: int
     by_column: bool  # whether the Rows are those of X's transpose
-    block: int  # how many rows of X to work on at a time; a multiple of MAX_WIDTH
+    block: int  # how many rows of X to work on at a time; a multiple of MAX_WIDTH, to 512
 
 
 class Coefficients(NamedTuple):

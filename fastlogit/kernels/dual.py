@@ -15,6 +15,7 @@ from fastlogit.kernels.language import (
     Ints,
     Lanes,
     at,
+    column,
     entry,
     magnitude,
     prefetch,
@@ -29,6 +30,7 @@ from fastlogit.kernels.rows import add_row, dot, prefetch_row
 from fastlogit.kernels.storage import Rows
 
 LOGIT, SHARE, PULL, NORM = range(4)  # a row's state, in half a cache line
+CACHED_WEIGHTS = 1 << 17
 MOST_NEWTON_STEPS = 30
 CLOSE_ENOUGH = 0.25  # after a Newton step this short, the error in the logit is under 0.02
 
@@ -57,6 +59,10 @@ def dual_turns(
         later: int = row_at(order, turn + ahead, last)
         prefetch(states, 4 * later)
         prefetch_row(row_of(rows, later))
+        if rows.size > CACHED_WEIGHTS:
+            following: Rows = row_of(rows, row_at(order, turn + 1, last))
+            for k in range(following.size):
+                prefetch(w, column(following, k))
         i: int = order[turn]
         row: Rows = row_of(rows, i)
         state: Floats = at(states, 4 * i)

@@ -6,6 +6,7 @@ intercept is column n_columns of the coefficients.
 
 from __future__ import annotations
 
+from math import log1p
 from typing import NamedTuple
 
 from fastlogit.kernels.blocks import (
@@ -15,7 +16,7 @@ from fastlogit.kernels.blocks import (
     multiply_block,
     start_scores,
 )
-from fastlogit.kernels.elementary import logistic, small_odds, softplus
+from fastlogit.kernels.elementary import log1p_unit, logistic, small_odds
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
@@ -24,8 +25,10 @@ from fastlogit.kernels.language import (
     entry,
     fetch,
     kernel,
+    lane,
     load,
     magnitude,
+    maximum,
     present,
     splat,
     store,
@@ -74,18 +77,33 @@ def where_class(target: Lanes, k: int, yes: Lanes, no: Lanes) -> Lanes:
 
 
 @kernel
-def binary_residuals(seen: Observations, first: int, count: int, scores: Floats) -> float:
-    """Replace scores by weight * (probability - y), and return the weighted loss."""
+def binary_residuals(
+    seen: Observations, first: int, count: int, scores: Floats, odds: Floats
+) -> float:
+    """Replace scores by weight * (probability - y), and return the weighted loss.
+
+    `odds` is scratch: two short loops overlap their latencies where one long one cannot.
+    """
+    for i in range(0, count, WIDTH):
+        store(odds, i, small_odds(load(scores, i)))
     loss: Lanes = splat(0.0)
+    excess: Lanes = splat(0.0)  # the product of 1 + odds, less 1, so that one log serves for all
     for i in range(0, count, WIDTH):
         weight: Lanes = weights_at(seen, first + i, first + count)
         target: Lanes = fetch(seen.target, first + i, first + count)
         sign: Lanes = where_class(target, seen.positive, splat(-1.0), splat(1.0))
         z: Lanes = sign * load(scores, i)
-        odds: Lanes = small_odds(z)
-        loss += weight * softplus(z, odds) + 0.0 * z  # no infinite score may pass as a loss of 0
-        store(scores, i, sign * weight * logistic(z, odds))
-    return total(loss)
+        own: Lanes = load(odds, i)
+        loss += weight * (maximum(splat(0.0), z) + 0.0 * z)  # infinity must not pass as 0
+        if present(seen.weight):
+            loss += weight * log1p_unit(own)
+        else:
+            excess += weight * own * (1.0 + excess)
+        store(scores, i, sign * weight * logistic(z, own))
+    whole: float = 0.0
+    for position in range(WIDTH):
+        whole += lane(excess, position) * (1.0 + whole)
+    return total(loss) + log1p(whole)
 
 
 @kernel
@@ -131,7 +149,7 @@ def add_gradient(
         score_block(rows, layout, coef, seen.offset, start, count, scores)
         part: float = lost
         if coef.n_models == 1:
-            part += binary_residuals(seen, start, count, scratch)
+            part += binary_residuals(seen, start, count, scratch, at(scratch, layout.block))
         else:
             part += softmax_residuals(seen, start, count, scores)
         loss, lost = loss + part, part - ((loss + part) - loss)  # Kahan's summation

@@ -61,11 +61,11 @@ def line_of(rows: Rows, lines: Lines, i: int) -> Rows:
 
 
 @kernel
-def prefetch_tile(a: Rows, b: Rows, c: Rows, d: Rows, position: int) -> None:
-    prefetch(a.values, position)
-    prefetch(b.values, position)
-    prefetch(c.values, position)
-    prefetch(d.values, position)
+def prefetch_pair(a: Rows, b: Rows, j: int, ahead: int) -> None:
+    """Each kind of tile asks for two of its four lines, so that memory is busy during both."""
+    if ahead and j & (per_line(a) - 1) == 0:
+        prefetch(a.values, j + ahead)
+        prefetch(b.values, j + ahead)
 
 
 @kernel
@@ -96,8 +96,7 @@ def dot_tile(
     cv: Lanes = au
     dv: Lanes = au
     for j in range(0, lines.length, WIDTH):
-        if k == 0 and lines.ahead and j & (per_line(rows) - 1) == 0:
-            prefetch_tile(a, b, c, d, j + lines.ahead)
+        prefetch_pair(a, b, j, lines.ahead if k == 0 else 0)
         u: Lanes = fetch(vector_of(vectors, k), j, lines.length)
         v: Lanes = fetch(vector_of(vectors, k + 1), j, lines.length) if pair else u
         au += values_at(a, j) * u
@@ -155,15 +154,15 @@ def combine_tile(
     u = vector_of(out, k)
     v = vector_of(out, k + 1)
     for j in range(0, lines.length, WIDTH):
-        if k == 0 and lines.ahead and j & (per_line(rows) - 1) == 0:
-            prefetch_tile(a, b, c, d, j + lines.ahead)
+        prefetch_pair(c, d, j, lines.ahead if k == 0 else 0)
         aj: Lanes = values_at(a, j)
         bj: Lanes = values_at(b, j)
         cj: Lanes = values_at(c, j)
         dj: Lanes = values_at(d, j)
-        store(u, j, load(u, j) + aj * au + bj * bu + cj * cu + dj * du)
+        new_u: Lanes = load(u, j) + aj * au + bj * bu + cj * cu + dj * du
         if pair:
             store(v, j, load(v, j) + aj * av + bj * bv + cj * cv + dj * dv)
+        store(u, j, new_u)
 
 
 @kernel

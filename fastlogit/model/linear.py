@@ -31,7 +31,7 @@ def evaluate(
     if n_models == 1 and link != SCORES:
         link = BINARY
     out = np.empty((matrix.n_rows, 2 if link == BINARY else n_models))
-    layout = matrix.layout()
+    layout = matrix.layout
 
     def fill(first: int, last: int) -> bool:
         scratch = np.empty(n_models * layout.block)

@@ -15,7 +15,7 @@ class Newton:
 
     def step(self, point: Point, allowed: float) -> Step:
         direction = self.factorise(point.x)(-point.gradient)
-        return Step(direction, -float(point.gradient @ direction) / 2)
+        return Step(direction, -float(point.gradient.dot(direction)) / 2)
 
 
 class BFGS:
@@ -26,13 +26,13 @@ class BFGS:
     def step(self, point: Point, allowed: float) -> Step:
         if self.latest:
             moved, changed = point.x - self.latest.x, point.gradient - self.latest.gradient
-            if (curvature := float(moved @ changed)) > 0:
+            if (curvature := float(moved.dot(changed))) > 0:
                 mapped = self.inverse @ changed / curvature
                 partner = (1 + changed @ mapped) / (2 * curvature) * moved - mapped
                 self.inverse += np.c_[moved, partner] @ np.c_[partner, moved].T
         self.latest = point
         direction = -self.inverse @ point.gradient
-        return Step(direction, -float(point.gradient @ direction) / 2)
+        return Step(direction, -float(point.gradient.dot(direction)) / 2)
 
 
 class ConjugateGradient:
@@ -47,15 +47,15 @@ class ConjugateGradient:
 
     def step(self, point: Point, allowed: float) -> Step:
         direction = steepest = self.solve(-point.gradient)
-        size = -float(point.gradient @ steepest)
+        size = -float(point.gradient.dot(steepest))
         if self.latest and self.conjugates:
             gradient, earlier_size, earlier = self.latest
             mixed = (
-                steepest + max(0.0, (size + float(gradient @ steepest)) / earlier_size) * earlier
+                steepest + max(0.0, (size + float(gradient.dot(steepest))) / earlier_size) * earlier
             )
             direction = mixed if point.gradient @ mixed < 0 else steepest
         self.latest = (point.gradient, size, direction) if size > 0 else None
-        fall = -float(point.gradient @ direction)
+        fall = -float(point.gradient.dot(direction))
         curvature = float(direction @ self.objective.hessian_product(point.x, direction))
         length = fall / curvature if curvature > 0 else 1.0
         return Step(length * direction, length * fall / 2)

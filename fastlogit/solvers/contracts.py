@@ -1,5 +1,6 @@
 """What solvers ask of a problem, and what they hand back."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -57,6 +58,7 @@ class Stop(NamedTuple):
     acceptable: float  # a run that gets no further than this still counts as converged
     max_iter: int
     negligible_value: float = 0.0  # where the infimum may be 0, a value that is near enough
+    most_setbacks: float = math.inf  # steps that the line search had to cut far back
 
 
 class Result(NamedTuple):
@@ -64,6 +66,7 @@ class Result(NamedTuple):
     n_iter: int
     gap: float  # relative
     converged: bool
+    finished: bool = False  # whether it reached its aim, and not merely what is acceptable
 
 
 Observer = Callable[[Floats], None]  # told x after each iteration

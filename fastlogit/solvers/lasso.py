@@ -12,32 +12,35 @@ from fastlogit.solvers.cholesky import Cholesky
 
 MOST_ROUNDS = 20
 SETTLED_SWEEP = 1e-12  # a sweep's share of the progress, below which descent has truly converged
-SETTLED_ROUND = 1e-4
+SETTLED_ROUND = 1e-2
+CHEAP_SIZE = 200
 JITTER = 1e-9  # keeps the digits that fixing a coordinate cancels
 
 
 def lasso_step(
-    hessian: Floats, gradient: Floats, start: Floats, l1: Floats
+    hessian: Floats, gradient: Floats, start: Floats, l1: Floats, plenty: float
 ) -> tuple[Floats, float]:
-    """The new x, and the fall of the model."""
-    x, slope, fall = start.copy(), gradient.copy(), 0.0
-    sweeps = 30 + len(x) // 20  # about what a factorisation costs
+    """The new x, and the fall of the model.
+
+    If descent alone falls by `plenty`, the model is too far from the optimum to be worth more.
+    """
+    x, slope = start.copy(), gradient.copy()
+    sweeps = 15 + len(x) // 100  # about what a factorisation costs
+
+    def fall() -> float:
+        return float(l1.dot(np.abs(start) - np.abs(x)) - (gradient + slope).dot(x - start) / 2)
+
+    earlier = 0.0
     for _ in range(MOST_ROUNDS):
-        if (
-            len(x)
-            and sweep_gram(Lasso(x, slope, l1, len(x)), hessian, sweeps, SETTLED_SWEEP)
-            > SETTLED_SWEEP
-        ):
-            _solve_on_support(hessian, slope, x, l1)
-            slope = gradient + hessian @ (x - start)
-            settled = False
-        else:
-            settled = True
-        earlier = fall
-        fall = float(l1 @ (np.abs(start) - np.abs(x)) - (gradient + slope) @ (x - start) / 2)
-        if settled or fall - earlier <= SETTLED_ROUND * fall:
+        share = sweep_gram(Lasso(x, slope, l1, len(x)), hessian, sweeps, SETTLED_SWEEP)
+        if share <= SETTLED_SWEEP or (len(x) > CHEAP_SIZE and fall() > plenty):
             break
-    return x, fall
+        _solve_on_support(hessian, slope, x, l1)
+        slope = gradient + hessian @ (x - start)
+        if fall() - earlier <= SETTLED_ROUND * fall():
+            break
+        earlier = fall()
+    return x, fall()
 
 
 def _solve_on_support(hessian: Floats, slope: Floats, x: Floats, l1: Floats) -> None:

@@ -13,26 +13,31 @@ from fastlogit.solvers.contracts import (
     Step,
 )
 
-MOST_PRODUCTS = 500
+FEWEST_PRODUCTS, MOST_PRODUCTS = 30, 500  # that a step may take; more as a run goes on
 # A truncated solve finds only part of the gap. Before a run may end on one, the residual's share
 # must be this small, or the most it can hide must be within BOUND_SLACK times what is allowed.
-FINAL_FORCING = 1e-5
+FINAL_FORCING = 1e-3
 BOUND_SLACK = 5
 
 
 def newton_step(
-    objective: Objective, point: Point, solve: Operator, forcing: float, allowed: float
+    objective: Objective,
+    point: Point,
+    solve: Operator,
+    forcing: float,
+    allowed: float,
+    patience: float = MOST_PRODUCTS,
 ) -> tuple[Step, int]:
     """Solve H d = -g until rᵀM⁻¹r falls by `forcing`. Also return how many products that took."""
     direction = np.zeros_like(point.x)
     residual = -point.gradient
     search = solve(residual)
-    size = first_size = float(residual @ search)
+    size = first_size = float(residual.dot(search))
     gap, count = 0.0, 0
     while count < MOST_PRODUCTS and size > 0:
         product = objective.hessian_product(point.x, search)
         count += 1
-        curvature = float(search @ product)
+        curvature = float(search.dot(product))
         if not curvature > 0:  # flat, to rounding: let the line search find a length
             return (Step(direction, gap) if count > 1 else Step(search, size / 2)), count
         length = size / curvature
@@ -40,10 +45,13 @@ def newton_step(
         residual -= length * product
         gap += length * size / 2
         solved = solve(residual)
-        earlier_size, size = size, float(residual @ solved)
+        earlier_size, size = size, float(residual.dot(solved))
         if gap > allowed:
             # There is no use in solving far beyond what will end the run.
-            if size <= max(forcing, min(0.1, 0.1 * allowed / gap)) * first_size:
+            if (
+                size <= max(forcing, min(0.1, 0.1 * allowed / gap)) * first_size
+                or count >= patience
+            ):
                 break
         elif (
             size <= FINAL_FORCING * first_size
@@ -80,7 +88,12 @@ class NewtonCG:
         # Solve more exactly as the quadratic model gets better (Eisenstat and Walker, 1996).
         forcing = min(0.1, max(1e-3, math.sqrt(self.gap / point.value)))
         step, count = newton_step(
-            self.objective, point, self.preconditioner.solve, forcing, allowed
+            self.objective,
+            point,
+            self.preconditioner.solve,
+            forcing,
+            allowed,
+            max(FEWEST_PRODUCTS, self.spent),
         )
         self.spent += count + 1
         self.gap = step.gap

@@ -1,16 +1,17 @@
 """Proximal Newton on a working set (Yuan, Ho and Lin, 2012; Massias et al., 2018)."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from fastlogit.kernels.language import Floats, Ints
 from fastlogit.solvers.contracts import Point, Step
 
-FEWEST_NEWCOMERS = 64
-
 
 class QuadraticModels(Protocol):
+    always_chosen: Any  # a mask
+    fewest_newcomers: int
+
     def urgency(self, point: Point) -> Floats:
         """How much each coordinate that is zero should move; 0 if it should not."""
 
@@ -21,14 +22,14 @@ class QuadraticModels(Protocol):
 class ProximalNewton:
     """Each step frees the non-zero coordinates, and as many again of those most keen to move."""
 
-    def __init__(self, models: QuadraticModels, always_chosen: Floats) -> None:
-        self.models, self.always_chosen = models, always_chosen
+    def __init__(self, models: QuadraticModels) -> None:
+        self.models = models
 
     def step(self, point: Point, allowed: float) -> Step:
-        kept = (point.x != 0) | self.always_chosen
+        kept = (point.x != 0) | self.models.always_chosen
         urgency = np.where(kept, 0, self.models.urgency(point))
         keen = np.flatnonzero(urgency)
-        room = max(FEWEST_NEWCOMERS, np.count_nonzero(kept))
+        room = max(self.models.fewest_newcomers, int(np.count_nonzero(kept)))
         while True:
             newcomers = (
                 keen if len(keen) <= room else keen[np.argpartition(-urgency[keen], room)[:room]]

@@ -5,10 +5,9 @@ from collections import deque
 
 from fastlogit.kernels.language import Floats
 from fastlogit.solvers.contracts import Objective, Point, Preconditioner, Preconditioners, Step
-from fastlogit.solvers.newton_cg import NewtonCG, confirmed
+from fastlogit.solvers.newton_cg import confirmed
 
 MEMORY = 12
-PATIENCE = 30  # iterations, after which a problem counts as hard enough for Newton-CG
 
 
 class LimitedMemory:
@@ -24,38 +23,30 @@ class LimitedMemory:
         solve = self.preconditioner.solve
         if self.latest:
             moved, changed = point.x - self.latest.x, point.gradient - self.latest.gradient
-            if (curvature := float(moved @ changed)) > 0:
+            if (curvature := float(moved.dot(changed))) > 0:
                 self.pairs.append((moved, changed, curvature))
                 if not self.preconditioner.is_complete:
                     self.scale = curvature / (float(changed @ solve(changed)) or curvature)
         self.latest = point
         direction, shares = -point.gradient, []
         for moved, changed, curvature in reversed(self.pairs):
-            shares.append(float(moved @ direction) / curvature)
+            shares.append(float(moved.dot(direction)) / curvature)
             direction -= shares[-1] * changed
         direction = solve(direction) * self.scale
         for moved, changed, curvature in self.pairs:
-            direction += (shares.pop() - float(changed @ direction) / curvature) * moved
-        return Step(direction, -float(point.gradient @ direction) / 2)
+            direction += (shares.pop() - float(changed.dot(direction)) / curvature) * moved
+        return Step(direction, -float(point.gradient.dot(direction)) / 2)
 
 
 class QuasiNewton:
-    """Turns into Newton-CG if it has not converged after PATIENCE iterations."""
-
     def __init__(self, objective: Objective, preconditioners: Preconditioners) -> None:
         self.objective, self.preconditioners = objective, preconditioners
         self.memory: LimitedMemory | None = None
         self.gaps: list[float] = []  # since the preconditioner was built
         self.n_iter = 0
-        self.successor: NewtonCG | None = None
 
     def step(self, point: Point, allowed: float) -> Step:
         self.n_iter += 1
-        if self.n_iter > PATIENCE:
-            self.successor = self.successor or NewtonCG(
-                self.objective, self.preconditioners, PATIENCE
-            )
-            return self.successor.step(point, allowed)
         if self.memory:
             step = self.memory.step(point)
             self.gaps.append(step.gap)

@@ -24,3 +24,8 @@ def hessian_row(shape: Shape, size: int, precise: bool) -> float:
 
 def factorisation(size: int) -> float:
     return CALL + 15 * size**2 + size**3 / 40
+
+
+def column_sweep(shape: Shape, n_models: int) -> float:
+    """Coordinate descent over every coordinate, on one thread where the others have several."""
+    return shape.n_stored * n_models * (5 if shape.is_sparse else 1.5) * min(2, n_models)

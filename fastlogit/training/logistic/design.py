@@ -58,7 +58,8 @@ class Design:
     def to_coef(self, x: Floats) -> Floats:
         coef = x.reshape(-1, self.size) * self.inverse_scale
         if self.centres:
-            coef[:, -1] -= coef @ self.centre
+            intercepts = coef[:, -1]
+            intercepts -= coef.dot(self.centre)
         return coef
 
     def from_coef(self, coef: Floats) -> Floats:

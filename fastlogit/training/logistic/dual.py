@@ -106,5 +106,5 @@ def _dual_value(
     if objective.design.centres:
         value -= imbalance * coef[-1] + abs(imbalance) * drift
     if block.offset is not ABSENT:
-        value -= (states[:, PULL] * states[:, SHARE]) @ block.offset.ravel()
+        value -= float((states[:, PULL] * states[:, SHARE]) @ block.offset.ravel())
     return float(l2[0] * value - l2 @ coef**2 / 2)

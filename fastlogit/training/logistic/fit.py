@@ -15,7 +15,7 @@ from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
 from fastlogit.training.logistic.solve import Settings, solve
 
-Watcher = Callable[[LogisticObjective, Floats], None]  # told x after each iteration
+Watcher = Callable[[Floats], None]  # told all the coefficients after each iteration
 
 
 class Problem(NamedTuple):
@@ -33,6 +33,10 @@ class Problem(NamedTuple):
         if self.n_classes == 2:
             return [1]
         return list(range(self.n_classes)) if self.one_vs_rest else [None]
+
+    @property
+    def n_models(self) -> int:
+        return 1 if self.n_classes == 2 else self.n_classes
 
     def design(self, source: Source) -> Design:
         return Design(source, self.n_classes, self.fit_intercept, self.intercept_scaling is None)
@@ -64,9 +68,19 @@ def fit(
     start: Floats | None = None,
     watch: Watcher | None = None,
 ) -> Fit:
-    def solve_for(positive: int | None, own: Design, coef: Floats | None) -> Fit:
+    positives = problem.positives
+    current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
+
+    def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
+        def observe(x: Floats) -> None:
+            assert watch
+            current[rows] = own.to_coef(x)
+            watch(current)
+
         objective = LogisticObjective(own, penalty, positive)
-        result, method = solve(objective, settings, coef, watch and (lambda x: watch(objective, x)))
+        result, method = solve(
+            objective, settings, None if start is None else start[rows], watch and observe
+        )
         coef = own.to_coef(result.x)
         if not np.isfinite(coef).all():
             raise FloatingPointError("the coefficients are not finite")
@@ -75,18 +89,14 @@ def fit(
             coef[:, free] -= coef[:, free].mean(axis=0)
         return Fit(coef, [result.n_iter], result.gap, result.converged, method)
 
-    positives = problem.positives
     if len(positives) == 1:
-        return solve_for(positives[0], design, start)
-
-    def solve_class(k: int, team: Team) -> Fit:
-        with np.errstate(all="ignore"):
-            return solve_for(
-                k, for_class(design, k, team), None if start is None else start[k : k + 1]
-            )
-
+        return solve_for(positives[0], design, slice(None))
     team = design.source.team if isinstance(design.source, Block) else Team(1)
-    fits = team.share_out(solve_class, range(len(positives)), design.shape.n_stored)
+    fits = team.share_out(
+        lambda k, own_team: solve_for(k, for_class(design, k, own_team), slice(k, k + 1)),
+        range(len(positives)),
+        0 if watch else design.shape.n_stored,  # a watcher hears of one class at a time
+    )
     return Fit(
         np.concatenate([each.coef for each in fits]),
         [each.n_iter[0] for each in fits],

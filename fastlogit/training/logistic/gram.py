@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import spans
 from fastlogit.kernels.gram import Panel, add_sparse_gram, fill_panel
 from fastlogit.kernels.language import ABSENT, MAX_WIDTH, Floats, Ints, padded
@@ -16,8 +17,8 @@ from fastlogit.training.logistic.sampling import Rarity, choose, importance
 
 SPAN_VALUES = 1 << 15  # rows times models whose curvature is held at a time
 PANEL_VALUES = 1 << 15
-FEWEST_PANEL_ROWS = 512  # for BLAS to reach its speed
-PARTIAL_SUMS_BYTES = 1 << 22
+FEWEST_PANEL_ROWS = 256  # for BLAS to reach its speed
+PARTIAL_SUMS_BYTES = 1 << 20
 
 
 class Request(NamedTuple):
@@ -37,7 +38,7 @@ def gram(block: Block, request: Request) -> Floats:
     sizes = [len(columns) for columns in request.columns]
     n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
     priority = importance(block, request.rarity)
-    length = padded(max(SPAN_VALUES // n_models, 8 * FEWEST_PANEL_ROWS))
+    length = padded(max(SPAN_VALUES // n_models, 16 * FEWEST_PANEL_ROWS))
 
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros(n_entries)
@@ -65,7 +66,7 @@ def _add_rows(
 ) -> None:
     own = passes.own_curvature(block, table, rows)
 
-    def sample(curvature: Floats) -> tuple[Ints, Floats]:
+    def sample(curvature: Floats) -> tuple[Ints, Floats | float]:
         return choose(
             curvature if priority is None else curvature * priority,
             len(curvature),
@@ -75,7 +76,7 @@ def _add_rows(
     if len(own) == 1 or not request.couples:
         for k, square in enumerate(squares(sums, request.columns)):
             picks, chances = sample(own[k])
-            factors = np.sqrt(own[k, picks] / chances)[None]
+            factors = np.sqrt(own[k].take(picks) / chances)[None]
             square += _outer(block, request, picks + rows.start, factors, [request.columns[k]])
         return
     # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p) directly,
@@ -110,26 +111,37 @@ def _outer(
     """ZᵀZ, where Z joins factors[k] * z[picks][:, columns[k]] side by side."""
     if block.matrix.is_sparse:
         return _sparse_outer(block, request.standard, picks, np.ascontiguousarray(factors), columns)
-    matrix, size = block.matrix, sum(map(len, columns))
-    stride = padded(size) + MAX_WIDTH
-    height = max(1, min(len(picks), max(FEWEST_PANEL_ROWS, size, PANEL_VALUES // stride)))
-    buffer: Any = np.empty((height, stride), np.float64 if request.precise else np.float32)
-    buffers = (buffer, ABSENT) if request.precise else (ABSENT, buffer)
-    layout, result = matrix.layout(), None
+    size = sum(map(len, columns))
+    height, result = max(FEWEST_PANEL_ROWS, size, PANEL_VALUES // size), None
     for first in range(0, len(picks), height):
-        some, offset = picks[first : first + height], 0
-        for factor, own in zip(factors, columns, strict=True):
-            factor = np.ascontiguousarray(factor[first : first + height])
-            panel = Panel(*buffers, stride, offset)
-            fill_panel(
-                matrix.rows, layout, request.standard, some, factor, len(some), own, len(own), panel
-            )
-            offset += len(own)
-        filled = buffer[: len(some), :size]
-        with np.errstate(all="ignore"):  # the caller deals with overflow
-            product = filled.T @ filled
-            result = product if result is None else np.add(result, product, dtype=np.float64)
+        some = slice(first, first + height)
+        Z = panel(
+            block.matrix, request.standard, picks[some], factors[:, some], columns, request.precise
+        )
+        result = Z.T @ Z if result is None else np.add(result, Z.T @ Z, out=result)
+        del Z  # before the next one is made
     return np.zeros((size, size)) if result is None else result
+
+
+def panel(
+    matrix: Matrix,
+    standard: Standard,
+    picks: Ints,
+    factors: Floats,
+    columns: list[Ints],
+    precise: bool,
+) -> Any:
+    """That Z, for a dense matrix."""
+    stride = padded(sum(map(len, columns))) + MAX_WIDTH
+    buffer: Any = np.empty((len(picks), stride), np.float64 if precise else np.float32)
+    buffers, offset = (buffer, ABSENT) if precise else (ABSENT, buffer), 0
+    for k, own in enumerate(columns):
+        factor, place = np.ascontiguousarray(factors[k]), Panel(*buffers, stride, offset)
+        fill_panel(
+            matrix.rows, matrix.layout, standard, picks, factor, len(picks), own, len(own), place
+        )
+        offset += len(own)
+    return buffer[:, :offset]
 
 
 def _sparse_outer(

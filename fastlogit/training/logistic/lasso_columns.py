@@ -16,13 +16,17 @@ from fastlogit.training.logistic import passes
 from fastlogit.training.logistic.objective import LogisticObjective
 
 MOST_SWEEPS = 200
-FULL_SWEEP_EVERY = 8  # the others pass over the coordinates that are zero
+FULL_SWEEP_EVERY = 4  # the others pass over the coordinates that are zero
 # A sweep's share of the progress at which a step is good enough; stricter for one that ends a run.
 SETTLED, SETTLED_FINALLY = 0.03, 0.003
 
 
 def column_step(
-    objective: LogisticObjective, point: Point, chosen: Ints, allowed: float
+    objective: LogisticObjective,
+    point: Point,
+    chosen: Ints,
+    least_curvature: Floats,
+    allowed: float,
 ) -> tuple[Floats, float, int]:
     """The change to the chosen coordinates, the model's fall, and how many sweeps that took."""
     design, block = objective.design, objective.design.source
@@ -39,6 +43,11 @@ def column_step(
         + design.centre[columns] * intercept_slopes[classes]
     )
     model, whitener, weight = _model(objective, block, rows, point.x, classes, columns)
+    np.maximum(
+        model.diagonal,
+        least_curvature[is_swept] / design.inverse_scale[columns] ** 2,
+        out=model.diagonal,
+    )
     pull = whitener.T @ intercept_slopes
     lasso = Lasso(
         model.start.copy(), gradient - model.ties @ pull, objective.penalty.l1[columns], len(swept)
@@ -113,6 +122,7 @@ def _model(
 
 def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> int:
     progress = 0.0
+    peers = _in_every_class(model)
     for sweep in range(MOST_SWEEPS):
         is_full = sweep % FULL_SWEEP_EVERY == 0
         order = (
@@ -122,7 +132,33 @@ def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> in
         )
         shuffle(order, len(order), sweep + 1)
         gain = sweep_columns(rows, lasso, model, order, len(order))
+        if len(peers):
+            gain += _shift_classes_alike(lasso, model, peers)
         progress += gain
         if gain <= (SETTLED if progress > 2 * allowed else SETTLED_FINALLY) * progress:
             break
     return sweep + 1
+
+
+def _in_every_class(model: ColumnModel) -> Ints:
+    """A row of coordinates for each column that every class of a softmax has chosen."""
+    n_models = len(model.pulled)
+    if n_models == 1:
+        return np.empty((0, 1), np.int64)
+    whole = np.flatnonzero(np.bincount(model.columns)[model.columns] == n_models)
+    return whole.reshape(n_models, -1).T
+
+
+def _shift_classes_alike(lasso: Lasso, model: ColumnModel, peers: Ints) -> float:
+    """Minimise the penalty along the directions that change no probability, and return its fall.
+
+    Single coordinates could only creep that way. The minimiser is a median (Li and Osher, 2009).
+    """
+    x, l1, l2 = lasso.x[peers], lasso.l1[peers[:, :1]], model.l2[peers[:, :1]]
+    spread = np.linspace(-1, 1, x.shape[1] + 1)
+    pulls = np.where(
+        l2 > 0, x.mean(axis=1, keepdims=True) + l1 / l2 * spread, 1e300 * spread.round(9)
+    )
+    shifted = x - np.sort(np.hstack([x, pulls]), axis=1)[:, x.shape[1], None] * (l1 + l2 > 0)
+    lasso.x[peers] = shifted
+    return float((l1 * (np.abs(x) - np.abs(shifted)) + l2 * (x**2 - shifted**2) / 2).sum())

@@ -14,7 +14,10 @@ from fastlogit.training.logistic.objective import LogisticObjective
 from fastlogit.training.logistic.preconditioners import FEWEST_ROWS, ROWS_PER_COORDINATE
 
 LARGEST_GRAM = 5000  # coordinates: 200 MB
+FEWEST_NEWCOMERS = 128
 SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
+LONGEST_STEP = 20
+FAR = 1e-3  # a fall, over the value
 GOOD_FALL = 0.05  # the gap's ratio over a step, up to which the Hessian is serving well
 
 
@@ -23,33 +26,38 @@ class LassoModels:
         assert objective.l1 is not None
         self.objective, self.l1 = objective, objective.l1
         self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
-        self.sweeps = SWEEPS_PER_STEP
+        self.sweeps: float = SWEEPS_PER_STEP
         self.growth = 1.0
         self.falls = [math.inf, math.inf]
         self.kept: tuple[Ints, Floats, Point] | None = None
-
-    def always_chosen(self) -> Floats:
-        """Unpenalised coordinates, and the intercepts, which a Gram matrix needs."""
-        chosen = self.l1 == 0
-        chosen[self.objective.design.size - 1 :: self.objective.design.size] = True
-        return chosen
+        size, shape = objective.design.size, objective.design.shape
+        self.always_chosen = self.l1 == 0
+        self.always_chosen[size - 1 :: size] = True  # a Gram matrix needs the intercepts
+        by_columns = shape.is_sparse and isinstance(objective.design.source, Block)
+        self.fewest_newcomers = max(FEWEST_NEWCOMERS, by_columns * size // 4)
 
     def urgency(self, point: Point) -> Floats:
         return np.maximum(np.abs(point.gradient) - self.l1, 0)
 
     def minimise(self, point: Point, chosen: Ints, allowed: float) -> tuple[Floats, float]:
-        if self._columns_are_cheaper(len(chosen)):
-            self.kept = None
-            change, fall, sweeps = column_step(self.objective, point, chosen, allowed)
-            self.sweeps = max(SWEEPS_PER_STEP, sweeps)
-        else:
-            start = point.x[chosen]
+        start = point.x[chosen]
+        # Where rows have saturated, the curvature would allow steps of any length.
+        least_curvature = self.urgency(point)[chosen] / (LONGEST_STEP * (1 + np.abs(start)))
+        if not self._columns_are_cheaper(len(chosen)):
+            hessian = self._hessian(point, chosen)
+            np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), least_curvature))
             x, fall = lasso_step(
-                self._hessian(point, chosen), point.gradient[chosen], start, self.l1[chosen]
+                hessian, point.gradient[chosen], start, self.l1[chosen], FAR * point.value
             )
-            change = x - start
-        self.falls.append(fall)
-        return change, fall
+            self.falls.append(fall)
+            return x - start, fall
+        self.kept = None
+        change, fall, sweeps = column_step(self.objective, point, chosen, least_curvature, allowed)
+        # If falls shrink only slowly, then their geometric series is still to come.
+        slowness = 1 / (1 - min(0.98, fall / self.falls[-1])) if 0 < fall < FAR * point.value else 1
+        self.sweeps = max(SWEEPS_PER_STEP, sweeps * slowness)
+        self.falls.append(max(fall, 1e-300))
+        return change, fall * slowness
 
     def _gram_rows(self, size: int) -> float:
         shape = self.objective.design.shape
@@ -72,14 +80,16 @@ class LassoModels:
                     "coefficients. Lower C, or use an L2 penalty."
                 )
             return False
-        if size > LARGEST_GRAM or not design.shape.is_sparse:
-            return size > LARGEST_GRAM
-        # The chosen columns are mostly the common ones: take their share to be a square root.
-        share = math.sqrt(size / len(self.l1))
-        n_rows = min(design.shape.n_rows, self._gram_rows(size))
-        gram = n_rows * costs.hessian_row(design.shape, int(share * len(self.l1)), True)
+        if size > LARGEST_GRAM:
+            return True
+        shape, share = design.shape, size / len(self.l1)
+        if shape.is_sparse:  # the chosen columns are mostly the common ones
+            share = math.sqrt(share)
+        n_rows = min(shape.n_rows, self._gram_rows(size))
+        gram = n_rows * costs.hessian_row(shape, int(share * len(self.l1)), True)
         gram += self.evaluation + 4 * costs.factorisation(size)
-        return self.sweeps * (costs.CALL / 2 + 2 * share * self.evaluation) < gram
+        sweep = costs.CALL / 2 + costs.column_sweep(shape, self.objective.n_models) * share
+        return self.sweeps * sweep + (0 if shape.is_sparse else 8 * self.evaluation) < gram
 
     def _hessian(self, point: Point, chosen: Ints) -> Floats:
         """The last one with a BFGS update, while that serves; else a new one from more rows."""

@@ -47,7 +47,7 @@ class LogisticObjective:
     def at(self, x: Floats) -> Point:
         sums = self.design.source.sum(passes.loss_and_gradient, self.model(x))
         pull = self.l2 * x
-        value = float(sums[-1]) + float(pull @ x) / 2
+        value = float(sums[-1]) + float(pull.dot(x)) / 2
         if self.l1 is not None:
             value += float(self.l1 @ np.abs(x))
         pull += self.design.from_gradient(sums[:-1])
@@ -61,9 +61,15 @@ class LogisticObjective:
         product += self.l2 * v
         return product
 
-    def hessian_moments(self, x: Floats) -> Floats:
-        """For each model, the loss's Hessian along the intercept's row, and along its diagonal."""
-        return self.design.source.sum(passes.hessian_moments, self.model(x), self.design.standard)
+    def hessian_moments(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """The loss's Hessian, summed over the models: its intercept's row, and its diagonal.
+
+        Last comes each model's share of the curvature.
+        """
+        design = self.design
+        flat = design.source.sum(passes.hessian_moments, self.model(x), design.standard)
+        sums, squares, totals = np.split(flat, [design.size, 2 * design.size])
+        return sums, squares, totals / max(totals.sum(), 1e-300)
 
     def loss_hessian(
         self,

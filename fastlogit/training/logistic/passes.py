@@ -72,18 +72,15 @@ def own_curvature(block: Block, table: Floats, rows: slice = slice(None)) -> Flo
 
 
 def hessian_moments(block: Block, model: Model, standard: Standard) -> Floats:
-    """For each model, column_moments weighted by its curvature."""
+    """column_moments weighted by the curvature in all scores, and then each model's curvature."""
     own = own_curvature(block, curvature(block, model)[:, : block.matrix.n_rows])
-    if len(own) > 1 and block.matrix.is_sparse:  # one pass serves, since classes weigh rows alike
-        shares = own.sum(axis=1) / (own.sum() or 1)
-        return shares[:, None, None] * column_moments(block, own.sum(axis=0), standard)
-    return np.array([column_moments(block, factor, standard) for factor in own])
+    return np.append(column_moments(block, own.sum(axis=0), standard), own.sum(axis=1))
 
 
 def column_moments(block: Block, factor: Floats, standard: Standard) -> Floats:
     """The sums of factor * z and of factor * z², for each column and then the intercept."""
     matrix, d = block.matrix, block.matrix.n_columns
-    layout = matrix.layout()
+    layout = matrix.layout
 
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros((2, padded(d + 1)))
@@ -111,7 +108,7 @@ def kernel_form(block: Block, coef: Floats) -> Coefficients:
 
 def _fill_curvature(block: Block, coef: Coefficients, out: Vectors, first: int, last: int) -> None:
     seen = Observations(ABSENT, ABSENT, block.offset, 0)
-    curvature_pass(block.matrix.rows, block.matrix.layout(), seen, coef, out, first, last)
+    curvature_pass(block.matrix.rows, block.matrix.layout, seen, coef, out, first, last)
 
 
 def _partition(block: Block, n_models: int) -> list[tuple[int, int]]:
@@ -127,7 +124,7 @@ def _partition(block: Block, n_models: int) -> list[tuple[int, int]]:
 def _summed(block: Block, kernel: Callable[..., float], coef: Floats, *inputs: object) -> Floats:
     """Run a kernel that adds to a table shaped like coef. Append the sum of what it returns."""
     matrix, (n_models, size) = block.matrix, coef.shape
-    layout, given = matrix.layout(), kernel_form(block, coef)
+    layout, given = matrix.layout, kernel_form(block, coef)
     interleaved = given.column_stride > 1
     stride = 1 if interleaved else padded(size)
     length = padded(1 + BETWEEN_INTERRUPTS * matrix.n_rows // (matrix.work * n_models))
@@ -135,7 +132,7 @@ def _summed(block: Block, kernel: Callable[..., float], coef: Floats, *inputs: o
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros(n_models * padded(size) + MAX_WIDTH + 1)
         out = Coefficients(sums, n_models, stride, given.column_stride)
-        scratch = np.empty(n_models * layout.block)
+        scratch = np.empty(max(2, n_models) * layout.block)
         value = 0.0
         for first in range(*span, length):
             value += kernel(

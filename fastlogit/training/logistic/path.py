@@ -35,7 +35,7 @@ def grid(
         objective = LogisticObjective(own, problem.penalty(d, np.inf, 0.0), positive)
         x = own.from_coef(empty if positive is None else empty[number : number + 1])
         gradient = objective.at(x).gradient.reshape(-1, d + 1)
-        sums, squares = objective.hessian_moments(x).sum(axis=0)
+        sums, squares, _ = objective.hessian_moments(x)
         spread = squares - design.centres * sums**2 / max(squares[-1], 1e-300)
         inverse = design.inverse_scale[:-1]
         slopes = np.maximum(slopes, np.abs(gradient[:, :-1]).max(axis=0) / inverse)
@@ -52,10 +52,11 @@ def grid(
         strongest = (
             STRONGEST_L2 * (curvatures / factors).sum() / (1 - ratio) if ratio < 1 else np.inf
         )
-        weakest = WEAKEST_L2 * np.quantile(curvatures / factors, 0.1)
+        weakest = for_l2 = WEAKEST_L2 * np.quantile(curvatures / factors, 0.1)
         if ratio:
             strongest = min(strongest, (slopes / factors).max() / ratio)
             weakest = WEAKEST_L1 * np.quantile(np.sqrt(curvatures) / factors, 0.1) / ratio
+            weakest = min(weakest, for_l2 / max(1 - ratio, 1e-9))
         ends += [strongest, min(weakest * wide, strongest / 100)]
     Cs = np.geomspace(1 / max(ends), 1 / min(ends), size if size > 1 else 3)
     return Cs if size > 1 else Cs[1:2]
@@ -95,9 +96,8 @@ def follow_folds(
         weight = np.bincount(job[0], minlength=block.matrix.n_rows) * block.weights()
         if not weight.any():
             raise ValueError("A cross-validation fold has no training rows of non-zero weight.")
-        with np.errstate(all="ignore"):
-            design = problem.design(dataclasses.replace(block, weight=weight, team=own_team))
-            return follow(design, problem, Cs, job[1], settings, tick)
+        design = problem.design(dataclasses.replace(block, weight=weight, team=own_team))
+        return follow(design, problem, Cs, job[1], settings, tick)
 
     paths = block.team.share_out(run, jobs, block.matrix.work)
     return [paths[first : first + len(l1_ratios)] for first in range(0, len(jobs), len(l1_ratios))]

@@ -9,46 +9,25 @@ from fastlogit.kernels.language import Floats
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Operator, Preconditioner
 from fastlogit.training.logistic import costs
+from fastlogit.training.logistic.diagonal import diagonal
 from fastlogit.training.logistic.objective import LogisticObjective
 
 FIRST_BUDGET = 12  # evaluations that a first preconditioner may cost
 ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
 FEWEST_ROWS_PER_COORDINATE = 6
 FEWEST_ROWS = 2000
+DIAGONAL_COST = 12  # more than it takes, because a new one gains little
 SINGLE_PRECISION_PIVOT = 1e-4  # smaller pivots are largely float32's rounding
 SMALL_PRODUCT = 2e6  # multiplications, below which float32 would save nothing
 COPIES = 5  # of a Hessian, while it is summed and factorised
 SMALL_BYTES, LAST_RESORT_BYTES = 1 << 26, 1 << 30
-LAST_RESORT_AFTER = 500  # evaluations
+LAST_RESORT_AFTER = 60  # evaluations
 
 
 class Plan(NamedTuple):
     couples: bool
     n_rows: float
     cost: float
-
-
-def diagonal(objective: LogisticObjective, x: Floats) -> Operator:
-    """The Hessian's diagonal, once the columns are centred on their curvature-weighted means."""
-    moments = objective.hessian_moments(x)
-    sums, squares = moments[:, 0], moments[:, 1]
-    means = np.zeros_like(sums)
-    if objective.design.centres:
-        means[:, :-1] = sums[:, :-1] / np.maximum(squares[:, -1:], 1e-300)
-    variances = np.maximum(squares - means * sums, 1e-12 * squares) + objective.l2.reshape(
-        sums.shape
-    )
-    variances[variances < 1e-300] = objective.flat_curvature
-
-    def solve(residual: Floats) -> Floats:
-        table = objective.balanced(residual).reshape(sums.shape)
-        if not objective.design.centres:
-            return objective.balanced((table / variances).ravel())
-        table = (table - table[:, -1:] * means) / variances
-        table[:, -1] -= np.vecdot(table, means)
-        return objective.balanced(table.ravel())
-
-    return solve
 
 
 def factorised(
@@ -112,6 +91,7 @@ class Ladder:
         self.precise = self.shape.is_sparse or self.shape.n_rows * size**2 < SMALL_PRODUCT
         self.growth = 1.0
         self.spent = 0.0
+        self.exact_cost = 0.0  # once the top is reached
 
     def plan(self, spent: float) -> Plan | None:
         """The best Hessian within the budget, if there is one."""
@@ -140,17 +120,23 @@ class Ladder:
         return None
 
     def next_cost(self, spent: float) -> float:
+        if self.exact_cost:
+            return self.exact_cost
         plan = self.plan(spent)
-        return plan.cost if plan else 6.0  # a new diagonal is cheap, but gains little
+        return plan.cost if plan else DIAGONAL_COST
 
     def build(self, x: Floats, spent: float) -> Preconditioner:
         plan, smaller, self.smaller = self.plan(spent), self.smaller, None
         if plan is None:
-            return Preconditioner(diagonal(smaller or self.objective, x), False)
+            return Preconditioner(
+                diagonal(smaller or self.objective, x, deflates=not self.shape.is_sparse), False
+            )
         enough = smaller and smaller.design.shape.n_rows >= plan.n_rows / 2
         objective = smaller if smaller and enough else self.objective
         while not (solve := factorised(objective, x, plan.n_rows, plan.couples, self.precise)):
             self.precise = True
+        if plan.couples and plan.n_rows == math.inf:
+            self.exact_cost = plan.cost
         self.growth *= 2
         self.spent += plan.cost
         return Preconditioner(solve, plan.couples)

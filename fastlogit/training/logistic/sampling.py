@@ -26,11 +26,11 @@ class Rarity(NamedTuple):
     n_columns: int
 
 
-def choose(priority: Floats | None, size: int, fraction: float) -> tuple[Ints, Floats]:
+def choose(priority: Floats | None, size: int, fraction: float) -> tuple[Ints, Floats | float]:
     """About `fraction` of `size` rows, or fewer if priorities are uneven; and their chances."""
     if fraction == math.inf:
-        picks = np.arange(size) if priority is None else np.flatnonzero(priority)
-        return picks, np.ones(len(picks))
+        picks = np.arange(size) if priority is None else priority.nonzero()[0]
+        return picks, 1.0
     mean = 1.0 if priority is None else float(priority.sum()) / size
     rate = fraction / mean if mean > 1e-290 else 0.0
     room = int(min(size, 1.1 * fraction * size + 64)) + 1
@@ -97,7 +97,7 @@ def importance(block: Block, rarity: Rarity | None) -> Floats | None:
 
 def _spreads(block: Block, rarity: Rarity) -> Floats:
     matrix = block.matrix
-    out, layout = np.zeros(padded(matrix.n_rows)), matrix.layout()
+    out, layout = np.zeros(padded(matrix.n_rows)), matrix.layout
     block.team.over_rows(
         lambda *span: row_spreads(matrix.rows, layout, rarity.standard, out, *span),
         matrix.n_rows,
