@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastlogit.estimators.cost import logistic_cost as logistic_cost
     from fastlogit.estimators.logistic import LogisticRegression as LogisticRegression
     from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlogit.estimators.logistic_path import logistic_path as logistic_path
@@ -23,10 +24,11 @@ _HOMES = {
     "SGDRegressor": "estimators.sgd_regressor",
     "backend": "kernels.backend",
     "log_loss": "model.functions",
+    "logistic_cost": "estimators.cost",
     "logistic_path": "estimators.logistic_path",
     "sigmoid": "model.functions",
 }
-_MODULES = ("reference",)
+_MODULES = ("plot", "reference")
 __all__ = list(_HOMES)
 
 

@@ -72,6 +72,7 @@ def sgd(
     epsilon: float = 0.1,
     learning_rate: str = "optimal",
     eta0: float = 0.01,
+    eta_min: float = 0.0,
     power_t: float = 0.5,
     average: int = 0,
     seed: int | None = None,
@@ -95,7 +96,7 @@ def sgd(
     while n_epochs < max_iter and strikes < n_iter_no_change:
         order = order if seed is None else order[permutation(len(y), seed)]
         objective = 0.0
-        for i in order:
+        for position, i in enumerate(order):
             x = X[i].astype(float)
             if learning_rate == "pa1" and not x.any():
                 continue
@@ -106,6 +107,8 @@ def sgd(
                 eta = step = 1 / (alpha * (alpha**-0.75 + t - 1))
             elif learning_rate == "invscaling":
                 eta = step = eta0 / t**power_t
+            elif learning_rate == "sawtooth":
+                eta = step = eta0 / (1 + n_epochs + position) + eta_min
             elif learning_rate == "pa1":
                 step = min(eta0, value / (x @ x))
             elif learning_rate == "pa2":
@@ -146,6 +149,15 @@ def logistic_objective(
     value = np.sum(weight * losses) + ((1 - l1_ratio) / 2 * w**2 + l1_ratio * abs(w)).sum() / C
     gradient = np.c_[residuals.sum(axis=1), residuals @ X + (1 - l1_ratio) * w / C]
     return value, gradient, p[:, -len(theta) :]
+
+
+def gradient_descent(
+    theta: Array, X: Array, y: Array, learning_rate: float, steps: int, C: float = np.inf
+) -> Array:
+    """theta after that many fixed steps on the mean gradient of logistic_objective."""
+    for _ in range(steps):
+        theta = theta - learning_rate * logistic_objective(theta, X, y, C=C)[1] / len(y)
+    return theta
 
 
 def newton(X: Array, y: Array, weight: Array = 1.0, C: float = 1.0) -> Array:

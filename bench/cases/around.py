@@ -30,7 +30,37 @@ def function(module, name, data):
     yield partial(getattr(importlib.import_module(module), name), data)
 
 
+def two_irises():
+    from sklearn.datasets import load_iris
+
+    X, y = load_iris(return_X_y=True)
+    return X[y != 1, :2], y[y != 1] // 2
+
+
+def batch_descent(data):
+    from fastlogit import LogisticRegression
+
+    model = LogisticRegression(C=np.inf, solver="gd", learning_rate=0.02, max_iter=10_000, tol=None)
+    yield partial(model.fit, *data)
+
+
+def numpy_descent(data):
+    def loop(X, y):
+        A, theta = np.c_[np.ones(len(y)), X], np.zeros(3)
+        for _ in range(10_000):
+            theta -= 0.02 * (A.T @ (1 / (1 + np.exp(-(A @ theta))) - y)) / len(y)
+
+    yield partial(loop, *data)
+
+
 CASES = [
+    Case(
+        "10,000 steps of batch descent on Iris",
+        20,
+        two_irises,
+        batch_descent,
+        {"NumPy loop": numpy_descent},
+    ),
     method_case("`predict_proba`, one row", 15, "predict_proba", 1),
     method_case("`predict_proba`, 1,000,000 × 28", 2.5, "predict_proba", 1_000_000),
     method_case("`partial_fit`, one row", 15, "partial_fit", 1),

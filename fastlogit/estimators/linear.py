@@ -15,7 +15,7 @@ from fastlogit.estimators.inputs import as_known_matrix
 from fastlogit.kernels.predict import SCORES
 from fastlogit.model.linear import evaluate
 
-OPTIONAL_ATTRIBUTES = {"feature_names_in_"}  # which an earlier fit may have left
+OPTIONAL_ATTRIBUTES = {"feature_names_in_", "history_", "_history_"}  # an earlier fit may have left
 
 
 def in_precision(coef: Any, intercept: Any, dtype: Any) -> tuple[Any, Any]:

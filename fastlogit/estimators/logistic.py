@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils import Bunch
 
 from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs
@@ -18,7 +19,8 @@ from fastlogit.estimators.logistic_base import (
     warn_unless_converged,
 )
 from fastlogit.kernels.language import Floats
-from fastlogit.training.logistic.fit import fit, solving
+from fastlogit.training.history import History
+from fastlogit.training.logistic.fit import Watch, fit, solving
 
 
 class LogisticRegression(CallbackSupportMixin, LogisticModel):
@@ -37,6 +39,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         "C": allow.number("a number > 0", lambda value: value > 0),
         "l1_ratio": allow.PROPORTION | allow.NONE,
         "warm_start": allow.BOOLEAN,
+        "learning_rate": allow.POSITIVE | allow.NONE,
+        "history": allow.HISTORY,
     }
 
     def __init__(
@@ -46,7 +50,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
-        tol: float = 0.0001,
+        tol: float | None = 0.0001,
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
         class_weight: Any = None,
@@ -57,6 +61,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        learning_rate: float | None = None,
+        history: str | None = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -73,9 +79,18 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.learning_rate = learning_rate
+        self.history = history
 
     @with_callbacks
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
         """Find the coefficients that minimise the objective."""
         allow.check_parameters(self, self._allowed)
         C, l1_ratio = self._strength()
@@ -83,26 +98,27 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         with Team(self.n_jobs) as team, self._ticks("iteration", None) as tick:
             block, problem, fitted = self._prepare(X, y, sample_weight, team)
             n_columns = block.matrix.n_columns
-            start = self._start(problem.n_models, n_columns)
-            watchers = [tick] if self.verbose else []
-            if tasks := self._tasks(X, y, sample_weight, start, problem.n_models, fitted):
-                watchers.append(tasks)
+            start = self._start(coef_init, intercept_init, problem.n_models, n_columns)
+            capacity = self.max_iter * len(problem.positives)
+            history = History(capacity, problem.n_models, n_columns) if self.history else None
+            tasks = self._tasks(X, y, sample_weight, start, problem.n_models, fitted)
 
-            def watch(coef: Floats) -> None:
-                for watcher in watchers:
-                    watcher(coef)
+            def report(coefs: Floats, values: Floats) -> None:
+                if history:
+                    history.add(coefs[..., :-1], coefs[..., -1], values)
+                for coef in coefs if tasks or self.verbose else ():
+                    tick()
+                    if tasks:
+                        tasks(coef)
 
+            watch = Watch(report, bool(history)) if history or tasks or self.verbose else None
             with solving(block):
                 penalty = problem.penalty(n_columns, C, l1_ratio)
-                result = fit(
-                    problem.design(block),
-                    problem,
-                    penalty,
-                    settings,
-                    start,
-                    watch if watchers else None,
-                )
+                result = fit(problem.design(block), problem, penalty, settings, start, watch)
         fitted |= self._describe(result, block)
+        if history:
+            history.trim()
+            fitted["history_"] = Bunch(**history.entries())
         warn_unless_converged([result], settings)
         self._adopt(fitted)
         if tasks:
@@ -141,12 +157,17 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
             warnings.warn(f"Setting penalty=None will ignore the C of {self.C}.", stacklevel=3)
         return math.inf, 0.0
 
-    def _start(self, n_models: int, n_columns: int) -> Floats | None:
-        if not (self.warm_start and hasattr(self, "coef_")):
+    def _start(self, coef: Any, intercept: Any, n_models: int, n_columns: int) -> Floats | None:
+        if self.warm_start and hasattr(self, "coef_"):
+            if coef is None and self.coef_.shape != (n_models, n_columns):
+                raise ValueError(
+                    f"warm_start needs the same classes and features as before: coef_ has shape "
+                    f"{self.coef_.shape}, not {(n_models, n_columns)}."
+                )
+            coef = self.coef_ if coef is None else coef
+            intercept = self.intercept_ if intercept is None else intercept
+        if coef is None and intercept is None:
             return None
-        if self.coef_.shape != (n_models, n_columns):
-            raise ValueError(
-                f"warm_start needs the same classes and features as before: coef_ has shape "
-                f"{self.coef_.shape}, not {(n_models, n_columns)}."
-            )
-        return np.column_stack(inputs.as_start(self.coef_, self.intercept_, n_models, n_columns))
+        return np.column_stack(
+            inputs.as_start(coef, intercept if self.fit_intercept else None, n_models, n_columns)
+        )

@@ -19,7 +19,7 @@ from fastlogit.training.logistic.solve import NAMED_SOLVERS, Settings
 SHARED_PARAMETERS = {
     "penalty": allow.one_of(["l2", "l1", "elasticnet", "none", "deprecated"]) | allow.NONE,
     "dual": allow.BOOLEAN,
-    "tol": allow.NON_NEGATIVE,
+    "tol": allow.NON_NEGATIVE | allow.NONE,
     "fit_intercept": allow.BOOLEAN,
     "intercept_scaling": allow.POSITIVE,
     "class_weight": allow.CLASS_WEIGHT,
@@ -94,7 +94,10 @@ class LogisticModel(LinearClassifier):
                 f"Solver {self.solver} supports only 'l2' or None penalties, since it needs a smooth "
                 "objective. The default, solver='auto', takes any penalty."
             )
-        return Settings(self.solver, float(self.tol), int(self.max_iter))
+        rate = self.__dict__.get("learning_rate")
+        if rate is not None and self.solver != "gd":
+            raise ValueError(f"learning_rate is for solver='gd', not {self.solver!r}.")
+        return Settings(self.solver, self.tol, int(self.max_iter), rate)
 
     def _describe(self, result: Fit, block: Block) -> dict[str, Any]:
         """The fitted attributes of a result."""
@@ -120,6 +123,14 @@ def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: in
     opening = OPENINGS.get(settings.solver, "{solver} failed to converge after {n} iteration(s).")
     advice = "Increase the number of iterations, max_iter"
     advice += ", or use solver='auto'." if settings.solver in NAMED_SOLVERS else "."
+    if any(result.steps_too_long for result in failed):
+        message = f"learning_rate={settings.learning_rate} is too large to converge: the objective is still rising on some steps."
+        warnings.warn(
+            f"{message} Lower it, or leave it out for a line search.",
+            ConvergenceWarning,
+            stacklevel=stacklevel,
+        )
+        return
     if n_iter < settings.max_iter:
         opening = "Rounding stopped the solver after {n} iteration(s)."
         advice = "Some columns vary only in their last digits: centre them."

@@ -44,6 +44,7 @@ POSITIVE_COUNT = number("an integer >= 1", lambda value: value >= 1, Integral)
 VERBOSE = COUNT | BOOLEAN
 N_JOBS = number("a non-zero integer", bool, Integral) | NONE
 RANDOM_STATE = COUNT | instance(np.random.RandomState, "a RandomState") | NONE
+HISTORY = one_of(["epoch", "update"]) | NONE
 CLASS_WEIGHT = one_of(["balanced"]) | instance(Mapping, "a dict") | NONE
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Bunch, check_random_state
 
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
@@ -19,6 +19,7 @@ from fastlogit.kernels.sgd_step import STOPPED, Rule
 from fastlogit.training.sgd import divergence
 from fastlogit.training.sgd.data import SGDData
 from fastlogit.training.sgd.epochs import Progress, Run, Trainer
+from fastlogit.training.sgd.recording import Recorder
 from fastlogit.training.sgd.rule import SCHEDULES, make_rule
 from fastlogit.training.sgd.state import SGDState
 
@@ -35,6 +36,8 @@ SHARED_PARAMETERS = {
     "random_state": allow.RANDOM_STATE,
     "learning_rate": allow.one_of(SCHEDULES),
     "eta0": allow.NON_NEGATIVE,
+    "eta_min": allow.NON_NEGATIVE,
+    "history": allow.HISTORY,
     "power_t": allow.FINITE,
     "early_stopping": allow.BOOLEAN,
     "validation_fraction": allow.FRACTION,
@@ -160,7 +163,12 @@ class SGDEstimator(LinearModel):
     ) -> tuple[Run, dict[str, Any]]:
         """The run, and the fitted attributes that follow from it. No max_epochs means partial_fit."""
         with Team(self.__dict__.get("n_jobs")) as team:
-            trainer = Trainer(data, rule, t, max_epochs or 1, team, progress)
+            recorder = (
+                Recorder(data, rule, max_epochs or 1, self.history == "update")
+                if self.history
+                else None
+            )
+            trainer = Trainer(data, rule, t, max_epochs or 1, team, progress, recorder)
             run, restarted = divergence.train(trainer, start, streams=max_epochs is None)
         if restarted:
             warnings.warn(
@@ -170,7 +178,16 @@ class SGDEstimator(LinearModel):
                 stacklevel=4,
             )
         coef, intercept = in_precision(run.coef, run.intercept, dtype)
-        return run, {
+        recorded = {}
+        if history := run.history:
+            history.trim()
+            if max_epochs is None and (earlier := self.__dict__.get("_history_")):
+                earlier.add(**history.entries())
+                history = earlier
+            entries = history.entries()
+            entries["coef"] = entries["coef"] if self._classifies else entries["coef"][:, 0]
+            recorded = {"history_": Bunch(**entries), "_history_": history}
+        return run, recorded | {
             "coef_": coef if self._classifies else coef[0],
             "intercept_": intercept if len(intercept) > 1 else run.intercept,  # as in scikit-learn
             "n_iter_": run.n_epochs,

@@ -57,6 +57,8 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         class_weight: Any = None,
         warm_start: bool = False,
         average: bool | int = False,
+        eta_min: float = 0.0,
+        history: str | None = None,
     ) -> None:
         self.loss = loss
         self.penalty = penalty
@@ -79,6 +81,8 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         self.class_weight = class_weight
         self.warm_start = warm_start
         self.average = average
+        self.eta_min = eta_min
+        self.history = history
 
     def fit(
         self,

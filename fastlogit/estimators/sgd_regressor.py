@@ -47,6 +47,8 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         n_iter_no_change: int = 5,
         warm_start: bool = False,
         average: bool | int = False,
+        eta_min: float = 0.0,
+        history: str | None = None,
     ) -> None:
         self.loss = loss
         self.penalty = penalty
@@ -67,6 +69,8 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
         self.average = average
+        self.eta_min = eta_min
+        self.history = history
 
     def fit(
         self,

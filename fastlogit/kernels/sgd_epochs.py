@@ -132,14 +132,16 @@ def take_turns(
     t: float,
 ) -> float:
     """Take turns start to stop, counted across epochs, or until all have stopped. Return t."""
-    while start < stop and crew.size:
+    size: int = crew.size
+    while start < stop and size:
         first: int = start % samples.n_turns
         last: int = min(samples.n_turns, first + stop - start)
-        t = visit_leanly(rows, samples, models, rule, crew, first, last, t)
+        epoch: int = crew.epoch + start // samples.n_turns
+        now: Crew = Crew(crew.members, size, crew.first_class, crew.order, crew.tiles, epoch)
+        t = visit_leanly(rows, samples, models, rule, now, first, last, t)
         start += last - first
         if last == samples.n_turns:
-            size: int = close_epoch(samples, models, rule, crew)
-            crew = Crew(crew.members, size, crew.first_class, crew.order, crew.tiles)
+            size = close_epoch(samples, models, rule, now)
     return t
 
 
@@ -179,7 +181,7 @@ def read_models(models: Models, n_models: int, size: int, coef: Floats, intercep
 
 @entry
 def step_at(rule: Rule, t: float) -> float:
-    return scheduled_step(rule, t)
+    return scheduled_step(rule, t, 0)
 
 
 @entry

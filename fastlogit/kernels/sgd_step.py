@@ -31,7 +31,7 @@ from fastlogit.kernels.losses import loss_slope, loss_value
 from fastlogit.kernels.rows import dot, gather, scatter, values_at
 from fastlogit.kernels.storage import Rows
 
-CONSTANT, OPTIMAL, INVSCALING, PA1, PA2 = range(5)
+CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, PA1, PA2 = range(6)
 
 # A model's scalars.
 (
@@ -70,6 +70,7 @@ class Rule(NamedTuple):
     classifies: bool
     schedule: int
     eta0: float
+    eta_min: float
     power_t: float
     t0: float
     alpha: float
@@ -116,9 +117,12 @@ def model_of(models: Models, k: int) -> Models:
 
 
 @kernel
-def scheduled_step(rule: Rule, t: float) -> float:
+def scheduled_step(rule: Rule, t: float, tooth: int) -> float:
+    """`tooth` is the epoch plus the position in it, both from 0."""
     if rule.schedule == OPTIMAL:
         return 1.0 / (rule.alpha * (rule.t0 + t - 1.0))
+    if rule.schedule == SAWTOOTH:
+        return rule.eta0 / (1.0 + tooth) + rule.eta_min
     if rule.schedule != INVSCALING:
         return rule.eta0
     if rule.power_t == 0.5:  # the two defaults, for which pow would cost more than the row

@@ -160,7 +160,7 @@ def visit_tiles(
             weight: float = samples.weight[row] if present(samples.weight) else 1.0
             if is_skipped(rule, options, weight, gram[5 * i]):
                 continue
-            eta: float = scheduled_step(rule, t)
+            eta: float = scheduled_step(rule, t, crew.epoch + start + i)
             for member in range(crew.size):
                 part: int = min(member * share, rows.size - 1)
                 prefetch_row(window(row_of(rows, later), part, min(share, rows.size - part)))

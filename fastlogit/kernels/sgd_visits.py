@@ -49,6 +49,7 @@ class Crew(NamedTuple):
     first_class: int  # the class that model 0 takes as positive
     order: Ints  # this epoch's rows, replaced in place by the next epoch's; absent for 0, 1, ...
     tiles: bool  # whether to visit dense rows four at a time
+    epoch: int  # the number of the one in progress; from Python, of the run's first
 
 
 @kernel
@@ -105,7 +106,7 @@ def visit_rows(
             prefetch_row(upcoming)
         norm: float = squared_norm(row) if options.needs_norm else 0.0
         skips: bool = is_skipped(rule, options, weight, norm)
-        eta: float = scheduled_step(rule, t)
+        eta: float = scheduled_step(rule, t, crew.epoch + turn)
         for member in range(options.n_members):
             k: int = crew.members[member] if options.n_members > 1 else first_member
             model = model_of(models, k)

@@ -31,9 +31,13 @@ def log_loss(y: ArrayLike, scores: ArrayLike) -> Any:
     [800.0, 0.6931]
     """
     labels = _real(y)
-    if not np.all((labels == 1) | (labels == 0) | (labels == -1)):
-        raise ValueError("y must hold 1 for the positive class and 0 or -1 for the other.")
+    require_binary(labels)
     return _elementwise(elementary.log_loss_values, *np.broadcast_arrays(labels, _real(scores)))
+
+
+def require_binary(y: Any) -> None:
+    if not np.all((y == 1) | (y == 0) | (y == -1)):
+        raise ValueError("y must hold 1 for the positive class and 0 or -1 for the other.")
 
 
 def _real(values: ArrayLike) -> Any:

@@ -11,11 +11,17 @@ from fastlogit.data.blocks import Block, Source
 from fastlogit.data.resources import one_blas_thread
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.training.logistic import fixed_step
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
-from fastlogit.training.logistic.solve import Settings, solve
+from fastlogit.training.logistic.solve import Settings, solve, stop_for
 
-Watcher = Callable[[Floats], None]  # told all the coefficients after each iteration
+
+class Watch(NamedTuple):
+    """`function` is told the coefficients after each of some iterations, and the objective there."""
+
+    function: Callable[[Floats, Floats], None]
+    needs_values: bool  # without which they may be NaN
 
 
 class Problem(NamedTuple):
@@ -58,6 +64,7 @@ class Fit(NamedTuple):
     gap: float  # the largest, relative
     converged: bool
     method: str
+    steps_too_long: bool = False
 
 
 def fit(
@@ -66,18 +73,33 @@ def fit(
     penalty: Penalty,
     settings: Settings,
     start: Floats | None = None,
-    watch: Watcher | None = None,
+    watch: Watch | None = None,
 ) -> Fit:
     positives = problem.positives
     current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
 
-    def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
-        def observe(x: Floats) -> None:
-            assert watch
-            current[rows] = own.to_coef(x)
-            watch(current)
+    values = np.zeros(len(positives))  # a class that has not had its turn yet counts for nothing
 
+    def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
         objective = LogisticObjective(own, penalty, positive)
+
+        def report(coefs: Floats, own_values: Floats) -> None:
+            assert watch
+            trail = np.repeat(current[None], len(coefs), axis=0)
+            trail[:, rows], values[rows] = coefs, 0
+            watch.function(trail, (own_values + values.sum()) / own.class_totals.sum())
+            current[rows], values[rows] = coefs[-1], own_values[-1]
+
+        def observe(x: Floats) -> None:
+            value = objective.at(x).value if watch and watch.needs_values else np.nan
+            report(own.to_coef(x)[None], np.array([value]))
+
+        if rate := settings.learning_rate:
+            stop, checks = stop_for(objective, settings), settings.tol is not None
+            coef, n_iter, gap, too_long = fixed_step.descend(
+                objective, current[rows], rate, stop, checks, watch and report
+            )
+            return Fit(coef, [n_iter], gap, not (too_long or gap > stop.acceptable), "gd", too_long)
         result, method = solve(
             objective, settings, None if start is None else start[rows], watch and observe
         )
@@ -87,7 +109,9 @@ def fit(
         if positive is None:  # any shift of an unpenalised column across classes is as good
             free = penalty.l1 + penalty.l2 == 0
             coef[:, free] -= coef[:, free].mean(axis=0)
-        return Fit(coef, [result.n_iter], result.gap, result.converged, method)
+        return Fit(
+            coef, [result.n_iter], result.gap, result.converged or settings.tol is None, method
+        )
 
     if len(positives) == 1:
         return solve_for(positives[0], design, slice(None))
@@ -103,6 +127,7 @@ def fit(
         max(each.gap for each in fits),
         all(each.converged for each in fits),
         max((each.method for each in fits), key=len),
+        any(each.steps_too_long for each in fits),
     )
 
 
@@ -124,9 +149,7 @@ def solving(source: Source) -> Iterator[None]:
             yield
     except FloatingPointError as error:
         source.sum(_require_finite)
-        raise ValueError(
-            f"X or the weights are too large for floating point: {error}. Scale them down."
-        ) from None
+        raise ValueError(f"X or the weights are too large for floating point: {error}.") from None
 
 
 def _require_finite(block: Block) -> int:

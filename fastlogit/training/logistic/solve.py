@@ -15,7 +15,7 @@ from fastlogit.solvers.quasi_newton import LimitedMemory
 from fastlogit.training.logistic import automatic, preconditioners
 from fastlogit.training.logistic.objective import LogisticObjective
 
-NAMED_SOLVERS = ("lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
+NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
 
 # The gap aimed for, over tol². Few coefficients are cheap to pin down one by one; with many, only
 # the objective is in reach.
@@ -29,8 +29,9 @@ NO_LOSS = 1e-16  # of one row: every probability has then rounded to 0 or 1
 
 class Settings(NamedTuple):
     solver: str
-    tol: float
+    tol: float | None  # None runs until max_iter or rounding ends it
     max_iter: int
+    learning_rate: float | None = None
 
 
 def solve(
@@ -40,7 +41,7 @@ def solve(
     observe: Observer | None = None,
 ) -> tuple[Result, str]:
     """The result of starting from `coef` or afresh, and the name of the method that reached it."""
-    stop = _stop(objective, settings)
+    stop = stop_for(objective, settings)
     x = None if coef is None else objective.design.from_coef(coef)
     if x is not None and objective.l1 is None:
         x = objective.balanced(x)
@@ -62,8 +63,8 @@ def solve(
     return automatic.solve(objective, x, stop, observe)
 
 
-def _stop(objective: LogisticObjective, settings: Settings) -> Stop:
-    design, penalty, unit = objective.design, objective.penalty, settings.tol**2
+def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:
+    design, penalty, unit = objective.design, objective.penalty, (settings.tol or 0) ** 2
     aim = (
         AIM_FEW
         if len(objective.l2) <= FEW_COEFFICIENTS
@@ -90,7 +91,7 @@ def _named(solver: str, objective: LogisticObjective, start: Point) -> Method:
     elif solver == "bfgs":
         method = BFGS(scale, len(start.x))
     else:
-        method = ConjugateGradient(objective, scale)
+        method = ConjugateGradient(objective, scale, conjugates=solver == "cg")
     return Checked(method, objective, scale)
 
 

@@ -9,7 +9,9 @@ from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, Team
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.sgd_epochs import Crew, begin_run, judge_held_out, step_at, take_turns
 from fastlogit.kernels.sgd_step import N_EPOCHS, STOPPED, Rule
+from fastlogit.training.history import History
 from fastlogit.training.sgd.data import SGDData
+from fastlogit.training.sgd.recording import Recorder
 from fastlogit.training.sgd.state import SGDState
 
 STEP_OVERHEAD = 64  # what a step costs besides its row, in stored values
@@ -24,6 +26,7 @@ class Run(NamedTuple):
     finite: bool
     n_epochs: int
     t: float  # of the next row
+    history: History | None
 
 
 class Trainer:
@@ -35,9 +38,11 @@ class Trainer:
         max_epochs: int,
         team: Team,
         progress: Progress | None = None,
+        recorder: Recorder | None = None,
     ) -> None:
         self.data, self.rule, self.t = data, rule, t
         self.max_epochs, self.team, self.progress = max_epochs, team, progress
+        self.recorder = recorder
 
     def run(self, start: SGDState) -> Run:
         """Train a copy of `start`."""
@@ -49,7 +54,10 @@ class Trainer:
         scalars = state.models.scalars
         begin_run(state.models, n_models)
 
-        n_crews = min(n_models, self.team.size) if is_long else 1
+        recorder = self.recorder
+        history = recorder.begin(state) if recorder else None
+        each_update = recorder and recorder.each_update
+        n_crews = min(n_models, self.team.size) if is_long and not each_update else 1
         members = np.arange(n_models)
         order = ABSENT if data.first_order is ABSENT else data.first_order.copy()
         tiles = n_models > 1 and not rule.l1
@@ -61,7 +69,9 @@ class Trainer:
                 data.matrix.rows, data.samples, state.models, rule, crew, turn, stop, t
             )
 
-        crews = _form_crews(Crew(members, n_models, data.first_class, order, tiles), n_crews)
+        crews = _form_crews(
+            Crew(members, n_models, data.first_class, order, tiles, start.n_epochs), n_crews
+        )
         while turn < last_turn:
             # Strong shrinkage forces a pass over all the weights every few rows.
             refolding = state.n_features * min(1.0, step_at(rule, t) * rule.l2)
@@ -69,9 +79,15 @@ class Trainer:
                 last_turn,
                 turn + 1 + int(BETWEEN_INTERRUPTS / (len(members) * (row_work + refolding))),
             )
-            if validates:
-                stop = min(stop, (turn // n_turns + 1) * n_turns)
-            turn, t = stop, max(self.team.map(take, crews))
+            if validates or recorder:
+                stop = turn + 1 if each_update else min(stop, (turn // n_turns + 1) * n_turns)
+            if each_update:
+                row = turn % n_turns if order is ABSENT else int(crews[0].order[turn % n_turns])
+            turn, t, earlier_t = stop, max(self.team.map(take, crews)), t
+            if recorder and each_update and t > earlier_t:
+                recorder.after_update(state, row)
+            elif recorder and not each_update and turn % n_turns == 0:
+                recorder.after_epoch(state, self.team)
             if validates and turn % n_turns == 0:
                 self._validate(state)
             if self.progress:
@@ -83,7 +99,9 @@ class Trainer:
                 # A crew that finished early has fallen behind in the order; this one has not.
                 current = next(crew for crew in crews if members[0] in crew.members)
                 crews = _form_crews(current._replace(members=members, size=len(members)), n_crews)
-        return Run(state, *state.read(), int(max(scalars[:, N_EPOCHS].tolist())), t)
+        n_epochs = int(max(scalars[:, N_EPOCHS].tolist()))
+        state.n_epochs += n_epochs
+        return Run(state, *state.read(), n_epochs, t, history)
 
     def _validate(self, state: SGDState) -> None:
         coef, intercept, _ = state.read()

@@ -25,6 +25,7 @@ SCHEDULES = {
     "adaptive": sgd_step.CONSTANT,
     "optimal": sgd_step.OPTIMAL,
     "invscaling": sgd_step.INVSCALING,
+    "sawtooth": sgd_step.SAWTOOTH,
     "pa1": sgd_step.PA1,
     "pa2": sgd_step.PA2,
 }
@@ -56,6 +57,7 @@ def make_rule(settings: Any, classifies: bool, sparse: bool) -> Rule:
         classifies=classifies,
         schedule=SCHEDULES[schedule],
         eta0=float(settings.eta0),
+        eta_min=float(settings.eta_min),
         power_t=float(settings.power_t),
         t0=alpha**-0.75 if alpha else 0.0,
         alpha=alpha,

@@ -27,6 +27,7 @@ class SGDState:
 
     models: Models
     n_features: int
+    n_epochs: int = 0
     safe_from: float = 0.0  # the t at which a run diverged, if one has
     zero_loss: float = 0.0  # of predicting zero for the n_seen rows so far, if runs can diverge
     n_seen: int = 0
@@ -68,7 +69,9 @@ class SGDState:
             copy(scalars),
             stride,
         )
-        return SGDState(models, self.n_features, self.safe_from, self.zero_loss, self.n_seen)
+        return SGDState(
+            models, self.n_features, self.n_epochs, self.safe_from, self.zero_loss, self.n_seen
+        )
 
     def read(self) -> tuple[Floats, Floats, bool]:
         """The coefficients and intercepts (averages, once averaging has begun), and if finite."""

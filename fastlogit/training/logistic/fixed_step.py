@@ -1,0 +1,106 @@
+"""solver="gd" with a learning rate: exactly those steps on the mean gradient, in X's own units."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import WORTH_A_THREAD
+from fastlogit.kernels.blocks import Coefficients
+from fastlogit.kernels.gradient_descent import LAST_RISE, VALUE, Descent, descend_many, descend_with
+from fastlogit.kernels.language import ABSENT, MAX_WIDTH, Floats, padded
+from fastlogit.kernels.logistic import Observations
+from fastlogit.solvers.contracts import Stop
+from fastlogit.solvers.newton_cg import newton_step
+from fastlogit.training.logistic import passes
+from fastlogit.training.logistic.diagonal import diagonal
+from fastlogit.training.logistic.objective import LogisticObjective
+
+STEPS_PER_CHECK = 100
+NARROW = 16  # columns, up to which whole columns fill registers better than rows do
+
+Trail = Callable[[Floats, Floats], None]  # told coefficients and values, one of each for each step
+
+
+def descend(
+    objective: LogisticObjective,
+    start: Floats,
+    rate: float,
+    stop: Stop,
+    checks: bool,
+    watch: Trail | None,
+) -> tuple[Floats, int, float, bool]:
+    """The coefficients, the steps taken, the gap if it `checks`, and whether the steps are too long.
+
+    They are too long if the objective still rose in the last tenth of them.
+    """
+    design, (n_models, size) = objective.design, start.shape
+    coef, l2, rates = np.zeros((3, n_models, padded(size)))
+    coef[:, :size], l2[:, :size] = start, objective.penalty.l2
+    rates[:, : size - 1 + design.fit_intercept] = rate / design.class_totals.sum()
+    descent = Descent(l2, rates, coef.size, np.array([math.inf, -math.inf, 0]), ABSENT)
+    advance, most = _stepper(objective, coef)
+    done, gap, earlier = 0, math.nan, math.inf
+    while done < stop.max_iter and not gap <= stop.acceptable:
+        count = min(stop.max_iter - done, most, STEPS_PER_CHECK if checks else most)
+        trail = np.empty((count, coef.size + 1)) if watch else ABSENT
+        advance(descent._replace(trail=trail), count)
+        done += count
+        value = descent.progress[VALUE]
+        if not math.isfinite(value + coef.sum()):
+            raise FloatingPointError("the steps overflowed, so learning_rate may be too large")
+        if watch:
+            values = np.append(trail[1:, -1], objective.at(design.from_coef(coef[:, :size])).value)
+            watch(trail[:, :-1].reshape(count, *coef.shape)[..., :size], values)
+        if checks and (0 <= earlier - value <= stop.acceptable * value or done == stop.max_iter):
+            point = objective.at(design.from_coef(coef[:, :size]))
+            allowed = stop.acceptable * point.value
+            gap = newton_step(objective, point, diagonal(objective, point.x), 0.01, allowed)[
+                0
+            ].gap / (point.value or 1)
+        earlier = value
+    too_long = (
+        descent.progress[LAST_RISE] >= done - max(2, done // 10) and not gap <= stop.acceptable
+    )
+    return coef[:, :size].copy(), done, gap, bool(too_long)
+
+
+def _stepper(
+    objective: LogisticObjective, coef: Floats
+) -> tuple[Callable[[Descent, int], None], int]:
+    """A function that takes steps on `coef`, and how many it may take between interrupts."""
+    source, size, positive = objective.design.source, objective.design.size, objective.positive or 0
+    gradient = np.zeros(coef.size + MAX_WIDTH)
+
+    def one_by_one(descent: Descent, count: int) -> None:
+        sums = source.sum(passes.loss_and_gradient, passes.Model(coef[:, :size].copy(), positive))
+        gradient[: coef.size].reshape(coef.shape)[:, :size] = sums[:-1].reshape(-1, size)
+        descend_with(descent, coef, gradient, sums[-1])
+
+    if not isinstance(source, Block) or source.matrix.work * len(coef) + coef.size > WORTH_A_THREAD:
+        return one_by_one, 1
+    matrix = source.matrix
+    if not matrix.is_sparse and size <= NARROW:
+        matrix = Matrix(np.asfortranarray(matrix.array))
+    seen = Observations(source.target, source.weight, source.offset, positive)
+    given, scratch = (
+        Coefficients(coef, *coef.shape, 1),
+        np.empty(max(2, len(coef)) * matrix.layout.block),
+    )
+
+    def many(descent: Descent, count: int) -> None:
+        descend_many(
+            matrix.rows,
+            matrix.layout,
+            seen,
+            given,
+            gradient,
+            scratch,
+            matrix.n_rows,
+            descent,
+            count,
+        )
+
+    return many, 10 * WORTH_A_THREAD // (matrix.work * len(coef) + coef.size)
