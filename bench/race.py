@@ -17,7 +17,7 @@ import time
 import warnings
 from pathlib import Path
 
-GROUPS = ["sgd", "logistic", "around"]
+GROUPS = ["sgd", "logistic", "inference", "around"]
 BACKENDS = ["cython", "numba"]
 REPEAT_FOR = 1.0  # seconds; the best time counts
 WARM_UP_ALLOWANCE = 3.0  # seconds beyond the limit, for a first call's imports and page faults

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastlogit.estimators.cost import logistic_cost as logistic_cost
     from fastlogit.estimators.logistic import LogisticRegression as LogisticRegression
+    from fastlogit.estimators.logistic_base import SeparationWarning as SeparationWarning
     from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlogit.estimators.logistic_path import logistic_path as logistic_path
     from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
@@ -22,6 +23,7 @@ _HOMES = {
     "LogisticRegressionCV": "estimators.logistic_cv",
     "SGDClassifier": "estimators.sgd_classifier",
     "SGDRegressor": "estimators.sgd_regressor",
+    "SeparationWarning": "estimators.logistic_base",
     "backend": "kernels.backend",
     "log_loss": "model.functions",
     "logistic_cost": "estimators.cost",

@@ -222,3 +222,48 @@ def test_threads_change_no_bit(params, form):
     )
     for other in others:
         np.testing.assert_array_equal(other, one)
+
+
+@pytest.mark.parametrize("params", [{}, {"l1_ratio": 1}, {"solver": "newton-cholesky"}])
+@pytest.mark.parametrize(("n", "classes"), [(1000, 2), (60_000, 2), (2000, 3)])
+@pytest.mark.parametrize("huge", [1e8, 1e12, 1e30])
+def test_a_huge_value_on_the_right_side_changes_nothing(params, n, classes, huge):
+    X, y = classification(n, 5, classes)
+    want = LogisticRegression(**params).fit(X[1:], y[1:])
+    X[0, 1] = huge
+    y[0] = want.predict(X[:1])[0]
+    assert_close(theta_of(LogisticRegression(**params).fit(X, y)), theta_of(want), 1e-4)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_huge_value_in_wide_sparse_data(l1_ratio):
+    X, y = WIDE["text"]()
+    want = LogisticRegression(C=5, l1_ratio=l1_ratio).fit(X[1:], y[1:])
+    X.indices[0], X.data[0], y[0] = want.coef_.argmax(), 1e8, 1
+    X.has_sorted_indices = False
+    got = LogisticRegression(C=5, l1_ratio=l1_ratio).fit(X, y)
+    values = [objective(theta_of(model), X, y, 1.0, 5, l1_ratio) for model in (got, want)]
+    assert values[0] < values[1] * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+@pytest.mark.parametrize("seed", range(3))
+def test_l1_softmax_with_a_few_sentinel_values(l1_ratio, seed):
+    X, y = classification(40_000, 20, 4, seed)
+    rng = np.random.default_rng(seed)
+    X[rng.integers(len(y), size=12), rng.integers(20, size=12)] = 99_999
+    model = LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+    smooth = LogisticRegression(C=2).fit(X, y)
+    ours, bound = (objective(theta_of(fit), X, y, 1.0, 1.0, l1_ratio) for fit in (model, smooth))
+    assert ours <= bound
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("typical", [5, 60, 3600])
+def test_signal_in_the_time_between_two_unix_times(l1_ratio, typical):
+    X, y = usual(5000)
+    duration, start = typical * X[:, 0], 1.7e9 + 1e7 * X[:, 4]
+    want = LogisticRegression(l1_ratio=l1_ratio).fit(np.c_[duration, start, X[:, 1:4]], y)
+    times = np.c_[start + duration, start, X[:, 1:4]]
+    got = LogisticRegression(l1_ratio=l1_ratio).fit(times, y).predict_proba(times)
+    assert_close(got, want.predict_proba(np.c_[duration, start, X[:, 1:4]]), 2e-3)

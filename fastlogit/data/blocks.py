@@ -30,6 +30,7 @@ class Shape:
     n_stored: int
     is_sparse: bool
     n_bytes: int
+    has_offset: bool = False
 
 
 @dataclass
@@ -47,7 +48,14 @@ class Block:
     def shape(self) -> Shape:
         matrix = self.matrix
         n_bytes = matrix.n_stored * (matrix.dtype.itemsize + 4 * matrix.is_sparse)
-        return Shape(matrix.n_rows, matrix.n_columns, matrix.n_stored, matrix.is_sparse, n_bytes)
+        return Shape(
+            matrix.n_rows,
+            matrix.n_columns,
+            matrix.n_stored,
+            matrix.is_sparse,
+            n_bytes,
+            self.offset is not ABSENT,
+        )
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
         return function(self, *args)

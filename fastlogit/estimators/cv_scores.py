@@ -1,5 +1,6 @@
 """Scores of fitted paths on held-out rows, and the choice among them."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.metrics import brier_score_loss, get_scorer, make_scorer
 from fastlogit.data.blocks import Block
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.kernels.language import ABSENT, Floats, Ints
+from fastlogit.kernels.predict import SCORES
 from fastlogit.model.linear import evaluate
 
 
@@ -39,9 +41,23 @@ def score_fold(
             )
         else:
             scores[position] = get_scorer(scoring)(
-                model, held.matrix.array, model.classes_[numbers], **params
+                with_offset(model, held.offset),
+                held.matrix.array,
+                model.classes_[numbers],
+                **params,
             )
     return scores
+
+
+def with_offset(model: Any, offset: Any) -> Any:
+    """A stand-in whose predictions include the offset, for scorers, which know of none."""
+    if offset is None:
+        return model
+    bound = copy.copy(model)
+    bound._evaluate = lambda X, link=SCORES, logarithm=False, **_: model._evaluate(
+        X, link, logarithm, offset
+    )
+    return bound
 
 
 def rows_of(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from fastlogit.data.matrix import Matrix
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.language import ABSENT, Floats
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -89,6 +89,20 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
             f"sample_weight must not be negative, but row {weight.argmin()} has {weight.min()}."
         )
     return weight
+
+
+def as_offset(offset: Any, n_rows: int, n_models: int) -> Floats:
+    if offset is None:
+        return ABSENT
+    array = as_finite(offset, "offset")
+    if array.ndim == 0 or (array.shape == (n_rows,) and n_models == 1):
+        return np.full((n_rows, n_models), array[..., None])
+    if array.shape != (n_rows, n_models):
+        needed = (n_rows,) if n_models == 1 else (n_rows, n_models)
+        raise ValueError(
+            f"offset has shape {array.shape}, not {needed}: it is added to the scores."
+        )
+    return array
 
 
 def require_some_weight(weight: Floats | None) -> None:

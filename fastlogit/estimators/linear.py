@@ -11,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastlogit.estimators.inputs import as_known_matrix
+from fastlogit.estimators.inputs import as_known_matrix, as_offset
 from fastlogit.kernels.predict import SCORES
 from fastlogit.model.linear import evaluate
 
@@ -60,13 +60,19 @@ class LinearModel(BaseEstimator):
             return coef
         return coef.toarray() if sp.issparse(coef) else np.asarray(coef)
 
-    def _evaluate(self, X: Any, link: int = SCORES, logarithm: bool = False) -> Any:
+    def _evaluate(
+        self, X: Any, link: int = SCORES, logarithm: bool = False, offset: Any = None
+    ) -> Any:
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
         matrix, coef, intercept = as_known_matrix(self, X), self._dense_coef(), self.intercept_
         if isinstance(intercept, float | int) and coef.ndim == 2:
             intercept = np.full(len(coef), intercept)
-        out = evaluate(matrix, coef, intercept, link, logarithm, self.__dict__.get("n_jobs"))
+        if offset is not None:
+            offset = as_offset(offset, matrix.n_rows, len(intercept))
+        out = evaluate(
+            matrix, coef, intercept, link, logarithm, self.__dict__.get("n_jobs"), offset
+        )
         is_single = (
             matrix.dtype == np.float32 and coef.dtype == np.asarray(intercept).dtype == np.float32
         )
@@ -103,7 +109,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def decision_function(self, X: Any) -> Any:
         """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
-        scores = self._evaluate(X)
+        return self._scores(X)
+
+    def _scores(self, X: Any, offset: Any = None) -> Any:
+        scores = self._evaluate(X, offset=offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Any:

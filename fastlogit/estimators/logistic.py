@@ -63,6 +63,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         n_jobs: int | None = None,
         learning_rate: float | None = None,
         history: str | None = None,
+        penalty_factor: Any = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -81,6 +82,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         self.n_jobs = n_jobs
         self.learning_rate = learning_rate
         self.history = history
+        self.penalty_factor = penalty_factor
 
     @with_callbacks
     def fit(
@@ -90,13 +92,14 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         sample_weight: Any = None,
         coef_init: Any = None,
         intercept_init: Any = None,
+        offset: Any = None,
     ) -> Self:
         """Find the coefficients that minimise the objective."""
         allow.check_parameters(self, self._allowed)
         C, l1_ratio = self._strength()
-        settings = self._settings(l1_ratio > 0 and C < math.inf)
+        settings = self._settings(l1_ratio > 0 and math.inf > C)
         with Team(self.n_jobs) as team, self._ticks("iteration", None) as tick:
-            block, problem, fitted = self._prepare(X, y, sample_weight, team)
+            block, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
             n_columns = block.matrix.n_columns
             start = self._start(coef_init, intercept_init, problem.n_models, n_columns)
             capacity = self.max_iter * len(problem.positives)
@@ -115,7 +118,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
             with solving(block):
                 penalty = problem.penalty(n_columns, C, l1_ratio)
                 result = fit(problem.design(block), problem, penalty, settings, start, watch)
-        fitted |= self._describe(result, block)
+        fitted |= self._describe(result, block, penalty, fitted)
         if history:
             history.trim()
             fitted["history_"] = Bunch(**history.entries())

@@ -5,15 +5,21 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier, in_precision
-from fastlogit.kernels.language import ABSENT
+from fastlogit.estimators.summarise import Findings, listed, summarise
+from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
-from fastlogit.training.logistic.fit import Fit, Problem
+from fastlogit.report.summary import Summary
+from fastlogit.training.logistic.fit import Fit, Problem, solving
+from fastlogit.training.logistic.objective import Penalty
 from fastlogit.training.logistic.solve import NAMED_SOLVERS, Settings
 
 SHARED_PARAMETERS = {
@@ -41,14 +47,77 @@ OPENINGS = {
 L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
 
 
-class LogisticModel(LinearClassifier):
-    def predict_proba(self, X: Any) -> Any:
-        """Probabilities, a column for each of `classes_`."""
-        return self._evaluate(X, self._link())
+class SeparationWarning(ConvergenceWarning):
+    """Some columns predict the class perfectly, so their coefficients have no finite estimate."""
 
-    def predict_log_proba(self, X: Any) -> Any:
+
+class LogisticModel(LinearClassifier):
+    """An `offset` is added to the scores: one for each row, or for each row and class."""
+
+    def decision_function(self, X: Any, offset: Any = None) -> Any:
+        """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
+        return self._scores(X, offset)
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """The most probable class."""
+        return self._classes_of(self._scores(X, offset))
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Any:
+        """Probabilities, a column for each of `classes_`."""
+        return self._evaluate(X, self._link(), offset=offset)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
         """The logarithm of `predict_proba`, exact even where that rounds to 0."""
-        return self._evaluate(X, self._link(), logarithm=True)
+        return self._evaluate(X, self._link(), True, offset=offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy."""
+        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+
+    def summary(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        level: float = 0.95,
+        *,
+        robust: bool = False,
+        weights: str = "counts",
+        reference: Any = None,
+    ) -> Summary:
+        """The coefficient table, given the same rows as `fit`. See docs/inference.md.
+
+        `robust` asks for sandwich errors. `weights` says whether sample weights are "counts" of
+        identical rows, or "sampling" weights, which always get sandwich errors.
+        """
+        check_is_fitted(self)
+        if weights not in ("counts", "sampling"):
+            raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
+        if self._link() == ONE_VS_REST and len(self.classes_) > 2:
+            raise ValueError(
+                "One-vs-rest is several models: fit and summarise each class as y == label."
+            )
+        matrix = inputs.as_known_matrix(self, X)
+        target = labels.encode_as(inputs.as_column(y, matrix.n_rows), self.classes_)
+        coef = np.column_stack([self._dense_coef(), self.intercept_]).astype(float)
+        names = self._names(vars(self))
+        findings = Findings(
+            names, self.classes_, coef, self._is_penalised_, self.separating_columns_
+        )
+        power = (
+            2 if weights == "sampling" or self.class_weight is not None else 1 if robust else None
+        )
+        with Team(self.n_jobs) as team:
+            block = self._block(matrix, self.classes_, target, sample_weight, offset, team)
+            with solving(block):
+                return summarise(
+                    Problem(len(self.classes_), False, self.fit_intercept).design(block),
+                    findings,
+                    level,
+                    reference,
+                    power,
+                )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -61,24 +130,39 @@ class LogisticModel(LinearClassifier):
         )
 
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, team: Team
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, team: Team
     ) -> tuple[Block, Problem, dict[str, Any]]:
         """The checked rows, the problem to solve on them, and the attributes that describe them."""
         matrix = inputs.as_matrix(X)
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
+        block = self._block(matrix, classes, target, sample_weight, offset, team)
+        fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
+        return block, self._problem(len(classes), matrix.n_columns), fitted
+
+    def _block(
+        self,
+        matrix: Matrix,
+        classes: Any,
+        target: Floats,
+        sample_weight: Any,
+        offset: Any,
+        team: Team,
+    ) -> Block:
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, weight)
         labels.require_two_weighted(classes, target, weight)
-        fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
-        block = Block(
-            matrix.by_rows() if matrix.is_sparse else matrix,
-            target,
-            ABSENT if weight is None else weight,
-            team=team,
-        )
-        return block, self._problem(len(classes)), fitted
+        offset = inputs.as_offset(offset, matrix.n_rows, labels.n_models(classes))
+        matrix = matrix.by_rows() if matrix.is_sparse else matrix
+        return Block(matrix, target, ABSENT if weight is None else weight, offset, team)
 
-    def _problem(self, n_classes: int) -> Problem:
+    def _problem(self, n_classes: int, n_columns: int) -> Problem:
+        factors = None
+        if self.penalty_factor is not None:
+            factors = inputs.as_finite(self.penalty_factor, "penalty_factor")
+            if factors.shape != (n_columns,) or factors.min() < 0:
+                raise ValueError(
+                    f"penalty_factor must hold {n_columns} numbers >= 0, one for each column of X."
+                )
         is_liblinear, one_vs_rest = self.solver == "liblinear", self.multi_class == "ovr"
         if is_liblinear and n_classes > 2 and not one_vs_rest:
             raise ValueError(
@@ -86,7 +170,7 @@ class LogisticModel(LinearClassifier):
                 "classification is supported. Add multi_class='ovr', or use solver='auto'."
             )
         scaling = float(self.intercept_scaling) if is_liblinear else None
-        return Problem(n_classes, one_vs_rest, bool(self.fit_intercept), scaling)
+        return Problem(n_classes, one_vs_rest, bool(self.fit_intercept), scaling, factors)
 
     def _settings(self, has_l1: bool) -> Settings:
         if has_l1 and self.solver in NAMED_SOLVERS:
@@ -99,8 +183,29 @@ class LogisticModel(LinearClassifier):
             raise ValueError(f"learning_rate is for solver='gd', not {self.solver!r}.")
         return Settings(self.solver, self.tol, int(self.max_iter), rate)
 
-    def _describe(self, result: Fit, block: Block) -> dict[str, Any]:
-        """The fitted attributes of a result."""
+    @staticmethod
+    def _names(fitted: dict[str, Any]) -> list[str]:
+        if "feature_names_in_" in fitted:
+            return list(fitted["feature_names_in_"])
+        return [f"x{j}" for j in range(fitted["n_features_in_"])]
+
+    def _describe(
+        self, result: Fit, block: Block, penalty: Penalty, fitted: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The fitted attributes of a result. Warns of separation."""
+        separating = (
+            np.array(self._names(fitted))[list(result.separating)].tolist()
+            if result.separating
+            else []
+        )
+        if separating:
+            warnings.warn(
+                f"Separation: {listed(separating)} can predict the class of some or all rows without "
+                "error, so the likelihood has no maximum and those coefficients are arbitrarily "
+                "large. Drop the columns, or penalise them with a finite C.",
+                SeparationWarning,
+                stacklevel=3,
+            )
         dtype = np.float64 if self.solver == "liblinear" else block.matrix.dtype  # as scikit-learn
         coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
         return {
@@ -108,6 +213,8 @@ class LogisticModel(LinearClassifier):
             "intercept_": intercept,
             "n_iter_": np.array(result.n_iter, np.int32),
             "solver_": result.method,
+            "separating_columns_": separating,
+            "_is_penalised_": bool(penalty.l2.any() or penalty.l1.any()),
             "gap_": result.gap,
             "converged_": result.converged,
             "multi_class_": "ovr" if self.multi_class == "ovr" else "multinomial",
@@ -115,7 +222,7 @@ class LogisticModel(LinearClassifier):
 
 
 def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: int = 3) -> None:
-    failed = [result for result in results if not result.converged]
+    failed = [result for result in results if not (result.converged or result.separating)]
     if not failed:
         return
     worst = max(failed, key=lambda result: result.gap)

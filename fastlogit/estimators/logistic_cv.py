@@ -76,6 +76,7 @@ class LogisticRegressionCV(LogisticModel):
         random_state: Any = None,
         use_legacy_attributes: bool = True,
         one_standard_error: bool = False,
+        penalty_factor: Any = None,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -96,15 +97,18 @@ class LogisticRegressionCV(LogisticModel):
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
         self.one_standard_error = one_standard_error
+        self.penalty_factor = penalty_factor
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> Self:
         """Score a path on each fold, then fit all rows with the best penalty."""
         allow.check_parameters(self, self._allowed)
         ratios = self._l1_ratios()
         settings = self._settings(any(ratios))
         split_params, score_params = self._route("fit", sample_weight, params)
         with Team(self.n_jobs) as team:
-            block, problem, fitted = self._prepare(X, y, sample_weight, team)
+            block, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
             numbers = block.target.astype(np.intp)
             splitter = check_cv(self.cv, numbers, classifier=True)
             folds = [
@@ -140,7 +144,9 @@ class LogisticRegressionCV(LogisticModel):
                 result = _mean_of(
                     [fold[ratio][place] for fold, (ratio, place) in zip(paths, best, strict=True)]
                 )
-        fitted |= self._describe(result, block) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
+        fitted |= self._describe(
+            result, block, problem.penalty(design.size - 1, C, l1_ratio), fitted
+        ) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
         n_iter = np.array([max(each.n_iter) for each in fits]).reshape(shape)
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
         search = {
@@ -157,9 +163,16 @@ class LogisticRegressionCV(LogisticModel):
         self._adopt(fitted)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> float:
         """The score by `scoring` if one was named, else the accuracy."""
-        return self._scorer()(self, X, y, **self._route("score", sample_weight, params)[1])
+        return self._scorer()(
+            cv_scores.with_offset(self, offset),
+            X,
+            y,
+            **self._route("score", sample_weight, params)[1],
+        )
 
     def get_metadata_routing(self) -> MetadataRouter:
         to_scorer = (

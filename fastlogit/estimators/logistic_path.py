@@ -28,7 +28,7 @@ class LogisticPath(NamedTuple):
 
 
 def logistic_path(
-    X: Any, y: Any, Cs: Any = 20, *, sample_weight: Any = None, **params: Any
+    X: Any, y: Any, Cs: Any = 20, *, sample_weight: Any = None, offset: Any = None, **params: Any
 ) -> LogisticPath:
     """Fit for each of `Cs`, or for that many values taken from the data.
 
@@ -45,7 +45,7 @@ def logistic_path(
     l1_ratio = model._strength()[1]
     settings = model._settings(l1_ratio > 0)
     with Team(model.n_jobs) as team:
-        block, problem, fitted = model._prepare(X, y, sample_weight, team)
+        block, problem, fitted = model._prepare(X, y, sample_weight, offset, team)
         with solving(block):
             design = problem.design(block)
             Cs = as_grid(Cs, design, problem, [l1_ratio], settings)

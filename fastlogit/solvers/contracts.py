@@ -67,6 +67,8 @@ class Result(NamedTuple):
     gap: float  # relative
     converged: bool
     finished: bool = False  # whether it reached its aim, and not merely what is acceptable
+    flattest: float = math.inf  # the least curvature along any sizeable step
+    point: Point | None = None  # the last that was evaluated
 
 
 Observer = Callable[[Floats], None]  # told x after each iteration

@@ -14,15 +14,15 @@ MOST_ROUNDS = 20
 SETTLED_SWEEP = 1e-12  # a sweep's share of the progress, below which descent has truly converged
 SETTLED_ROUND = 1e-2
 CHEAP_SIZE = 200
-JITTER = 1e-9  # keeps the digits that fixing a coordinate cancels
 
 
 def lasso_step(
-    hessian: Floats, gradient: Floats, start: Floats, l1: Floats, plenty: float
+    hessian: Floats, gradient: Floats, start: Floats, l1: Floats, plenty: float, jitter: float
 ) -> tuple[Floats, float]:
     """The new x, and the fall of the model.
 
     If descent alone falls by `plenty`, the model is too far from the optimum to be worth more.
+    `jitter` on the diagonal keeps the digits that fixing a coordinate cancels.
     """
     x, slope = start.copy(), gradient.copy()
     sweeps = 15 + len(x) // 100  # about what a factorisation costs
@@ -35,7 +35,7 @@ def lasso_step(
         share = sweep_gram(Lasso(x, slope, l1, len(x)), hessian, sweeps, SETTLED_SWEEP)
         if share <= SETTLED_SWEEP or (len(x) > CHEAP_SIZE and fall() > plenty):
             break
-        _solve_on_support(hessian, slope, x, l1)
+        _solve_on_support(hessian, slope, x, l1, jitter)
         slope = gradient + hessian @ (x - start)
         if fall() - earlier <= SETTLED_ROUND * fall():
             break
@@ -43,12 +43,12 @@ def lasso_step(
     return x, fall()
 
 
-def _solve_on_support(hessian: Floats, slope: Floats, x: Floats, l1: Floats) -> None:
+def _solve_on_support(hessian: Floats, slope: Floats, x: Floats, l1: Floats, jitter: float) -> None:
     """Move x to the minimum for its signs, fixing at zero each coordinate that gets there first."""
     support = np.flatnonzero((x != 0) | (l1 == 0))
     if not len(support):
         return
-    factor = Cholesky(hessian[np.ix_(support, support)], JITTER)
+    factor = Cholesky(hessian[np.ix_(support, support)], jitter)
     values, signs = x[support], np.sign(x[support]) * (l1[support] > 0)
     direction = factor.solve(-slope[support] - l1[support] * signs)
     # The inverse restricted to the free coordinates is the whole inverse less fixedᵀ fixed.

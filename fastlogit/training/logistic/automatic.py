@@ -11,7 +11,7 @@ from fastlogit.solvers.descent import minimise
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.proximal import ProximalNewton
 from fastlogit.solvers.quasi_newton import QuasiNewton
-from fastlogit.training.logistic import costs, dual
+from fastlogit.training.logistic import costs, dual, outliers
 from fastlogit.training.logistic.lasso_models import LassoModels
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
 from fastlogit.training.logistic.preconditioners import Ladder
@@ -23,6 +23,7 @@ SAMPLE_ITERATIONS = 15
 
 PATIENCE = 20  # iterations, after which the first method's progress is reviewed
 MOST_SETBACKS = 2
+MOST_ESCAPES = 2
 FAR_GAP = 1e-3
 STAGE = Stop(aim=0.03, acceptable=0.03, max_iter=8)
 MOST_STAGES = 12
@@ -52,6 +53,15 @@ def solve(
         x, done, names = result.x, result.n_iter, ["dual-cd"]
     x, method, name = _begin(objective, x, stop)
     result = run(method, name, x, PATIENCE, MOST_SETBACKS)
+    for _ in range(MOST_ESCAPES):
+        if result.finished or done >= stop.max_iter:
+            break
+        if (
+            x := outliers.way_past(objective, result, max(result.gap * 10, stop.acceptable))
+        ) is None:
+            break
+        x, method, name = _begin(objective, x, stop)
+        result = run(method, name, x, PATIENCE, MOST_SETBACKS)
     if not result.finished and done < stop.max_iter:
         if result.gap <= FAR_GAP:  # on its way
             result = run(method, name, result.x, PATIENCE)

@@ -44,6 +44,10 @@ class Design:
         return float(self.class_totals.sum()) / self.shape.n_rows
 
     @functools.cached_property
+    def offset_totals(self) -> Floats | float:
+        return self.source.sum(_offset_totals) if self.shape.has_offset else 0.0
+
+    @functools.cached_property
     def rarity(self) -> sampling.Rarity | None:
         return sampling.find_rarity(self.source, self.standard)
 
@@ -76,7 +80,7 @@ class Design:
         return gradient
 
     def _survey(self) -> Standard:
-        """Medians, which no outlier moves, and the largest distances from them, on a few rows."""
+        """Medians, and the distances from them that all but outliers keep to, on a few rows."""
         centre, inverse = np.zeros(padded(self.size)), np.zeros(padded(self.size))
         inverse[: self.size] = 1
         inverse[self.size - 1] = self.fit_intercept
@@ -92,6 +96,9 @@ class Design:
             rows = np.sort(np.concatenate(parts, dtype=float), axis=0)
             middle = rows[len(rows) // 2] * self.centres
             reach = np.maximum(rows[-1] - middle, middle - rows[0])
+            tenth = len(rows) // 10
+            bulk = np.maximum(rows[-1 - tenth] - middle, middle - rows[tenth])
+            reach = np.where(bulk > 0, np.minimum(reach, 4 * bulk), reach)
             reach = np.where(reach > 0, reach, np.abs(middle))
             centre[columns] = middle
             inverse[columns] = 1 / np.where(reach > 0, reach.clip(SMALLEST_SCALE, LARGEST_SCALE), 1)
@@ -103,6 +110,10 @@ def _class_totals(block: Block, n_classes: int) -> Floats:
         positives = block.target.sum()
         return np.array([len(block.target) - positives, positives])
     return np.bincount(block.target.astype(np.intp), block.weight, n_classes).astype(float)
+
+
+def _offset_totals(block: Block) -> Floats:
+    return (block.offset.T * block.weights()).sum(axis=1)
 
 
 def _some_rows(block: Block, fraction: float) -> list[Any]:

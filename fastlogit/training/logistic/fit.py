@@ -11,7 +11,7 @@ from fastlogit.data.blocks import Block, Source
 from fastlogit.data.resources import one_blas_thread
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.training.logistic import fixed_step
+from fastlogit.training.logistic import fixed_step, separation
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
 from fastlogit.training.logistic.solve import Settings, solve, stop_for
@@ -65,6 +65,7 @@ class Fit(NamedTuple):
     converged: bool
     method: str
     steps_too_long: bool = False
+    separating: tuple[int, ...] = ()  # columns
 
 
 def fit(
@@ -78,6 +79,7 @@ def fit(
     positives = problem.positives
     current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
 
+    free = penalty.l1 + penalty.l2 == 0
     values = np.zeros(len(positives))  # a class that has not had its turn yet counts for nothing
 
     def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
@@ -107,11 +109,15 @@ def fit(
         if not np.isfinite(coef).all():
             raise FloatingPointError("the coefficients are not finite")
         if positive is None:  # any shift of an unpenalised column across classes is as good
-            free = penalty.l1 + penalty.l2 == 0
             coef[:, free] -= coef[:, free].mean(axis=0)
-        return Fit(
-            coef, [result.n_iter], result.gap, result.converged or settings.tol is None, method
+        is_suspect = result.flattest < separation.FLAT * own.mean_weight or not result.finished
+        columns = (
+            separation.separating_columns(objective, result.x)
+            if is_suspect and result.n_iter and free[:-1].any()
+            else []
         )
+        converged = result.converged or settings.tol is None
+        return Fit(coef, [result.n_iter], result.gap, converged, method, False, tuple(columns))
 
     if len(positives) == 1:
         return solve_for(positives[0], design, slice(None))
@@ -128,6 +134,7 @@ def fit(
         all(each.converged for each in fits),
         max((each.method for each in fits), key=len),
         any(each.steps_too_long for each in fits),
+        tuple(dict.fromkeys(j for each in fits for j in each.separating)),
     )
 
 

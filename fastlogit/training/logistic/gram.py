@@ -77,20 +77,20 @@ def _add_rows(
         for k, square in enumerate(squares(sums, request.columns)):
             picks, chances = sample(own[k])
             factors = np.sqrt(own[k].take(picks) / chances)[None]
-            square += _outer(block, request, picks + rows.start, factors, [request.columns[k]])
+            square += outer(block, request, picks + rows.start, factors, [request.columns[k]])
         return
     # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p) directly,
     # because p - p² would cancel.
     picks, chances = sample(own.sum(axis=0))
     weight = block.weights(picks + rows.start) / chances
-    whole = _outer(
+    whole = outer(
         block, request, picks + rows.start, table[:, picks] * np.sqrt(weight), request.columns
     )
     start = 0
     for k, columns in enumerate(request.columns):
         factors = np.sqrt(own[k, picks] / chances)[None]
         stop = start + len(columns)
-        whole[start:stop, start:stop] = -_outer(
+        whole[start:stop, start:stop] = -outer(
             block, request, picks + rows.start, factors, [columns]
         )
         start = stop
@@ -105,9 +105,7 @@ def squares(flat: Floats, columns: list[Ints]) -> Iterator[Floats]:
         start += size**2
 
 
-def _outer(
-    block: Block, request: Request, picks: Ints, factors: Floats, columns: list[Ints]
-) -> Any:
+def outer(block: Block, request: Request, picks: Ints, factors: Floats, columns: list[Ints]) -> Any:
     """ZᵀZ, where Z joins factors[k] * z[picks][:, columns[k]] side by side."""
     if block.matrix.is_sparse:
         return _sparse_outer(block, request.standard, picks, np.ascontiguousarray(factors), columns)

@@ -18,6 +18,7 @@ FEWEST_NEWCOMERS = 128
 SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
 LONGEST_STEP = 20
 FAR = 1e-3  # a fall, over the value
+FIRST_JITTER, LEAST_JITTER = 1e-9, 1e-15
 GOOD_FALL = 0.05  # the gap's ratio over a step, up to which the Hessian is serving well
 
 
@@ -27,7 +28,7 @@ class LassoModels:
         self.objective, self.l1 = objective, objective.l1
         self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
         self.sweeps: float = SWEEPS_PER_STEP
-        self.growth = 1.0
+        self.growth, self.jitter = 1.0, FIRST_JITTER
         self.falls = [math.inf, math.inf]
         self.kept: tuple[Ints, Floats, Point] | None = None
         size, shape = objective.design.size, objective.design.shape
@@ -47,7 +48,12 @@ class LassoModels:
             hessian = self._hessian(point, chosen)
             np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), least_curvature))
             x, fall = lasso_step(
-                hessian, point.gradient[chosen], start, self.l1[chosen], FAR * point.value
+                hessian,
+                point.gradient[chosen],
+                start,
+                self.l1[chosen],
+                FAR * point.value,
+                self.jitter,
             )
             self.falls.append(fall)
             return x - start, fall
@@ -94,6 +100,12 @@ class LassoModels:
     def _hessian(self, point: Point, chosen: Ints) -> Floats:
         """The last one with a BFGS update, while that serves; else a new one from more rows."""
         serves = self.falls[-1] <= GOOD_FALL * self.falls[-2]
+        if self.kept and self.kept[2] is not point:
+            delivered = self.kept[2].value - point.value
+            if delivered < 0.1 * self.falls[-1] > 1e-11 * point.value:
+                self.growth, serves = 16 * self.growth, False  # the sample missed some outliers
+            elif self.falls[-1] > 0.5 * self.falls[-2]:
+                self.jitter = max(LEAST_JITTER, self.jitter / 30)  # it may be holding steps back
         if self.kept and serves and len(self.falls) > 3 and np.isin(chosen, self.kept[0]).all():
             known, hessian, latest = self.kept
             moved, changed = (point.x - latest.x)[known], (point.gradient - latest.gradient)[known]

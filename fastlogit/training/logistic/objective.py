@@ -126,7 +126,7 @@ class LogisticObjective:
         return (table - table.sum(axis=0) / self.n_models).ravel()
 
     def intercepts_alone(self) -> Floats:
-        """The best x without features or offsets, a class with no weight counting as very rare."""
+        """The best x without features, were offsets constant; a weightless class counts as rare."""
         design = self.design
         x = np.zeros((self.n_models, design.size))
         if design.centres:
@@ -135,6 +135,7 @@ class LogisticObjective:
                 x[:, -1] = np.log(totals)
             else:
                 x[0, -1] = math.log(totals[self.positive] / (totals.sum() - totals[self.positive]))
+            x[:, -1] -= design.offset_totals / design.class_totals.sum()
         return self.balanced(x.ravel())
 
     def _for_each_model(self, values: Floats) -> Floats:

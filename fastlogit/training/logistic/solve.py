@@ -12,7 +12,7 @@ from fastlogit.solvers.contracts import Method, Observer, Point, Preconditioner,
 from fastlogit.solvers.descent import minimise
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.quasi_newton import LimitedMemory
-from fastlogit.training.logistic import automatic, preconditioners
+from fastlogit.training.logistic import automatic, outliers, preconditioners
 from fastlogit.training.logistic.objective import LogisticObjective
 
 NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
@@ -49,18 +49,34 @@ def solve(
         return Result(
             np.zeros_like(objective.l2) if x is None else x, 0, math.inf, False
         ), settings.solver
-    if settings.solver in NAMED_SOLVERS:
-        _refuse_if_too_large(settings.solver, len(objective.l2))
-        start = automatic.start(objective, x)
-        method = _named(settings.solver, objective, start)
-        result = minimise(objective, method, start, stop, observe)
-        if result.converged and not result.finished:  # on an estimate that was never checked
-            point = objective.at(result.x)
-            gap = method.step(point, stop.acceptable * point.value).gap / point.value
-            result = result._replace(gap=gap, converged=gap <= stop.acceptable)
-        return result, settings.solver
+    result, name = _run(objective, settings.solver, x, stop, observe)
+    while (x := outliers.way_past(objective, result, stop.acceptable)) is not None:
+        if (done := result.n_iter) >= stop.max_iter:
+            return result._replace(converged=False, gap=max(result.gap, stop.acceptable)), name
+        rest = stop._replace(max_iter=stop.max_iter - done)
+        result, name = _run(objective, settings.solver, x, rest, observe)
+        result = result._replace(n_iter=done + max(1, result.n_iter))
+    return result, name
 
-    return automatic.solve(objective, x, stop, observe)
+
+def _run(
+    objective: LogisticObjective,
+    solver: str,
+    x: Floats | None,
+    stop: Stop,
+    observe: Observer | None,
+) -> tuple[Result, str]:
+    if solver not in NAMED_SOLVERS:
+        return automatic.solve(objective, x, stop, observe)
+    _refuse_if_too_large(solver, len(objective.l2))
+    start = automatic.start(objective, x)
+    method = _named(solver, objective, start)
+    result = minimise(objective, method, start, stop, observe)
+    if result.converged and not result.finished:  # on an estimate that was never checked
+        point = objective.at(result.x)
+        gap = method.step(point, stop.acceptable * point.value).gap / point.value
+        result = result._replace(gap=gap, converged=gap <= stop.acceptable)
+    return result, solver
 
 
 def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:

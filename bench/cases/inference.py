@@ -1,0 +1,60 @@
+"""An unpenalised fit with its standard errors; and a cross-validated L1 path."""
+
+from functools import partial
+
+import numpy as np
+
+from bench import synthetic
+from bench.cases import Case
+
+Cs = np.geomspace(1e-3, 1, 10)
+
+
+def summary(data):
+    from fastlogit import LogisticRegression
+
+    yield lambda: LogisticRegression(C=np.inf).fit(*data).summary(*data)
+
+
+def statsmodels_summary(data):
+    import statsmodels.api as sm
+
+    yield lambda: sm.Logit(data[1], sm.add_constant(data[0])).fit(disp=0).bse
+
+
+def glum_summary(data):
+    from glum import GeneralizedLinearRegressor
+
+    model = GeneralizedLinearRegressor(family="binomial", alpha=0, robust=False)
+    yield lambda: model.fit(*data).std_errors(*data)
+
+
+def search(module, data, **params):
+    kind = __import__(module, fromlist=["_"]).LogisticRegressionCV
+    yield partial(kind(Cs=Cs, l1_ratios=[1], scoring="neg_log_loss", n_jobs=2, **params).fit, *data)
+
+
+def glum_search(data):
+    from glum import GeneralizedLinearRegressorCV
+
+    params = {"family": "binomial", "l1_ratio": 1, "alphas": 1 / (Cs * len(data[1])), "cv": 5}
+    yield partial(GeneralizedLinearRegressorCV(**params).fit, *data)
+
+
+TALL = partial(synthetic.dense, 1_000_000, 30)
+CASES = [
+    Case(
+        "Fit and summary, 1,000,000 × 30", 10, TALL, summary, {"statsmodels": statsmodels_summary}
+    ),
+    Case("The same", 5, TALL, summary, {"glum": glum_summary}),
+    Case(
+        "5-fold L1 path, 20,000 × 100",
+        3,
+        partial(synthetic.dense, 20_000, 100, informative=20),
+        partial(search, "fastlogit"),
+        {
+            "glum": glum_search,
+            "scikit-learn": partial(search, "sklearn.linear_model", solver="liblinear"),
+        },
+    ),
+]

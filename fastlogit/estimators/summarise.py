@@ -1,0 +1,91 @@
+"""From a fitted model and its rows to a Summary."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.kernels.language import Floats
+from fastlogit.report.summary import Summary
+from fastlogit.training.logistic import inference
+from fastlogit.training.logistic.design import Design
+
+MOST_PARAMETERS = 10_000
+
+
+class Findings(NamedTuple):
+    """What a fit knows about itself."""
+
+    names: list[str]
+    classes: Any
+    coef: Floats
+    is_penalised: bool
+    separating: list[str]
+
+
+def summarise(
+    design: Design, fitted: Findings, level: float, reference: Any, weight_power: int | None
+) -> Summary:
+    """`weight_power` is None for errors from the model; else see inference.estimates."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1; got {level!r}.")
+    labels = fitted.classes.tolist()
+    if reference is not None and reference not in labels:
+        raise ValueError(f"reference={reference!r} is not among the classes {labels}.")
+    base = 0 if reference is None else labels.index(reference)
+    objective = inference.unpenalised(design)
+    log_likelihood, null = inference.likelihoods(objective, fitted.coef)
+    if not math.isfinite(log_likelihood):
+        raise FloatingPointError("the likelihood is not finite")
+    if fitted.is_penalised:
+        coef = inference.against(fitted.coef, base)
+        std_err, n_parameters = np.full_like(coef, np.nan), math.nan
+        notes = [
+            "A penalty shrinks these coefficients, so the usual tests do not apply. For those, fit with C=inf."
+        ]
+    else:
+        if fitted.coef.size > MOST_PARAMETERS:
+            raise ValueError(f"Standard errors are limited to {MOST_PARAMETERS:,} coefficients.")
+        coef, std_err, is_at_optimum = inference.estimates(
+            objective, fitted.coef, base, weight_power
+        )
+        if not is_at_optimum:
+            raise ValueError(
+                "The model is not at the optimum for these rows, so standard errors would be wrong. "
+                "Pass the X, y, sample_weight and offset of the fit, and let it converge."
+            )
+        n_parameters = np.count_nonzero(~np.isnan(coef))
+        notes = ["Standard errors are robust (sandwich)."] if weight_power else []
+
+    aliased = [name for name, value in zip(fitted.names, coef[0], strict=False) if np.isnan(value)]
+    if aliased:
+        notes.append(
+            f"Left out, as constant or a combination of earlier columns: {listed(aliased)}."
+        )
+    if fitted.separating:
+        std_err[:, :-1][:, np.isin(fitted.names, fitted.separating)] = np.nan
+        notes.append(
+            f"These separate the classes, so have no finite estimate: {listed(fitted.separating)}."
+        )
+    order = [design.size - 1] * design.fit_intercept + list(range(design.size - 1))
+    rows = 0 if len(coef) == 1 else slice(None)
+    return Summary(
+        terms=np.array([*fitted.names, "intercept"], object)[order],
+        classes=np.delete(fitted.classes, base),
+        reference=labels[base],
+        coef=coef[:, order][rows],
+        std_err=std_err[:, order][rows],
+        level=level,
+        n_obs=float(design.shape.n_rows if weight_power == 2 else design.class_totals.sum()),
+        log_likelihood=log_likelihood,
+        null_log_likelihood=null,
+        n_parameters=n_parameters,
+        aliased=aliased,
+        notes=notes,
+    )
+
+
+def listed(names: list[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )

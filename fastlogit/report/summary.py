@@ -1,0 +1,147 @@
+"""The coefficient table."""
+
+import html
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit.kernels.language import Floats
+from fastlogit.report.text import Table, as_html, as_text, printable
+
+MOST_PRINTED = 200
+COLUMNS = ("coef", "std_err", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
+
+
+@dataclass(repr=False, eq=False)
+class Summary:
+    """Coefficients with their tests. NaN stands wherever a figure would not be valid.
+
+    Each array has an entry for each of `terms`, the intercept first. With three or more classes it
+    has a row for each of `classes`, which are compared with `reference`.
+    """
+
+    terms: Any
+    classes: Any
+    reference: Any
+    coef: Floats
+    std_err: Floats
+    level: float
+    n_obs: float
+    log_likelihood: float
+    null_log_likelihood: float
+    n_parameters: float  # NaN under a penalty
+    aliased: list[str]
+    notes: list[str]
+
+    @property
+    def z(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.coef / self.std_err
+
+    @property
+    def p_value(self) -> Floats:
+        """Two-sided, from the normal distribution."""
+        from scipy.special import ndtr
+
+        return 2 * ndtr(-np.abs(self.z))
+
+    @property
+    def ci_low(self) -> Floats:
+        return self.coef - self._reach()
+
+    @property
+    def ci_high(self) -> Floats:
+        return self.coef + self._reach()
+
+    @property
+    def odds_ratio(self) -> Floats:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(self.coef)
+
+    @property
+    def deviance(self) -> float:
+        return -2 * self.log_likelihood
+
+    @property
+    def null_deviance(self) -> float:
+        return -2 * self.null_log_likelihood
+
+    @property
+    def aic(self) -> float:
+        return self.deviance + 2 * self.n_parameters
+
+    @property
+    def bic(self) -> float:
+        return self.deviance + math.log(self.n_obs) * self.n_parameters
+
+    @property
+    def pseudo_r2(self) -> float:
+        """McFadden's."""
+        return 1 - self.log_likelihood / self.null_log_likelihood
+
+    def to_frame(self) -> Any:
+        """A pandas data frame, indexed by term, or by class and term."""
+        import pandas as pd
+
+        index = pd.Index(self.terms, name="term")
+        if self.coef.ndim > 1:
+            index = pd.MultiIndex.from_product([self.classes, self.terms], names=["class", "term"])
+        return pd.DataFrame({name: getattr(self, name).ravel() for name in COLUMNS}, index)
+
+    def __repr__(self) -> str:
+        tables = (f"{printable(title)}\n{as_text(table)}" for title, table in self._tables())
+        return "\n\n".join([*tables, "\n".join(map(printable, self._footer()))])
+
+    def _repr_html_(self) -> str:
+        tables = (
+            f"<p><b>{html.escape(title)}</b></p>{as_html(table)}" for title, table in self._tables()
+        )
+        return "".join([*tables, *(f"<p>{html.escape(line)}</p>" for line in self._footer())])
+
+    def _reach(self) -> Floats:
+        from scipy.special import ndtri
+
+        return ndtri((1 + self.level) / 2) * self.std_err
+
+    def _tables(self) -> Iterator[tuple[str, Table]]:
+        tail = 50 * (1 - self.level)
+        headings = dict(
+            zip(
+                COLUMNS,
+                ["coef", "std err", "z", "p", f"{tail:g}%", f"{100 - tail:g}%", "odds ratio"],
+                strict=True,
+            )
+        )
+        names = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
+        values = np.stack([np.atleast_2d(getattr(self, name)) for name in names], axis=2)
+        for label, rows in zip(self.classes, values, strict=True):
+            shown = np.sort(np.argsort(-np.abs(rows[:, 0]), kind="stable")[:MOST_PRINTED])
+            lines = [
+                [str(self.terms[j]), *("" if np.isnan(v) else f"{v:.5g}" for v in rows[j])]
+                for j in shown
+            ]
+            title = f"Log odds of {label}" + (
+                "" if self.reference is None else f" against {self.reference}"
+            )
+            if len(shown) < len(rows):
+                title += f": the {len(shown)} largest of {len(rows):,} terms"
+            yield title, [["", *(headings[name] for name in names)], *lines]
+
+    def _footer(self) -> list[str]:
+        figures = {
+            "log-likelihood": self.log_likelihood,
+            "deviance": self.deviance,
+            "null deviance": self.null_deviance,
+            "AIC": self.aic,
+            "BIC": self.bic,
+        }
+        listed = [f"{name} {value:.2f}" for name, value in figures.items() if not math.isnan(value)]
+        fit = (
+            []
+            if math.isnan(self.log_likelihood)
+            else [", ".join(listed), f"pseudo R² {self.pseudo_r2:.4f}"]
+        )
+        return [f"{self.n_obs:,.10g} observations", *fit, *self.notes]
