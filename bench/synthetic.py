@@ -64,3 +64,37 @@ def clicks(n, fields=39, bits=20):
         2**bits,
     )
     return X, labels(X, rng, strength=1.0)
+
+
+def census(n):
+    """A data frame of 6 numbers and 8 categories in their own units, with gaps, and a label."""
+    import pandas as pd
+
+    rng = np.random.default_rng(n)
+    numbers = dense(n, 6)[0]
+    scores = numbers @ rng.normal(0, 0.4, 6)
+    values = ((numbers + 4) * np.geomspace(1, 30_000, 6)).round(1)
+    values[rng.random(n) < 0.05, 1] = np.nan
+    frame = pd.DataFrame(values).add_prefix("number")
+    for j, size in enumerate([2, 5, 6, 8, 14, 16, 40, 300]):
+        codes = np.where(
+            rng.random(n) < 0.3,
+            np.abs(numbers[:, j % 6] * 3).astype(int) % size,
+            _zipf(rng, n, size),
+        )
+        scores += rng.normal(0, 0.4, size)[codes]
+        frame[f"field{j}"] = np.array([f"Level-{j}{k}" for k in range(size)], object)[codes]
+    return frame.assign(label=np.where(scores + rng.logistic(size=n) > 1, "yes", "no"))
+
+
+def click_log(n, fields=20):
+    """An Arrow table of a label and hexadecimal fields with 4 to 500,000 levels."""
+    import pyarrow as pa
+
+    rng = np.random.default_rng(n)
+    scores, columns = np.full(n, -1.5), {}
+    for j, size in enumerate(np.geomspace(4, 500_000, fields).astype(int)):
+        codes = _zipf(rng, n, size)
+        scores += rng.normal(0, 0.35, size)[codes]
+        columns[f"c{j}"] = pa.array([f"x{k:x}" for k in rng.permutation(size)]).take(codes)
+    return pa.table({"click": (scores + rng.logistic(size=n) > 0).astype(int), **columns})

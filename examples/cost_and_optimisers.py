@@ -23,7 +23,8 @@ for solver in "cg", "bfgs", "lbfgs":
     model = LogisticRegression(C=np.inf, solver=solver, history="epoch").fit(X, y)
     weights = np.append(model.intercept_, model.coef_).round(4)
     print(
-        f"{solver}: weights {weights}, cost {model.history_.loss[-1]:.6f}, {model.score(X, y):.0%} right"
+        f"{solver}: weights {weights}, cost {model.history_.loss[-1]:.6f}, "
+        f"{model.score(X, y):.0%} right"
     )
     plot.loss_curve(model, axes[0, 1], label=solver)
 plot.decision_boundary(model, X, y, axes[0, 2], feature_names=["exam 1", "exam 2"])

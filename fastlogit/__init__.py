@@ -9,8 +9,12 @@ if TYPE_CHECKING:
     from fastlogit.estimators.logistic_base import SeparationWarning as SeparationWarning
     from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlogit.estimators.logistic_path import logistic_path as logistic_path
+    from fastlogit.estimators.saving import load as load
+    from fastlogit.estimators.saving import save as save
     from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
     from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
+    from fastlogit.estimators.table_model import TableModel as TableModel
+    from fastlogit.estimators.table_model import fit as fit
     from fastlogit.kernels.backend import backend as backend
     from fastlogit.model.functions import log_loss as log_loss
     from fastlogit.model.functions import sigmoid as sigmoid
@@ -24,6 +28,10 @@ _HOMES = {
     "SGDClassifier": "estimators.sgd_classifier",
     "SGDRegressor": "estimators.sgd_regressor",
     "SeparationWarning": "estimators.logistic_base",
+    "TableModel": "estimators.table_model",
+    "fit": "estimators.table_model",
+    "load": "estimators.saving",
+    "save": "estimators.saving",
     "backend": "kernels.backend",
     "log_loss": "model.functions",
     "logistic_cost": "estimators.cost",

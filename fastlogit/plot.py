@@ -45,16 +45,17 @@ def decision_boundary(
     A linear model's boundary is drawn as the exact line. With more than two classes their regions
     are shaded, and `one_vs_all` adds the line on which each class's own score is 0.
     """
-    points, labels = np.asarray(X, float), np.asarray(y)
+    points, labels = np.asarray(X, float), np.ravel(y)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"A boundary can be drawn for 2 features, but X has shape {points.shape}.")
     columns = getattr(X, "columns", None)
-    ax = _axes(ax, *(feature_names or (["feature 1", "feature 2"] if columns is None else columns)))
+    names = ["feature 1", "feature 2"] if columns is None else columns
+    ax = _axes(ax, *(names if feature_names is None else feature_names))
     classes = model.classes_
     for k, label in enumerate(classes):
         style = {"color": _colour(k), "marker": MARKERS[k % len(MARKERS)], "edgecolors": "white"}
         ax.scatter(
-            *points[labels == label].T, label=_plain(label), linewidths=0.4, zorder=3, **style
+            *points[labels == label].T, label=plain(label), linewidths=0.4, zorder=3, **style
         )
     margin = 0.06 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
@@ -79,10 +80,11 @@ def decision_boundary(
             style = {
                 "color": _colour(k),
                 "linestyle": "--",
-                "label": f"{_plain(classes[k])} against the rest",
+                "label": f"{plain(classes[k])} against the rest",
             }
         if hasattr(model, "coef_"):
-            ax.plot(*_line(model.coef_[k], model.intercept_[k], low, high), **style)
+            coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+            ax.plot(*_line(coef[k], model.intercept_[k], low, high), **style)
         else:
             ax.contour(
                 across,
@@ -163,7 +165,7 @@ def regularisation_path(path: Any, ax: Axes = None) -> Axes:
 
 def _axes(ax: Axes, across: Any, up: Any) -> Axes:
     ax = plt.subplots(layout="constrained")[1] if ax is None else ax
-    ax.set(xlabel=_plain(across), ylabel=_plain(up))
+    ax.set(xlabel=plain(across), ylabel=plain(up))
     return ax
 
 
@@ -172,7 +174,7 @@ def _with_legend(ax: Axes) -> Axes:
     return ax
 
 
-def _plain(text: Any) -> str:
+def plain(text: Any) -> str:
     """matplotlib would read dollars as mathematics, and hide a label that starts with _."""
     return (" " * str(text).startswith("_") + str(text)).replace("$", r"\$")
 
@@ -208,7 +210,7 @@ def _draw_curves(ax: Axes, across: Any, table: Any, names: list[str], classes: A
         ax.plot(across, others.T, color="0.8", linewidth=0.6)
     for number, (k, j) in enumerate(largest):
         label = names[j] if table.shape[1] == 1 else f"{classes[k]}: {names[j]}"
-        ax.plot(across, table[:, k, j], label=_plain(label), **_style(number))
+        ax.plot(across, table[:, k, j], label=plain(label), **_style(number))
 
 
 def _line(w: Any, intercept: float, low: Any, high: Any) -> Iterator[Any]:

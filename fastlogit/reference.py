@@ -135,7 +135,7 @@ def sgd(
 def logistic_objective(
     theta: Array, X: Array, y: Array, weight: Array = 1.0, C: float = 1.0, l1_ratio: float = 0.0
 ) -> tuple[float, Array, Array]:
-    """Σ weight × log loss + penalty / C, then the gradient of its smooth part and the probabilities.
+    """Σ weight × log loss + penalty / C, then its smooth part's gradient and the probabilities.
 
     theta is [intercept, w1, w2, ...] in one row, or in a row for each class. y is 0, 1, ...
     """

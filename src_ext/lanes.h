@@ -63,7 +63,12 @@ INLINE Lanes low_bits_as_exponent(Lanes v) {
 #ifdef X86
 #define minimum X86(min_pd)
 #define maximum X86(max_pd)
+#define root X86(sqrt_pd)
 #else
+INLINE Lanes root(Lanes v) {
+    for (int l = 0; l < WIDTH; l++) lane(v, l) = sqrt(lane(v, l));
+    return v;
+}
 INLINE Lanes minimum(Lanes a, Lanes b) { return where_less(a, b, a, b); }
 INLINE Lanes maximum(Lanes a, Lanes b) { return where_less(b, a, a, b); }
 #endif

@@ -4,13 +4,15 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport exp, isfinite, log, log1p, pow, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 cnp.import_array()
 
 ctypedef double* Floats
 ctypedef float* Singles
 ctypedef int64_t* Ints
+ctypedef int32_t* Indices
+ctypedef uint8_t* Bytes
 
 ctypedef fused Pointer:
     Floats
@@ -31,6 +33,7 @@ cdef extern from "lanes.h" nogil:
     Lanes minimum(Lanes, Lanes)
     Lanes maximum(Lanes, Lanes)
     Lanes magnitude(Lanes)
+    Lanes root(Lanes)
     Lanes low_bits_as_exponent(Lanes)
     void prefetch(...)
     void prefetch_once(...)

@@ -12,8 +12,20 @@ from textwrap import indent
 from typing import Any
 
 C_TYPES = {"int": "Py_ssize_t", "float": "double", "bool": "bint", "None": "void"}
-POINTERS = {"Floats": "float64", "Singles": "float32", "Ints": "int64"}
-ELEMENTS = {"float64": "double", "float32": "float", "int32": "int32_t", "int64": "int64_t"}
+POINTERS = {
+    "Floats": "float64",
+    "Singles": "float32",
+    "Ints": "int64",
+    "Indices": "int32",
+    "Bytes": "uint8",
+}
+ELEMENTS = {
+    "float64": "double",
+    "float32": "float",
+    "int32": "int32_t",
+    "int64": "int64_t",
+    "uint8": "uint8_t",
+}
 
 Fields = list[tuple[str, str]]  # (name, annotation)
 

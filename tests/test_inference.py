@@ -278,3 +278,43 @@ def test_one_overlapping_pair_is_not_separation():
     y = x > 0
     y[[199, 200]] = True, False
     assert LogisticRegression(C=np.inf).fit(x[:, None], y).separating_columns_ == []
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
+def test_aliasing_and_separation_together():
+    frame = pd.read_csv(real_file("titanic.csv"))
+    levels = frame[["Pclass", "Sex", "SibSp", "Parch"]].astype(str)
+    X, y = pd.get_dummies(levels, dtype=float), frame["Survived"]
+    got, want = summary(X, y), summary(pd.get_dummies(levels, drop_first=True, dtype=float), y)
+    coef = dict(zip(got.terms, got.coef, strict=True))
+    assert got.aic == pytest.approx(want.aic)
+    assert coef["Parch_1"] - coef["Parch_0"] == pytest.approx(
+        want.coef[want.terms == "Parch_1"][0], abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_complete_separation_leaves_no_tests_and_names_all_that_it_needs(robust):
+    X, _ = classification(500, 3)
+    y = X[:, 0] + 0.03 * X[:, 1] > 0
+    with pytest.warns(SeparationWarning, match="x0, x1"):
+        assert np.isnan(summary(X, y, robust=robust).p_value).all()
+
+
+@pytest.mark.parametrize("solver", ["auto", "cg", "gd", "lbfgs"])
+def test_every_solver_finds_a_rare_separating_column(solver):
+    X, y = classification(500, 3)
+    X[:, 2] = 1
+    X[np.flatnonzero(y)[:5], 2] = 0
+    with pytest.warns(SeparationWarning, match="x2"):
+        model = LogisticRegression(C=np.inf, solver=solver).fit(X, y)
+    if solver == "auto":
+        assert np.isnan(model.summary(X, y).p_value).tolist() == [True, False, False, True]
+
+
+def test_float32_and_sparse_columns_far_from_zero():
+    X, y = classification(500, 3)
+    X = X.round(1) + np.array([30, 20, 0])
+    want = summary(X, y).std_err
+    assert_close(summary(sp.csr_array(X + np.array([1e8, 0, 0])), y).std_err[1:], want[1:], 1e-5)
+    assert summary(np.c_[X, X[:, 0] + X[:, 1]].astype(np.float32), y).aliased == ["x3"]

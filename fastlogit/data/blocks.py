@@ -1,8 +1,10 @@
 """Labelled rows, and the one thing that training asks of wherever they are kept."""
 
+import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -31,6 +33,17 @@ class Shape:
     is_sparse: bool
     n_bytes: int
     has_offset: bool = False
+    is_single: bool = False  # float32
+    room: float = math.inf  # the bytes that solvers may take
+    latency: float = 0.0  # nanoseconds that a sum takes besides its work, if the rows are far away
+
+    def __add__(self, below: "Shape") -> "Shape":
+        return dataclasses.replace(
+            self,
+            n_rows=self.n_rows + below.n_rows,
+            n_stored=self.n_stored + below.n_stored,
+            n_bytes=self.n_bytes + below.n_bytes,
+        )
 
 
 @dataclass
@@ -42,6 +55,7 @@ class Block:
     weight: Floats = ABSENT
     offset: Floats = ABSENT  # a row for each row of the matrix, a column for each model
     team: Team = field(default_factory=lambda: Team(1))
+    room: float = math.inf
     memo: dict[str, Any] = field(default_factory=dict, init=False)  # results worth keeping
 
     @property
@@ -55,6 +69,8 @@ class Block:
             matrix.is_sparse,
             n_bytes,
             self.offset is not ABSENT,
+            matrix.dtype == np.float32,
+            self.room,
         )
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
@@ -68,8 +84,48 @@ class Block:
         return Block(self.matrix.take(picks), self.target[picks], weight, offset, self.team)
 
 
+class Labelled(NamedTuple):
+    """Rows that are ready to fit, which LogisticRegression takes in place of X and y."""
+
+    source: Source
+    classes: Any
+    names: Callable[[], list[str]] | None = None  # of the columns
+
+
+@dataclass
+class Reweighted:
+    """A source whose rows' weights are multiplied by a factor for their class."""
+
+    source: Source
+    factors: Floats
+
+    @property
+    def shape(self) -> Shape:
+        return self.source.shape
+
+    def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
+        return self.source.sum(_on_reweighted, self.factors, function, *args)
+
+
+def reweighted(block: Block, factors: Floats) -> Block:
+    return dataclasses.replace(
+        block, weight=factors[block.target.astype(np.intp)] * block.weights()
+    )
+
+
+def _on_reweighted(block: Block, factors: Floats, function: Callable[..., Any], *args: Any) -> Any:
+    return function(reweighted(block, factors), *args)
+
+
+def class_totals(block: Block, n_classes: int) -> Floats:
+    if n_classes == 2 and block.weight is ABSENT:
+        positives = block.target.sum()
+        return np.array([len(block.target) - positives, positives])
+    return np.bincount(block.target.astype(np.intp), block.weight, n_classes).astype(float)
+
+
 def join(blocks: list[Block]) -> Block:
-    """Blocks that `take` made, as one."""
+    """The blocks as one."""
     if len(blocks) == 1:
         return blocks[0]
     import scipy.sparse as sp

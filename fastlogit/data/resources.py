@@ -2,8 +2,11 @@
 
 import contextlib
 import functools
+import math
+import re
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 _SURELY_FREE = 1 << 27
@@ -12,11 +15,25 @@ _holders: list[list[int]] = []  # one for each fit in progress: the thread count
 
 
 def fits_in_memory(n_bytes: float) -> bool:
-    if n_bytes < _SURELY_FREE:
-        return True
+    return n_bytes < _SURELY_FREE or n_bytes < spare_memory()
+
+
+def spare_memory(limit: float | None = None) -> float:
+    """The bytes that this process can still take, within any limit on its whole size."""
     import psutil
 
-    return n_bytes < psutil.virtual_memory().available
+    with contextlib.suppress(OSError, ValueError):  # a container's limit, which psutil does not see
+        limit = min(limit or math.inf, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    allowed = limit - psutil.Process().memory_info().rss if limit else math.inf
+    return min(allowed, psutil.virtual_memory().available)
+
+
+def as_bytes(size: str | float) -> float:
+    """700M, 1.5 GB and so on, in powers of 1024."""
+    parts = re.fullmatch(r"(\d+\.?\d*) *([kmgt]?)i?b?", str(size).strip().lower())
+    if not parts or not float(parts[1]):
+        raise ValueError(f"A size of memory looks like 700M or 4G; got {size!r}.")
+    return float(parts[1]) * 1024 ** " kmgt".index(parts[2] or " ")
 
 
 @functools.cache

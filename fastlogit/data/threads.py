@@ -1,9 +1,11 @@
 """Threads for kernels, which release the GIL."""
 
+import collections
 import contextvars
+import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
@@ -12,6 +14,7 @@ Result = TypeVar("Result")
 
 # Work is counted in stored values visited, at a nanosecond or so each.
 WORTH_A_THREAD = 400_000  # several times what waking one costs
+MOST_AHEAD = 8  # threads, each of which holds a batch
 WORTH_SHARING = 100_000
 BETWEEN_INTERRUPTS = 30_000_000  # Python sees Ctrl-C only between kernel calls
 
@@ -114,6 +117,27 @@ class Team:
             lambda span: function(*span),
             spans(n_rows, work, max(64, int(work // BETWEEN_INTERRUPTS))),
         )
+
+
+def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """map(function, items), with threads working on the next few while the caller uses one."""
+    items = iter(items)
+    first_two = list(itertools.islice(items, 2))
+    n_threads = min(MOST_AHEAD, thread_count(None))
+    if len(first_two) < 2 or n_threads == 1:
+        yield from map(function, itertools.chain(first_two, items))
+        return
+    pool = ThreadPoolExecutor(n_threads, "fastlogit")
+    waiting: collections.deque[Any] = collections.deque()
+    try:
+        for item in itertools.chain(first_two, items):
+            waiting.append(pool.submit(contextvars.copy_context().run, function, item))
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _pop(shared: list[int]) -> int | None:

@@ -29,8 +29,8 @@ def logistic_cost(theta: Any, X: Any, y: Any, C: float = math.inf) -> tuple[floa
     theta = inputs.as_finite(theta, "theta")
     if theta.shape != (matrix.n_columns + 1,):
         raise ValueError(
-            f"theta has shape {theta.shape}, but needs an intercept and {matrix.n_columns} weights. "
-            "X should have no column of ones."
+            f"theta has shape {theta.shape}, but needs an intercept and {matrix.n_columns} "
+            "weights. X should have no column of ones."
         )
     if not C > 0:
         raise ValueError(f"C must be > 0; got {C!r}.")

@@ -1,5 +1,6 @@
 """Class labels to class numbers, and class weights to row weights."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -91,21 +92,25 @@ def weigh_classes(
     if class_weight is None:
         return weight
     numbers = target.astype(np.intp)
-    if isinstance(class_weight, str):
-        sums = np.bincount(numbers, counted, len(classes))
-        factors = sums.sum() / (max(1, np.count_nonzero(sums)) * np.where(sums > 0, sums, 1))
-    else:
-        labels = classes.tolist()
-        unknown = [label for label in class_weight if label not in labels]
-        if unknown and any(label not in class_weight for label in labels):
-            # Extra keys alone are fine: a cross-validation fold may lack a class.
-            raise ValueError(
-                f"class_weight names {unknown}, which are not among the classes {labels}."
-            )
-        factors = as_finite([class_weight.get(label, 1.0) for label in labels], "class_weight")
-        if factors.min() < 0:
-            raise ValueError(f"class_weight must not be negative; got {class_weight}.")
+    factors = class_factors(
+        class_weight, classes, lambda: np.bincount(numbers, counted, len(classes))
+    )
     return factors[numbers] if weight is None else weight * factors[numbers]
+
+
+def class_factors(class_weight: Any, classes: Any, totals: Callable[[], Any]) -> Floats:
+    if isinstance(class_weight, str):
+        sums = totals()
+        return sums.sum() / (max(1, np.count_nonzero(sums)) * np.where(sums > 0, sums, 1))
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        # Extra keys alone are fine: a cross-validation fold may lack a class.
+        raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}.")
+    factors = as_finite([class_weight.get(label, 1.0) for label in labels], "class_weight")
+    if factors.min() < 0:
+        raise ValueError(f"class_weight must not be negative; got {class_weight}.")
+    return factors
 
 
 def require_two_weighted(classes: Any, target: Floats, weight: Floats | None) -> None:

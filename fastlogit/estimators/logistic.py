@@ -99,8 +99,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         C, l1_ratio = self._strength()
         settings = self._settings(l1_ratio > 0 and math.inf > C)
         with Team(self.n_jobs) as team, self._ticks("iteration", None) as tick:
-            block, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
-            n_columns = block.matrix.n_columns
+            source, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
+            n_columns = source.shape.n_columns
             start = self._start(coef_init, intercept_init, problem.n_models, n_columns)
             capacity = self.max_iter * len(problem.positives)
             history = History(capacity, problem.n_models, n_columns) if self.history else None
@@ -115,10 +115,10 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
                         tasks(coef)
 
             watch = Watch(report, bool(history)) if history or tasks or self.verbose else None
-            with solving(block):
+            with solving(source):
                 penalty = problem.penalty(n_columns, C, l1_ratio)
-                result = fit(problem.design(block), problem, penalty, settings, start, watch)
-        fitted |= self._describe(result, block, penalty, fitted)
+                result = fit(problem.design(source), problem, penalty, settings, start, watch)
+        fitted |= self._describe(result, X, source, penalty, fitted)
         if history:
             history.trim()
             fitted["history_"] = Bunch(**history.entries())
@@ -151,7 +151,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         l1_ratio = L1_RATIO_OF.get(self.penalty, float(self.l1_ratio or 0))
         if self.l1_ratio and self.l1_ratio != l1_ratio:
             warnings.warn(
-                f"l1_ratio parameter is only used when penalty is 'elasticnet'. Got (penalty={self.penalty}).",
+                "l1_ratio parameter is only used when penalty is 'elasticnet'. "
+                f"Got (penalty={self.penalty}).",
                 stacklevel=3,
             )
         if self.penalty not in (None, "none"):

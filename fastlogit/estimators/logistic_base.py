@@ -1,5 +1,6 @@
 """What LogisticRegression and LogisticRegressionCV share."""
 
+import dataclasses
 import warnings
 from typing import Any
 
@@ -8,13 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from fastlogit.data.blocks import Block
+from fastlogit.data.blocks import Block, Labelled, Reweighted, Source, class_totals, reweighted
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
+from fastlogit.data.wording import listed
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier, in_precision
-from fastlogit.estimators.summarise import Findings, listed, summarise
+from fastlogit.estimators.summarise import Findings, summarise
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.report.summary import Summary
@@ -98,10 +100,10 @@ class LogisticModel(LinearClassifier):
             raise ValueError(
                 "One-vs-rest is several models: fit and summarise each class as y == label."
             )
-        matrix = inputs.as_known_matrix(self, X)
-        target = labels.encode_as(inputs.as_column(y, matrix.n_rows), self.classes_)
         coef = np.column_stack([self._dense_coef(), self.intercept_]).astype(float)
-        names = self._names(vars(self))
+        if np.array_equal(self._exact_coef_.astype(self.coef_.dtype), coef):
+            coef = self._exact_coef_  # rounding to float32 moves it off the optimum
+        names = self._names(X, self.__dict__)
         findings = Findings(
             names, self.classes_, coef, self._is_penalised_, self.separating_columns_
         )
@@ -109,10 +111,15 @@ class LogisticModel(LinearClassifier):
             2 if weights == "sampling" or self.class_weight is not None else 1 if robust else None
         )
         with Team(self.n_jobs) as team:
-            block = self._block(matrix, self.classes_, target, sample_weight, offset, team)
-            with solving(block):
+            if isinstance(X, Labelled):
+                source = self._weighed(X, team)
+            else:
+                matrix = inputs.as_known_matrix(self, X)
+                target = labels.encode_as(inputs.as_column(y, matrix.n_rows), self.classes_)
+                source = self._block(matrix, self.classes_, target, sample_weight, offset, team)
+            with solving(source):
                 return summarise(
-                    Problem(len(self.classes_), False, self.fit_intercept).design(block),
+                    Problem(len(self.classes_), False, self.fit_intercept).design(source),
                     findings,
                     level,
                     reference,
@@ -131,13 +138,33 @@ class LogisticModel(LinearClassifier):
 
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, team: Team
-    ) -> tuple[Block, Problem, dict[str, Any]]:
+    ) -> tuple[Source, Problem, dict[str, Any]]:
         """The checked rows, the problem to solve on them, and the attributes that describe them."""
+        if isinstance(X, Labelled):
+            n_columns = X.source.shape.n_columns
+            fitted = {"classes_": X.classes, "n_features_in_": n_columns}
+            return self._weighed(X, team), self._problem(len(X.classes), n_columns), fitted
         matrix = inputs.as_matrix(X)
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
         block = self._block(matrix, classes, target, sample_weight, offset, team)
         fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
         return block, self._problem(len(classes), matrix.n_columns), fitted
+
+    def _weighed(self, rows: Labelled, team: Team) -> Source:
+        source = rows.source
+        source = dataclasses.replace(source, team=team) if isinstance(source, Block) else source
+        if self.class_weight is None:
+            return source
+        totals = source.sum(class_totals, len(rows.classes))
+        factors = labels.class_factors(self.class_weight, rows.classes, lambda: totals)
+        labels.require_two_weighted(
+            rows.classes, np.arange(len(totals), dtype=float), totals * factors
+        )
+        return (
+            reweighted(source, factors)
+            if isinstance(source, Block)
+            else Reweighted(source, factors)
+        )
 
     def _block(
         self,
@@ -175,8 +202,8 @@ class LogisticModel(LinearClassifier):
     def _settings(self, has_l1: bool) -> Settings:
         if has_l1 and self.solver in NAMED_SOLVERS:
             raise ValueError(
-                f"Solver {self.solver} supports only 'l2' or None penalties, since it needs a smooth "
-                "objective. The default, solver='auto', takes any penalty."
+                f"Solver {self.solver} supports only 'l2' or None penalties, since it needs a "
+                "smooth objective. The default, solver='auto', takes any penalty."
             )
         rate = self.__dict__.get("learning_rate")
         if rate is not None and self.solver != "gd":
@@ -184,34 +211,37 @@ class LogisticModel(LinearClassifier):
         return Settings(self.solver, self.tol, int(self.max_iter), rate)
 
     @staticmethod
-    def _names(fitted: dict[str, Any]) -> list[str]:
+    def _names(X: Any, fitted: dict[str, Any]) -> list[str]:
+        if isinstance(X, Labelled) and X.names:
+            return X.names()
         if "feature_names_in_" in fitted:
             return list(fitted["feature_names_in_"])
         return [f"x{j}" for j in range(fitted["n_features_in_"])]
 
     def _describe(
-        self, result: Fit, block: Block, penalty: Penalty, fitted: dict[str, Any]
+        self, result: Fit, X: Any, source: Source, penalty: Penalty, fitted: dict[str, Any]
     ) -> dict[str, Any]:
         """The fitted attributes of a result. Warns of separation."""
         separating = (
-            np.array(self._names(fitted))[list(result.separating)].tolist()
+            np.array(self._names(X, fitted))[list(result.separating)].tolist()
             if result.separating
             else []
         )
         if separating:
             warnings.warn(
-                f"Separation: {listed(separating)} can predict the class of some or all rows without "
-                "error, so the likelihood has no maximum and those coefficients are arbitrarily "
-                "large. Drop the columns, or penalise them with a finite C.",
+                f"Separation: {listed(separating)} can predict the class of some or all rows "
+                "without error, so the likelihood has no maximum and those coefficients are "
+                "arbitrarily large. Drop the columns, or penalise them with a finite C.",
                 SeparationWarning,
                 stacklevel=3,
             )
-        dtype = np.float64 if self.solver == "liblinear" else block.matrix.dtype  # as scikit-learn
+        dtype = np.float32 if source.shape.is_single and self.solver != "liblinear" else np.float64
         coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
         return {
             "coef_": coef,
             "intercept_": intercept,
             "n_iter_": np.array(result.n_iter, np.int32),
+            "_exact_coef_": result.coef if dtype == np.float32 else np.empty(0),
             "solver_": result.method,
             "separating_columns_": separating,
             "_is_penalised_": bool(penalty.l2.any() or penalty.l1.any()),
@@ -231,9 +261,9 @@ def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: in
     advice = "Increase the number of iterations, max_iter"
     advice += ", or use solver='auto'." if settings.solver in NAMED_SOLVERS else "."
     if any(result.steps_too_long for result in failed):
-        message = f"learning_rate={settings.learning_rate} is too large to converge: the objective is still rising on some steps."
         warnings.warn(
-            f"{message} Lower it, or leave it out for a line search.",
+            f"learning_rate={settings.learning_rate} is too large to converge: the objective is "
+            "still rising on some steps. Lower it, or leave it out for a line search.",
             ConvergenceWarning,
             stacklevel=stacklevel,
         )
@@ -242,8 +272,8 @@ def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: in
         opening = "Rounding stopped the solver after {n} iteration(s)."
         advice = "Some columns vary only in their last digits: centre them."
     warnings.warn(
-        f"{opening.format(solver=settings.solver, n=n_iter)} The objective is about {worst.gap:.1e} "
-        f"(relative) above its minimum. {advice}",
+        f"{opening.format(solver=settings.solver, n=n_iter)} The objective is about "
+        f"{worst.gap:.1e} (relative) above its minimum. {advice}",
         ConvergenceWarning,
         stacklevel=stacklevel,
     )

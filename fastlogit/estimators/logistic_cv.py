@@ -109,6 +109,8 @@ class LogisticRegressionCV(LogisticModel):
         split_params, score_params = self._route("fit", sample_weight, params)
         with Team(self.n_jobs) as team:
             block, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
+            if not isinstance(block, Block):
+                raise ValueError("Cross-validation needs the rows in memory. Choose C on a sample.")
             numbers = block.target.astype(np.intp)
             splitter = check_cv(self.cv, numbers, classifier=True)
             folds = [
@@ -145,7 +147,7 @@ class LogisticRegressionCV(LogisticModel):
                     [fold[ratio][place] for fold, (ratio, place) in zip(paths, best, strict=True)]
                 )
         fitted |= self._describe(
-            result, block, problem.penalty(design.size - 1, C, l1_ratio), fitted
+            result, X, block, problem.penalty(design.size - 1, C, l1_ratio), fitted
         ) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
         n_iter = np.array([max(each.n_iter) for each in fits]).reshape(shape)
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
@@ -196,7 +198,8 @@ class LogisticRegressionCV(LogisticModel):
             return routed.splitter.get("split", {}), routed.scorer.score
         if params:
             raise ValueError(
-                f"Passing {sorted(params)} to {method} is only supported if enable_metadata_routing=True."
+                f"Passing {sorted(params)} to {method} is only supported if "
+                "enable_metadata_routing=True."
             )
         return {}, weight
 

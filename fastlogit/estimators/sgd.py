@@ -161,7 +161,7 @@ class SGDEstimator(LinearModel):
         dtype: Any,
         progress: Progress | None = None,
     ) -> tuple[Run, dict[str, Any]]:
-        """The run, and the fitted attributes that follow from it. No max_epochs means partial_fit."""
+        """The run, and the fitted attributes that follow. No max_epochs means partial_fit."""
         with Team(self.__dict__.get("n_jobs")) as team:
             recorder = (
                 Recorder(data, rule, max_epochs or 1, self.history == "update")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data.wording import listed
 from fastlogit.kernels.language import Floats
 from fastlogit.report.summary import Summary
 from fastlogit.training.logistic import inference
@@ -41,20 +42,23 @@ def summarise(
         coef = inference.against(fitted.coef, base)
         std_err, n_parameters = np.full_like(coef, np.nan), math.nan
         notes = [
-            "A penalty shrinks these coefficients, so the usual tests do not apply. For those, fit with C=inf."
+            "A penalty shrinks these coefficients, so the usual tests do not apply. "
+            "For those, fit with C=inf."
         ]
     else:
         if fitted.coef.size > MOST_PARAMETERS:
             raise ValueError(f"Standard errors are limited to {MOST_PARAMETERS:,} coefficients.")
         coef, std_err, is_at_optimum = inference.estimates(
-            objective, fitted.coef, base, weight_power
+            objective, fitted.coef, base, weight_power, bool(fitted.separating)
         )
         if not is_at_optimum:
             raise ValueError(
-                "The model is not at the optimum for these rows, so standard errors would be wrong. "
-                "Pass the X, y, sample_weight and offset of the fit, and let it converge."
+                "The model is not at the optimum for these rows, so standard errors would be "
+                "wrong. Pass the X, y, sample_weight and offset of the fit, and let it "
+                "converge."
             )
-        n_parameters = np.count_nonzero(~np.isnan(coef))
+        # Sampling weights make a pseudo-likelihood, which has no AIC.
+        n_parameters = math.nan if weight_power == 2 else int(np.count_nonzero(~np.isnan(coef)))
         notes = ["Standard errors are robust (sandwich)."] if weight_power else []
 
     aliased = [name for name, value in zip(fitted.names, coef[0], strict=False) if np.isnan(value)]
@@ -82,10 +86,4 @@ def summarise(
         n_parameters=n_parameters,
         aliased=aliased,
         notes=notes,
-    )
-
-
-def listed(names: list[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
     )

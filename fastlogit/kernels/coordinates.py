@@ -104,7 +104,7 @@ def add_weighted(vector: Floats, line: Rows, weights: Floats, factor: float) -> 
 
 @entry
 def sweep_columns(rows: Rows, lasso: Lasso, model: ColumnModel, order: Ints, count: int) -> float:
-    """Visit `count` coordinates once each, where the Rows are X's transpose. Return the progress."""
+    """Visit `count` coordinates once each; the Rows are X's transpose. Return the progress."""
     gain: float = 0.0
     for turn in range(count):
         c: int = order[turn]

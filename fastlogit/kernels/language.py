@@ -29,6 +29,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
+Indices: TypeAlias = NDArray[np.int32]
+Bytes: TypeAlias = NDArray[np.uint8]
 ABSENT: Any = None  # passed for an optional array; see present()
 
 WIDTH: int = 0 if EXTENSION else numba_primitives.WIDTH  # meaningful only inside a kernel
@@ -152,6 +154,11 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
 @primitive
 def magnitude(v: Lanes) -> Lanes:
     """The absolute values."""
+
+
+@primitive
+def root(v: Lanes) -> Lanes:
+    """The square roots."""
 
 
 @primitive

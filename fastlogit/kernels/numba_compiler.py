@@ -26,6 +26,8 @@ TYPES = {
     "Floats": Pointer(types.float64),
     "Singles": Pointer(types.float32),
     "Ints": Pointer(types.int64),
+    "Indices": Pointer(types.int32),
+    "Bytes": Pointer(types.uint8),
 }
 
 

@@ -166,6 +166,11 @@ def magnitude(b: Any, v: Any) -> Any:
 
 
 @_emits(lanes)
+def root(b: Any, v: Any) -> Any:
+    return _call(b, f"llvm.sqrt.v{WIDTH}f64", VECTOR, v)
+
+
+@_emits(lanes)
 def low_bits_as_exponent(b: Any, v: Any) -> Any:
     return b.bitcast(b.shl(b.bitcast(v, BITS), BITS([52] * WIDTH)), VECTOR)
 

@@ -69,3 +69,10 @@ def modified_huber_probabilities(scores: Floats) -> Floats:
         return np.hstack([1 - shares, shares])
     shares[~shares.any(axis=1)] = 1
     return shares / shares.sum(axis=1, keepdims=True)
+
+
+def linked(scores: Floats, link: int, logarithm: bool = False) -> Floats:
+    """`evaluate`, for scores that are known already."""
+    n_rows, n_models = scores.shape
+    zeros = np.zeros(n_models)
+    return evaluate(Matrix(np.zeros((n_rows, 1))), zeros, zeros, link, logarithm, offset=scores)

@@ -32,9 +32,10 @@ class Summary:
     n_obs: float
     log_likelihood: float
     null_log_likelihood: float
-    n_parameters: float  # NaN under a penalty
+    n_parameters: float  # NaN under a penalty or sampling weights
     aliased: list[str]
     notes: list[str]
+    is_log_odds: bool = True
 
     @property
     def z(self) -> Floats:
@@ -59,7 +60,7 @@ class Summary:
     @property
     def odds_ratio(self) -> Floats:
         with np.errstate(over="ignore", under="ignore"):
-            return np.exp(self.coef)
+            return np.exp(self.coef) if self.is_log_odds else np.full_like(self.coef, np.nan)
 
     @property
     def deviance(self) -> float:
@@ -116,6 +117,7 @@ class Summary:
             )
         )
         names = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
+        names = names if self.is_log_odds else names[:1]
         values = np.stack([np.atleast_2d(getattr(self, name)) for name in names], axis=2)
         for label, rows in zip(self.classes, values, strict=True):
             shown = np.sort(np.argsort(-np.abs(rows[:, 0]), kind="stable")[:MOST_PRINTED])
@@ -123,7 +125,7 @@ class Summary:
                 [str(self.terms[j]), *("" if np.isnan(v) else f"{v:.5g}" for v in rows[j])]
                 for j in shown
             ]
-            title = f"Log odds of {label}" + (
+            title = f"{'Log odds' if self.is_log_odds else 'Score'} of {label}" + (
                 "" if self.reference is None else f" against {self.reference}"
             )
             if len(shown) < len(rows):

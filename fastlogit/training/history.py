@@ -14,8 +14,8 @@ class History:
         n_bytes = 8 * capacity * (n_models * (n_features + 1) + 1)
         if not fits_in_memory(2 * n_bytes):
             raise ValueError(
-                f"A history of up to {capacity:,} steps would take {n_bytes / 1e9:,.1f} GB, which is "
-                "too much for the free memory. Lower max_iter, or record less often."
+                f"A history of up to {capacity:,} steps would take {n_bytes / 1e9:,.1f} GB, which "
+                "is too much for the free memory. Lower max_iter, or record less often."
             )
         self.arrays = {
             "coef": np.empty((capacity, n_models, n_features)),

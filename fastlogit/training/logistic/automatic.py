@@ -18,7 +18,7 @@ from fastlogit.training.logistic.preconditioners import Ladder
 
 SAMPLE_RATIO = 12  # between the rows of one stage and the next
 SAMPLE_ROWS_PER_COORDINATE = 12
-SAMPLE_BYTES = 1 << 26  # the most to copy from a source that is not in memory
+SAMPLE_BYTES = 1 << 26  # the most to copy from disk; rows on other machines stay there
 SAMPLE_ITERATIONS = 15
 
 PATIENCE = 20  # iterations, after which the first method's progress is reviewed
@@ -119,7 +119,8 @@ def _sample_of(objective: LogisticObjective) -> LogisticObjective | None:
     design = objective.design
     n_rows = design.shape.n_rows / SAMPLE_RATIO
     if not isinstance(design.source, Block):
-        n_rows = min(n_rows, design.shape.n_rows * SAMPLE_BYTES / max(1, design.shape.n_bytes))
+        most = 0 if design.shape.latency else min(SAMPLE_BYTES, design.shape.room / 8)
+        n_rows = min(n_rows, design.shape.n_rows * most / max(1, design.shape.n_bytes))
     is_cheap = costs.evaluation(design.shape, objective.n_models) < 12 * costs.CALL
     if is_cheap or n_rows < SAMPLE_ROWS_PER_COORDINATE * design.size * math.sqrt(
         objective.n_models

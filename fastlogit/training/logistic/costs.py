@@ -11,7 +11,12 @@ CALL = 50_000  # Python's share of an evaluation
 
 def evaluation(shape: Shape, n_models: int) -> float:
     per_value = 2.5 + 0.4 * n_models if shape.is_sparse else 0.3 + 0.25 * n_models
-    return CALL + shape.n_stored * per_value + (12 * shape.n_rows + 20 * shape.n_columns) * n_models
+    return (
+        CALL
+        + shape.latency
+        + shape.n_stored * per_value
+        + (12 * shape.n_rows + 20 * shape.n_columns) * n_models
+    )
 
 
 def hessian_row(shape: Shape, size: int, precise: bool) -> float:

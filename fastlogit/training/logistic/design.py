@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.blocks import Block, Source
+from fastlogit.data.blocks import Block, Source, class_totals
 from fastlogit.kernels.language import ABSENT, Floats, padded
 from fastlogit.kernels.moments import Standard
 from fastlogit.training.logistic import sampling
@@ -34,7 +34,7 @@ class Design:
         self.source, self.shape, self.n_classes = source, source.shape, n_classes
         self.fit_intercept, self.centres = fit_intercept, centres and fit_intercept
         self.size = self.shape.n_columns + 1
-        self.class_totals: Floats = source.sum(_class_totals, n_classes)
+        self.class_totals: Floats = source.sum(class_totals, n_classes)
         self.standard = standard or self._survey()
         self.centre = self.standard.centre[: self.size]
         self.inverse_scale = self.standard.inverse_scale[: self.size]
@@ -103,13 +103,6 @@ class Design:
             centre[columns] = middle
             inverse[columns] = 1 / np.where(reach > 0, reach.clip(SMALLEST_SCALE, LARGEST_SCALE), 1)
         return Standard(centre, inverse)
-
-
-def _class_totals(block: Block, n_classes: int) -> Floats:
-    if n_classes == 2 and block.weight is ABSENT:
-        positives = block.target.sum()
-        return np.array([len(block.target) - positives, positives])
-    return np.bincount(block.target.astype(np.intp), block.weight, n_classes).astype(float)
 
 
 def _offset_totals(block: Block) -> Floats:

@@ -11,14 +11,15 @@ from fastlogit.data.blocks import Block, Source
 from fastlogit.data.resources import one_blas_thread
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.solvers.contracts import Result
 from fastlogit.training.logistic import fixed_step, separation
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
-from fastlogit.training.logistic.solve import Settings, solve, stop_for
+from fastlogit.training.logistic.solve import DEFAULTS, Settings, solve, stop_for
 
 
 class Watch(NamedTuple):
-    """`function` is told the coefficients after each of some iterations, and the objective there."""
+    """`function` is told the coefficients after each of some iterations, and the objective."""
 
     function: Callable[[Floats, Floats], None]
     needs_values: bool  # without which they may be NaN
@@ -110,12 +111,7 @@ def fit(
             raise FloatingPointError("the coefficients are not finite")
         if positive is None:  # any shift of an unpenalised column across classes is as good
             coef[:, free] -= coef[:, free].mean(axis=0)
-        is_suspect = result.flattest < separation.FLAT * own.mean_weight or not result.finished
-        columns = (
-            separation.separating_columns(objective, result.x)
-            if is_suspect and result.n_iter and free[:-1].any()
-            else []
-        )
+        columns = _separating(objective, result, settings) if free[:-1].any() else []
         converged = result.converged or settings.tol is None
         return Fit(coef, [result.n_iter], result.gap, converged, method, False, tuple(columns))
 
@@ -135,6 +131,17 @@ def fit(
         max((each.method for each in fits), key=len),
         any(each.steps_too_long for each in fits),
         tuple(dict.fromkeys(j for each in fits for j in each.separating)),
+    )
+
+
+def _separating(objective: LogisticObjective, result: Result, settings: Settings) -> list[int]:
+    if not result.n_iter:
+        return []
+    if settings.solver in ("gd", "cg"):  # these stop long before their steps become flat
+        result = solve(objective, DEFAULTS, objective.design.to_coef(result.x))[0]
+    is_flat = result.flattest < separation.FLAT * objective.design.mean_weight
+    return (
+        separation.separating_columns(objective, result.x) if is_flat or not result.finished else []
     )
 
 

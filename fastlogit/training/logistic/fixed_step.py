@@ -32,7 +32,7 @@ def descend(
     checks: bool,
     watch: Trail | None,
 ) -> tuple[Floats, int, float, bool]:
-    """The coefficients, the steps taken, the gap if it `checks`, and whether the steps are too long.
+    """The coefficients, the steps taken, the gap if it `checks`, and whether they are too long.
 
     They are too long if the objective still rose in the last tenth of them.
     """
@@ -86,7 +86,7 @@ def _stepper(
         matrix = Matrix(np.asfortranarray(matrix.array))
     seen = Observations(source.target, source.weight, source.offset, positive)
     given, scratch = (
-        Coefficients(coef, *coef.shape, 1),
+        Coefficients(coef, len(coef), coef.shape[1], 1),
         np.empty(max(2, len(coef)) * matrix.layout.block),
     )
 

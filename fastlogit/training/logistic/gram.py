@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
@@ -18,6 +19,7 @@ from fastlogit.training.logistic.sampling import Rarity, choose, importance
 SPAN_VALUES = 1 << 15  # rows times models whose curvature is held at a time
 PANEL_VALUES = 1 << 15
 FEWEST_PANEL_ROWS = 256  # for BLAS to reach its speed
+FAR_CENTRE = 100  # scales from zero
 PARTIAL_SUMS_BYTES = 1 << 20
 
 
@@ -79,8 +81,8 @@ def _add_rows(
             factors = np.sqrt(own[k].take(picks) / chances)[None]
             square += outer(block, request, picks + rows.start, factors, [request.columns[k]])
         return
-    # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p) directly,
-    # because p - p² would cancel.
+    # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p)
+    # directly, because p - p² would cancel.
     picks, chances = sample(own.sum(axis=0))
     weight = block.weights(picks + rows.start) / chances
     whole = outer(
@@ -145,6 +147,13 @@ def panel(
 def _sparse_outer(
     block: Block, standard: Standard, picks: Ints, factors: Floats, columns: list[Ints]
 ) -> Floats:
+    matrix = block.matrix
+    far = np.flatnonzero(np.abs(standard.centre * standard.inverse_scale) > FAR_CENTRE)
+    if len(far) and len(picks):  # centring these afterwards would cancel their digits away
+        shift = csr_array((standard.centre[far], far, [0, len(far)]), (1, matrix.n_columns))
+        matrix = Matrix(csr_array(matrix.array[picks]) - shift[np.zeros(len(picks), int)])
+        picks, standard = np.arange(len(picks)), standard._replace(centre=standard.centre.copy())
+        standard.centre[far] = 0
     edges = np.cumsum([0, *map(len, columns)])
     size = int(edges[-1])
     places = np.full((len(columns), block.matrix.n_columns + 1), -1)
@@ -152,7 +161,7 @@ def _sparse_outer(
         places[k, own] = np.arange(edges[k], edges[k + 1])
     half, scratch = np.zeros((size, size)), (np.empty(size + 1, np.int64), np.empty(size + 1))
     add_sparse_gram(
-        block.matrix.rows,
+        matrix.rows,
         picks,
         Vectors(factors, *factors.shape),
         len(picks),

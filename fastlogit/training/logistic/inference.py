@@ -16,10 +16,11 @@ from fastlogit.training.logistic import gram
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.fit import Problem, fit
 from fastlogit.training.logistic.objective import LogisticObjective
-from fastlogit.training.logistic.solve import Settings
+from fastlogit.training.logistic.solve import DEFAULTS
 
 # A column is aliased if the ones before it leave less than this share of its square unexplained.
-ALIASED = 1e-12
+ALIASED, ALIASED_IN_FLOAT32 = 1e-12, 1e-10
+UNDETERMINED = 50  # under separation: a standard error, over what it would be at even odds
 FAR_FROM_OPTIMUM = 0.01  # the squared Newton decrement: a tenth of a standard error
 
 
@@ -42,7 +43,7 @@ def likelihoods(objective: LogisticObjective, coef: Floats) -> tuple[float, floa
         empty = problem.design(
             dataclasses.replace(block, matrix=Matrix(np.zeros((design.shape.n_rows, 1))))
         )
-        best = fit(empty, problem, problem.penalty(1, 1.0, 0.0), Settings("auto", 1e-4, 100)).coef
+        best = fit(empty, problem, problem.penalty(1, 1.0, 0.0), DEFAULTS).coef
         null = -unpenalised(empty).at(empty.from_coef(best)).value
     return -objective.at(design.from_coef(coef)).value, null
 
@@ -55,14 +56,20 @@ def unpenalised(design: Design) -> LogisticObjective:
 
 
 def estimates(
-    objective: LogisticObjective, coef: Floats, reference: int, weight_power: int | None
+    objective: LogisticObjective,
+    coef: Floats,
+    reference: int,
+    weight_power: int | None,
+    is_separated: bool,
 ) -> Estimates:
     """With `weight_power`, sandwich errors in which each row's score counts by weight to it."""
     design, n_models, size = objective.design, objective.n_models, objective.design.size
     x = design.from_coef(coef)
     (hessian,) = objective.loss_hessian(x)
-    own = hessian.reshape(n_models, size, n_models, size).trace(axis1=0, axis2=2)
-    kept = _independent(own)
+    # Separated rows have lost their curvature, yet still count in what is aliased.
+    (even,) = objective.loss_hessian(np.zeros_like(x)) if is_separated else (hessian,)
+    own = even.reshape(n_models, size, n_models, size).trace(axis1=0, axis2=2)
+    kept = _independent(own, ALIASED_IN_FLOAT32 if design.shape.is_single else ALIASED)
     others = [k for k in range(n_models) if n_models == 1 or k != reference]
     chosen = (np.array(others)[:, None] * size + kept).ravel()
 
@@ -77,6 +84,15 @@ def estimates(
     covariance = _inverse(hessian[np.ix_(chosen, chosen)])
     gradient = objective.at(x).gradient[chosen]
     is_at_optimum = gradient @ covariance @ gradient <= FAR_FROM_OPTIMUM * design.mean_weight
+    to_units = block_diag(*[design.to_coef(np.eye(size)[kept].ravel()).T] * len(others))
+
+    def errors(covariance: Floats) -> Floats:
+        return np.sqrt(np.abs(((to_units @ covariance) * to_units).sum(axis=1))).reshape(-1, size)
+
+    std_err = errors(covariance)
+    undetermined = is_separated and std_err > UNDETERMINED * errors(
+        _inverse(even[np.ix_(chosen, chosen)])
+    )
     if weight_power:
         request = gram.Request(
             objective.model(x),
@@ -88,9 +104,8 @@ def estimates(
             None,
         )
         meat = design.source.sum(_score_gram, request, weight_power)
-        covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
-    to_units = block_diag(*[design.to_coef(np.eye(size)[kept].ravel()).T] * len(others))
-    std_err = np.sqrt(np.abs(((to_units @ covariance) * to_units).sum(axis=1))).reshape(-1, size)
+        std_err = errors(covariance @ meat[np.ix_(chosen, chosen)] @ covariance)
+    std_err = np.where(undetermined, np.nan, std_err)
     coef = design.to_coef(table.ravel())
     coef[:, aliased] = std_err[:, aliased] = np.nan
     return Estimates(coef, std_err, bool(is_at_optimum))
@@ -103,13 +118,13 @@ def against(table: Floats, reference: int) -> Floats:
     return np.delete(table - table[reference], reference, axis=0)
 
 
-def _independent(matrix: Floats) -> np.ndarray:
+def _independent(matrix: Floats, least_share: float) -> np.ndarray:
     """The intercept, and each column in turn that adds to those before it; sorted."""
     size = len(matrix)
     factor, kept = np.zeros((size, size)), list[int]()
     for j in [size - 1, *range(size - 1)]:
         rest = matrix[j] - factor[: len(kept), j] @ factor[: len(kept)]
-        if rest[j] > ALIASED * matrix[j, j] > 0:
+        if rest[j] > least_share * matrix[j, j] > 0:
             factor[len(kept)] = rest / math.sqrt(rest[j])
             kept.append(j)
     return np.array(sorted(kept), np.int64)

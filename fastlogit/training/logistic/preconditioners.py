@@ -101,6 +101,7 @@ class Ladder:
         room = (
             LAST_RESORT_BYTES if spent > LAST_RESORT_AFTER else max(SMALL_BYTES, shape.n_bytes / 5)
         )
+        room = min(room, shape.room / 2)
         for count in dict.fromkeys([1, objective.n_models]):
             size = objective.n_models * objective.design.size // count
             per_row = count * costs.hessian_row(shape, size, self.precise)
@@ -111,7 +112,7 @@ class Ladder:
                 continue
             wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, self.evaluation / 2 / per_row)
             n_rows = min(wanted * self.growth, affordable)
-            # Rows are sampled by curvature, so up to a point more than all of them still skips some.
+            # Rows are sampled by curvature, so even asking for more than all may skip some.
             is_exact = n_rows >= shape.n_rows * (
                 0.7 if shape.n_rows * per_row < 4 * self.evaluation else 30
             )

@@ -34,6 +34,9 @@ class Settings(NamedTuple):
     learning_rate: float | None = None
 
 
+DEFAULTS = Settings("auto", 1e-4, 100)
+
+
 def solve(
     objective: LogisticObjective,
     settings: Settings,
@@ -115,6 +118,6 @@ def _refuse_if_too_large(solver: str, size: int) -> None:
     n_bytes = 8 * size**2 * preconditioners.COPIES
     if solver in ("bfgs", "newton-cholesky") and not fits_in_memory(n_bytes):
         raise ValueError(
-            f"solver={solver!r} needs {n_bytes / 1e9:,.0f} GB for matrices of {size:,} by {size:,}, "
+            f"solver={solver!r} needs {n_bytes / 1e9:,.0f} GB for {size:,} by {size:,} matrices, "
             "which is more than is free. solver='auto', 'lbfgs' and 'newton-cg' need none."
         )

@@ -10,8 +10,10 @@ from fastlogit.data.matrix import aligned_zeros
 from fastlogit.kernels.language import ABSENT, Floats, padded
 from fastlogit.kernels.sgd_epochs import read_models
 from fastlogit.kernels.sgd_step import (
+    DAMPING,
     INTERCEPT,
     INTERCEPT_SUM,
+    L1_DUE,
     N_AVERAGED,
     N_SCALARS,
     SCALE,
@@ -19,6 +21,18 @@ from fastlogit.kernels.sgd_step import (
     Models,
     Rule,
 )
+
+_ARRAYS = ("weights", "sums", "l1_paid")
+_COUNTERS = ("n_epochs", "safe_from", "zero_loss", "n_seen")
+_LASTING = {
+    "scale": SCALE,
+    "intercept": INTERCEPT,
+    "l1_due": L1_DUE,
+    "scale_sum": SCALE_SUM,
+    "intercept_sum": INTERCEPT_SUM,
+    "n_averaged": N_AVERAGED,
+    "damping": DAMPING,
+}
 
 
 @dataclass(slots=True)
@@ -72,6 +86,29 @@ class SGDState:
         return SGDState(
             models, self.n_features, self.n_epochs, self.safe_from, self.zero_loss, self.n_seen
         )
+
+    def as_dict(self) -> dict[str, Any]:
+        """What a model file holds: no padding or scratch, so that those may change."""
+        arrays = {name: getattr(self.models, name) for name in _ARRAYS}
+        return (
+            {name: None if a is None else a[:, : self.n_features] for name, a in arrays.items()}
+            | {name: self.models.scalars[:, slot].copy() for name, slot in _LASTING.items()}
+            | {name: getattr(self, name) for name in _COUNTERS}
+        )
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        state = cls.starting_at(saved["weights"], 0.0)
+        for name in _ARRAYS[1:]:
+            if saved[name] is not None:
+                array = np.zeros_like(state.models.weights)
+                array[:, : state.n_features] = saved[name]
+                state.models = state.models._replace(**{name: array})  # type: ignore[arg-type]
+        for name, slot in _LASTING.items():
+            state.models.scalars[:, slot] = saved[name]
+        for name in _COUNTERS:
+            setattr(state, name, saved[name])
+        return state
 
     def read(self) -> tuple[Floats, Floats, bool]:
         """The coefficients and intercepts (averages, once averaging has begun), and if finite."""

@@ -1,0 +1,3 @@
+from fastlogit.cli.main import main
+
+main()

@@ -1,0 +1,25 @@
+"""fastlogit evaluate."""
+
+import json
+from typing import Any
+
+import click
+
+from fastlogit.cli import options as shared
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@shared.threshold_option
+@shared.reading_options
+@shared.json_option
+def evaluate(model: str, data: str, threshold: float | None, as_json: bool, **options: Any) -> None:
+    """Measure a model on a table that holds its target."""
+    from fastlogit.deploy.files import read_predictor
+
+    predictor, reading = read_predictor(model), shared.reading_from(options)
+    with predictor.open(data, reading) as table:
+        result = predictor.evaluate(table, reading, threshold)
+    shared.say(*result.notes)
+    click.echo(json.dumps(result.as_dict()) if as_json else repr(result))

@@ -1,0 +1,87 @@
+"""fastlogit fit."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from fastlogit.cli import options as shared
+
+
+def _class_weight(text: str) -> Any:
+    if text.lower() == "balanced":
+        return "balanced"
+    try:
+        return {
+            label: float(value)
+            for label, value in (pair.rsplit("=", 1) for pair in text.split(","))
+        }
+    except ValueError:
+        raise ValueError(f"{text!r} is neither balanced nor like yes=5,no=1.") from None
+
+
+@click.command()
+@click.argument("data")
+@click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
+@shared.column_options
+@click.option(
+    "--estimator",
+    type=click.Choice(["logistic", "sgd", "sgd-regressor"]),
+    help="The default is logistic.",
+)
+@click.option("--loss", help="For SGD: log_loss, hinge, squared_error, huber and so on.")
+@click.option(
+    "--penalty", type=click.Choice(["l2", "l1", "elasticnet", "none"], case_sensitive=False)
+)
+@click.option("--l1-ratio", type=float, help="The L1 share of an elastic net; 0.5 by default.")
+@click.option("-C", "--C", "C", type=float, help="The penalty's inverse strength; 1 by default.")
+@click.option("--alpha", type=float, help="The penalty's strength, for SGD.")
+@click.option("--cv", type=click.IntRange(2), metavar="FOLDS", help="Choose C by cross-validation.")
+@click.option(
+    "--class-weight", type=_class_weight, metavar="TEXT", help="balanced, or like yes=5,no=1."
+)
+@click.option("--max-iter", type=int, help="The most iterations or epochs.")
+@click.option(
+    "--degree", type=click.IntRange(1), help="Add products of the numbers, up to this degree."
+)
+@click.option(
+    "--holdout",
+    type=click.FloatRange(0, 1, max_open=True),
+    help="The share of rows to evaluate on instead of training.",
+)
+@click.option("--seed", "random_state", type=click.IntRange(0), help="For the holdout and SGD.")
+@click.option("--max-memory", metavar="SIZE", help="For the whole process, such as 700M.")
+@shared.reading_options
+@shared.json_option
+@shared.quiet_option
+def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: Any) -> None:
+    """Train a model on a table."""
+    if output:
+        shared.check_output(output, [data])
+    elif not options["holdout"]:
+        raise click.UsageError("Name the model's file with -o, or ask for a --holdout score.")
+    from fastlogit.estimators import table_model
+
+    params = shared.given(options)
+    if params.get("loss") == "log_loss" and params.get("estimator", "logistic") == "logistic":
+        del params["loss"]
+    elif "loss" in params:
+        params.setdefault("estimator", "sgd")
+    if "l1_ratio" in params or params.get("penalty") == "elasticnet":
+        params = {"penalty": "elasticnet", "l1_ratio": 0.5} | params
+    if params.get("penalty") == "none":
+        params["penalty"] = None
+    model = table_model.fit(data, verbose=sys.stderr.isatty() and not quiet, **params)
+    if output:
+        model.save(output)
+    if not quiet:
+        shared.say(*model.notes_, *[f"Saved {output}."] * bool(output))
+    if as_json:
+        click.echo(
+            json.dumps(
+                model.holdout_.as_dict() if model.holdout_ else {"rows": model.predictor_.n_rows}
+            )
+        )
+    elif model.holdout_:
+        click.echo(repr(model.holdout_))

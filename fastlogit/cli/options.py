@@ -1,0 +1,80 @@
+"""What commands share."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from fastlogit.report.text import printable
+
+READING = ("encoding", "header", "decimal", "day_first", "missing")
+
+
+def _together(*options: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+reading_options = _together(
+    click.option("--encoding", help="Of text that is not UTF-8, such as cp1252 or utf-16."),
+    click.option("--header/--no-header", default=None, help="Whether the first row has names."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+    click.option("--missing", multiple=True, metavar="TEXT", help="One more mark for a gap."),
+)
+column_options = _together(
+    click.option(
+        "-y", "--target", metavar="COLUMN", help="What to predict: a name, or a number from 1."
+    ),
+    click.option("--weight", metavar="COLUMN", help="The rows' weights."),
+    *(
+        click.option(f"--{name}", multiple=True, metavar="COLUMNS", help=text)
+        for name, text in {
+            "drop": "Leave out. COLUMNS are names, numbers or patterns, with commas between.",
+            "categorical": "Treat as categories.",
+            "text": "Treat as free text.",
+            "numeric": "Treat as numbers.",
+        }.items()
+    ),
+)
+threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    help="Predict the second class from this probability up.",
+)
+quiet_option = click.option(
+    "-q", "--quiet", is_flag=True, help="Say nothing but warnings and errors."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def reading_from(options: dict[str, Any]) -> Any:
+    from fastlogit.tables.reading import Reading
+
+    return Reading(**given({name: options[name] for name in READING}))
+
+
+def say(*messages: str) -> None:
+    for message in messages:
+        click.echo(printable(message), err=True)
+
+
+def check_output(output: str, inputs: Iterable[str]) -> None:
+    """Before any work is done."""
+    if os.path.isdir(output):
+        raise click.UsageError(f"The output {output} is a folder.")
+    if not os.path.isdir(os.path.dirname(output) or "."):
+        raise click.UsageError(f"There is no folder {os.path.dirname(output)} to write to.")
+    if os.path.isfile(output) and any(
+        os.path.isfile(each) and os.path.samefile(each, output) for each in inputs
+    ):
+        raise click.UsageError(f"The output {output} is also an input, and would be lost.")

@@ -1,0 +1,64 @@
+"""fastlogit predict."""
+
+import contextlib
+import sys
+from typing import Any
+
+import click
+
+from fastlogit.cli import options as shared
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="Instead of standard output.")
+@click.option(
+    "--id", "--keep", "keep", multiple=True, metavar="COLUMNS", help="Copy to the output, first."
+)
+@shared.threshold_option
+@shared.reading_options
+def predict(
+    model: str,
+    data: str,
+    output: str | None,
+    keep: tuple[str, ...],
+    threshold: float | None,
+    **options: Any,
+) -> None:
+    """Write a CSV row of predictions for each row of a table."""
+    import pyarrow as pa
+
+    from fastlogit.data.atomic import replacing
+    from fastlogit.deploy.files import read_predictor
+    from fastlogit.deploy.predictor import Scored
+    from fastlogit.tables.binding import Finder
+    from fastlogit.tables.output import as_csv
+
+    if output := None if output == "-" else output:
+        shared.check_output(output, [model, data])
+    predictor, reading = read_predictor(model), shared.reading_from(options)
+    classes, shares = predictor.target.classes, predictor.probability_names
+    labels = None if classes is None else pa.array([*map(str, classes.tolist())])
+
+    def rows(scored: Scored) -> Any:
+        choices = predictor.decide(scored.scores, threshold)
+        columns = [scored.batch.columns[position] for position in kept]
+        columns.append(
+            pa.array(choices) if labels is None else pa.DictionaryArray.from_arrays(choices, labels)
+        )
+        if shares:
+            columns += map(pa.array, predictor.estimator.probabilities(scored.scores).T)
+        return as_csv(columns)
+
+    with (
+        predictor.open(data, reading) as table,
+        replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file,
+    ):
+        kept = Finder(table.names, table.origin).all_chosen(keep)
+        names = [*(table.names[position] for position in kept), "prediction", *shares]
+        for number, text in enumerate(predictor.run(table, reading, rows)):
+            if not number:
+                file.write(as_csv([pa.array([name]) for name in names]))
+            file.write(text)
+    shared.say(*table.notes)

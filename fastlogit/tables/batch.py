@@ -1,0 +1,34 @@
+"""Some rows of a table."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+
+class Batch(NamedTuple):
+    columns: dict[Any, Any]  # Arrow or NumPy arrays: by position as read, and later by name
+    rows: Any  # their numbers, as a spreadsheet would show them; a range or an array
+    origin: str  # the file's name
+    first: int = 0  # how many rows of data came before
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
+    def where(self, mask: Any) -> Self:
+        if mask.all():
+            return self
+        columns = {
+            name: column[mask] if isinstance(column, np.ndarray) else column.filter(mask)
+            for name, column in self.columns.items()
+        }
+        return self._replace(columns=columns, rows=np.asarray(self.rows)[mask])
+
+    def error(self, position: int, column: str, problem: str) -> ValueError:
+        return ValueError(
+            f"{self.origin}, row {self.rows[position]}, column {column!r}: {problem}."
+        )

@@ -1,0 +1,117 @@
+"""Finds a model's columns in a table, and reads them."""
+
+import fnmatch
+import itertools
+from collections.abc import Iterable, Sequence
+
+from fastlogit.data.wording import listed
+from fastlogit.tables import columns, kinds
+from fastlogit.tables.batch import Batch
+from fastlogit.tables.cells import name_key
+from fastlogit.tables.columns import Column
+from fastlogit.tables.reading import Reading, Table
+
+
+class Finder:
+    """Looks columns up by name: exactly, or else apart from case, spaces and punctuation."""
+
+    def __init__(self, names: Sequence[str], origin: str) -> None:
+        self.names, self.origin = names, origin
+        self.exact: dict[str, list[int]] = {}
+        self.alike: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self.exact.setdefault(name, []).append(position)
+            self.alike.setdefault(name_key(name), []).append(position)
+
+    def find(self, name: str) -> int | None:
+        found = self.exact.get(name) or self.alike.get(name_key(name), [])
+        if len(found) > 1:
+            places = " and ".join(str(position + 1) for position in found)
+            raise ValueError(f"{self.origin} has more than one column {name!r}: numbers {places}.")
+        return found[0] if found else None
+
+    def all_named(self, names: Sequence[str]) -> dict[str, int]:
+        places = {name: position for name in names if (position := self.find(name)) is not None}
+        if len(set(places.values())) < len(places):  # two names that are alike found one column
+            places = {name: position for name, position in places.items() if name in self.exact}
+        if absent := [repr(name) for name in names if name not in places]:
+            raise self.lacks(absent)
+        return places
+
+    def chosen(self, choice: str | int) -> int:
+        """The position of what a user named, or numbered from 1."""
+        position = self.find(choice) if isinstance(choice, str) else None
+        if position is None and str(choice).isdecimal() and 1 <= int(choice) <= len(self.names):
+            position = int(choice) - 1
+        if position is None:
+            raise self.lacks([repr(choice)])
+        return position
+
+    def all_chosen(self, choices: str | int | Iterable[str | int]) -> list[int]:
+        """Choices may also be patterns such as C*, or lists with commas."""
+        positions = []
+        for choice in [choices] if isinstance(choices, str | int) else choices:
+            is_name = not isinstance(choice, str) or name_key(choice) in self.alike
+            if not is_name and "," in str(choice):
+                positions += self.all_chosen(str(choice).split(","))
+                continue
+            matches = [] if is_name else fnmatch.filter(self.names, str(choice))
+            positions += [self.chosen(each) for each in matches or [choice]]
+        return positions
+
+    def lacks(self, names: list[str]) -> ValueError:
+        return ValueError(
+            f"{self.origin} has no column {listed(names)}. It has {len(self.names):,}: {listed(self.names, 20)}."
+        )
+
+
+def locate(
+    table: Table, wanted: Sequence[str], original: Sequence[str], by_name: bool, target: str
+) -> dict[str, int]:
+    """Where the wanted ones of a model's `original` columns are in another table."""
+    finder = Finder(table.names, table.origin)
+    if table.has_header and (by_name or all(finder.find(name) is not None for name in wanted)):
+        return finder.all_named(wanted)
+    width = len(table.names)
+    is_last_empty = table.head.columns[width - 1].null_count == table.head.n_rows
+    layouts = [original, [name for name in original if name != target]]
+    for names, size in itertools.product(layouts, [width, width - is_last_empty]):
+        if len(names) == size and set(wanted) <= set(names):
+            order = {name: position for position, name in enumerate(names)}
+            return {name: order[name] for name in wanted}
+    counts = f"{len(original)}" + (
+        f", or {len(original) - 1} without the target"
+        * (target in original and target not in wanted)
+    )
+    raise ValueError(
+        f"{table.origin} has {len(table.names)} columns. Without names to match them by, it needs the model's {counts}."
+    )
+
+
+class Binding:
+    """Turns a table's batches into batches of a model's columns."""
+
+    def __init__(
+        self,
+        table: Table,
+        places: dict[str, int],
+        wanted: list[Column],
+        reading: Reading,
+        advice: str = "",
+    ) -> None:
+        self.places, self.missing, self.advice = places, reading.missing, advice
+        self.columns = kinds.spelled(wanted, self.select(table.head), reading)
+
+    def select(self, batch: Batch) -> Batch:
+        chosen = {name: batch.columns[position] for name, position in self.places.items()}
+        if self.missing:
+            chosen = {name: columns.blanked(array, self.missing) for name, array in chosen.items()}
+        return batch._replace(columns=chosen)
+
+    def parse(self, batch: Batch) -> Batch:
+        """Of a batch from `select`."""
+        parsed = {
+            column.name: columns.parse(batch, column, batch.columns[column.name], self.advice)
+            for column in self.columns
+        }
+        return batch._replace(columns=batch.columns | parsed)

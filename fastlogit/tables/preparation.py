@@ -1,0 +1,166 @@
+"""From a table to parsed batches, and from those to an encoding."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+
+from fastlogit.data.blocks import Summary
+from fastlogit.data.store import Store
+from fastlogit.data.threads import ahead
+from fastlogit.data.wording import counted, listed, shown
+from fastlogit.tables import cells, kinds, learning, target
+from fastlogit.tables.batch import Batch
+from fastlogit.tables.columns import CATEGORY
+from fastlogit.tables.encoding import Encoding
+from fastlogit.tables.reading import HEAD_ROWS, Table
+from fastlogit.tables.schema import Schema
+from fastlogit.tables.tallies import Counts, Tallies
+from fastlogit.tables.target import Target
+
+GOLDEN = (5**0.5 - 1) / 2
+
+
+class Batches(Protocol):
+    """Parsed batches, wherever they are kept."""
+
+    def sum(self, function: Callable[..., Summary], *args: Any) -> Summary: ...
+
+
+class Learned(NamedTuple):
+    encoding: Encoding
+    target: Target
+    n_rows: int
+    n_entries: int  # at most
+    notes: list[str]
+
+
+def read_into(
+    training: Store,
+    held_out: Store,
+    table: Table,
+    schema: Schema,
+    share: float,
+    seed: int,
+    progress: Callable[[int], Any],
+) -> int:
+    """Parse every row once, holding `share` of them out. Return how many there were."""
+
+    def split(batch: Batch) -> tuple[Batch, ...]:
+        if not share:
+            return (schema.parse(batch),)
+        # Multiples of the golden ratio spread evenly over sorted rows, and fit no period in them.
+        draws = (np.arange(batch.first, batch.first + batch.n_rows) * GOLDEN + seed * 2**0.5) % 1
+        return schema.parse(batch.where(draws >= share)), schema.parse(batch.where(draws < share))
+
+    n_read = 0
+    for count, parts in ahead(lambda batch: (batch.n_rows, split(batch)), table.batches()):
+        for store, part in zip((training, held_out), parts, strict=False):
+            if part.n_rows:
+                store.add(part, part.n_bytes)
+        n_read += count
+        progress(count)
+    return n_read
+
+
+def learn(
+    batches: Batches,
+    schema: Schema,
+    degree: int,
+    is_unpenalised: bool,
+    held_out: Batches | None = None,
+) -> Learned:
+    """Held-out rows add only to the list of classes."""
+    _settle_late_columns(batches, schema)
+    tallies = batches.sum(_tally, schema)
+    n_rows = tallies[None]
+    if not n_rows:
+        raise no_rows(schema)
+    learner = learning.Learner(tallies, n_rows, schema.sample, is_unpenalised)
+    name, notes = schema.target.name, list[str]()
+    goal = Target(name, None)
+    if schema.target.kind == CATEGORY:
+        counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
+        goal = Target.learn(name, counts.as_dict(), schema.target_type, notes)
+        sizes = batches.sum(_class_sizes, goal)
+        classes = [
+            f"{shown(label)} ({size:,})"
+            for label, size in zip(goal.classes.tolist(), sizes, strict=True)
+        ]
+        notes.insert(0, f"Target {name}: {listed(classes, 12)}.")
+    by_column = {column: learner.features_of(column) for column in schema.features}
+    features = [feature for group in by_column.values() for feature in group]
+    used = [column for column, group in by_column.items() if group]
+    notes += schema.describe({column.name for column in used}) + learner.notes
+    if not features:
+        raise ValueError(f"No column is left to predict {name!r} from. {' '.join(notes[1:])}")
+    features += learner.products(features, degree)
+    encoding = Encoding(used, features, schema.original, schema.by_name)
+    return Learned(encoding, goal, n_rows, learner.n_entries, notes)
+
+
+def no_rows(schema: Schema) -> ValueError:
+    weight = f" and a weight in {schema.weight!r}" if schema.weight else ""
+    return ValueError(f"No training row has a value for {schema.target.name!r}{weight}.")
+
+
+def skipped_note(count: int, schema: Schema) -> list[str]:
+    lack = "without a target" + " or a weight" * bool(schema.weight)
+    return [f"Skipped {counted(count, 'row')} {lack}."] if count else []
+
+
+def _tally(batch: Batch, schema: Schema) -> Tallies:
+    batch = schema.binding.parse(batch)
+    wanted = schema.features + [schema.target] * (schema.target.kind == CATEGORY)
+    tallies = learning.tally(batch, wanted, target.weights(batch, schema.weight))
+    tallies[None] = batch.n_rows
+    return tallies
+
+
+def _tally_target(batch: Batch, name: str) -> Counts:
+    return Counts.of(name, batch.columns[name])
+
+
+def _class_sizes(batch: Batch, goal: Target) -> Any:
+    return np.bincount(goal.encode(batch).astype(np.intp), minlength=len(goal.classes))
+
+
+@dataclass
+class _FirstCells:
+    strings: Any
+
+    def __add__(self, other: Self) -> "_FirstCells":
+        is_full = len(self.strings) >= HEAD_ROWS
+        return (
+            self
+            if is_full
+            else _FirstCells(pa.concat_arrays([self.strings, other.strings])[:HEAD_ROWS])
+        )
+
+
+def _first_cells(batch: Batch, names: list[str]) -> Tallies:
+    found = Tallies()
+    for name in names:
+        coded = batch.columns[name]
+        is_filled = np.array(
+            [not cells.is_gap(text) for text in coded.dictionary.to_pylist()], bool
+        )
+        filled = coded.filter(is_filled[coded.indices.to_numpy()])
+        found[name] = _FirstCells(filled[:HEAD_ROWS].dictionary_decode())
+    return found
+
+
+def _settle_late_columns(batches: Batches, schema: Schema) -> None:
+    """Columns that were empty in the first rows are kept as text until their kind shows."""
+    if late := [name for name, kind in schema.kinds.items() if kind == kinds.EMPTY]:
+        found = {
+            name: first.strings
+            for name, first in batches.sum(_first_cells, late).items()
+            if len(first.strings)
+        }
+        sample = Batch(found, range(HEAD_ROWS), schema.sample.origin)
+        schema.settle(
+            {name: kinds.kind_of(name, strings) for name, strings in found.items()}, sample
+        )
