@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from fastlogit.estimators.table_model import TableModel as TableModel
     from fastlogit.estimators.table_model import fit as fit
+    from fastlogit.estimators.table_model import stream as stream
     from fastlogit.kernels.backend import backend as backend
     from fastlogit.model.functions import log_loss as log_loss
     from fastlogit.model.functions import sigmoid as sigmoid
@@ -32,6 +33,7 @@ _HOMES = {
     "fit": "estimators.table_model",
     "load": "estimators.saving",
     "save": "estimators.saving",
+    "stream": "estimators.table_model",
     "backend": "kernels.backend",
     "log_loss": "model.functions",
     "logistic_cost": "estimators.cost",

@@ -56,6 +56,39 @@ def permutation(n: int, seed: int) -> Array:
     return order
 
 
+class Adagrad:
+    """What learning_rate="adagrad" remembers, and its step."""
+
+    def __init__(self, size: int, eta0: float, fit_intercept: bool) -> None:
+        self.eta, self.fit_intercept = 70 * eta0, fit_intercept
+        self.reach, self.squares, self.last = np.zeros((3, size))
+        self.t = self.slopes = self.norms = self.target = 0.0
+
+    def shrunk(self, w: Array, x: Array) -> Array:
+        earlier, self.reach = self.reach, np.maximum(self.reach, abs(x))
+        return w * np.divide(earlier, self.reach, np.ones_like(w), where=earlier > 0)
+
+    def step(
+        self, w: Array, b: float, x: Array, y: float, slope: float, l1: float, l2: float
+    ) -> tuple[Array, float]:
+        j, w = np.flatnonzero(x), w.copy()
+        self.t, self.slopes = self.t + 1, self.slopes + slope**2
+        self.norms += ((x[j] / self.reach[j]) ** 2).sum() + self.fit_intercept
+        self.target = max(self.target, abs(y))
+        if not (self.slopes and self.norms):
+            return w, b
+        eta, prior = (
+            self.eta * self.target * np.sqrt(self.t / self.norms),
+            10 * self.slopes / self.t,
+        )
+        self.squares += (slope * x) ** 2
+        rate = eta / self.reach[j] / np.sqrt(self.squares[j] + prior * self.reach[j] ** 2)
+        moved, owed = w[j] - rate * slope * x[j], rate * (self.t - self.last[j])
+        w[j] = np.sign(moved) * np.maximum(0, abs(moved) - owed * l1) / (1 + owed * l2)
+        self.last[j] = self.t
+        return w, b - self.fit_intercept * eta * slope / np.sqrt(self.slopes + prior)
+
+
 def sgd(
     X: Array,
     y: Array,
@@ -90,6 +123,7 @@ def sgd(
     passive = learning_rate in ("pa1", "pa2")
 
     w, b, t = np.zeros(X.shape[1]), 0.0, 1
+    adagrad = Adagrad(len(w), eta0, fit_intercept) if learning_rate == "adagrad" else None
     due, paid = 0.0, np.zeros_like(w)
     iterates: list[Array] = []
     order, best, strikes, n_epochs = np.arange(len(y)), np.inf, 0, 0
@@ -100,6 +134,8 @@ def sgd(
             x = X[i].astype(float)
             if learning_rate == "pa1" and not x.any():
                 continue
+            if adagrad:
+                w = adagrad.shrunk(w, x)
             value, slope = loss_and_slope(loss, y[i], w @ x + b, epsilon)
             objective += weight[i] * value + (not passive) * (l2 * w @ w / 2 + l1 * abs(w).sum())
             eta = step = eta0
@@ -113,9 +149,12 @@ def sgd(
                 step = min(eta0, value / (x @ x))
             elif learning_rate == "pa2":
                 step = value / (x @ x + 0.5 / eta0)
-            w = w * max(0, 1 - eta * l2) - step * slope * weight[i] * x
-            b -= step * slope * weight[i] * intercept_rate
-            if l1:
+            if adagrad:
+                w, b = adagrad.step(w, b, x, y[i], weight[i] * slope, l1, l2)
+            else:
+                w = w * max(0, 1 - eta * l2) - step * slope * weight[i] * x
+                b -= step * slope * weight[i] * intercept_rate
+            if l1 and not adagrad:
                 due += eta * l1
                 truncated = np.sign(w) * np.maximum(0, abs(w) - (due + np.sign(w) * paid))
                 truncated = np.where(x != 0, truncated, w) if sparse else truncated

@@ -27,7 +27,7 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
     if data is not None and predictor.target.classes is not None:
         with predictor.open(data, reading) as table:
             binding = predictor.bind(table, reading, [predictor.target.column])
-            head = binding.parse(target.labelled(binding.select(table.head), binding.columns[-1]))
+            head = target.usable(table.head, binding, predictor.target.name)
             result = predictor.evaluate(table, reading)
         applies = {
             "roc": (_roc, result.roc is not None),

@@ -145,7 +145,7 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
-@pytest.mark.parametrize("name", ["table", "unpenalised", "sgd"])
+@pytest.mark.parametrize("name", ["table", "unpenalised", "stream", "sgd"])
 def test_version_1_files_still_open(name):
     """Never regenerate these files. Beside them is what each gave when it was saved."""
     model = fastlogit.load(FIXTURES / f"version-1-{name}.npz")

@@ -12,7 +12,7 @@ from tests.data import STORAGES, assert_close, classification, real, regression,
 
 LOSSES = list(SGDClassifier.loss_functions)
 PENALTIES = [None, "l2", "l1", "elasticnet"]
-SCHEDULES = ["constant", "optimal", "invscaling", "adaptive", "sawtooth", "pa1", "pa2"]
+SCHEDULES = ["constant", "optimal", "invscaling", "adaptive", "sawtooth", "adagrad", "pa1", "pa2"]
 GRID = [
     {"loss": loss, "penalty": penalty, "learning_rate": schedule, "alpha": 0.02, "eta0": 0.05}
     for loss, penalty, schedule in itertools.product(LOSSES, PENALTIES, SCHEDULES)
@@ -117,7 +117,7 @@ def test_classifier_equals_scikit_learn(storage):
     for number, params in enumerate(map(without_overshoot, GRID)):
         extra = [{}, {"class_weight": "balanced"}, {"early_stopping": True}, {"shuffle": False}, {}]
         average = number % 5 == 4 and params["penalty"] in (None, "l2")
-        if params["learning_rate"] == "sawtooth":
+        if params["learning_rate"] in ("sawtooth", "adagrad"):
             continue
         params = params | extra[number % 5] | {"average": average, "tol": None, "max_iter": 3}
         assert_equals_scikit_learn("SGDClassifier", STORAGES[storage](X), y, weight, **params)

@@ -1,5 +1,6 @@
 """The `fastlogit` command."""
 
+import gc
 import os
 import sys
 import warnings
@@ -8,7 +9,7 @@ from typing import NoReturn
 import click
 
 import fastlogit
-from fastlogit.cli import evaluate, fit, info, plot, predict, summary
+from fastlogit.cli import evaluate, fit, info, plot, predict, stream, summary
 from fastlogit.cli.options import say
 
 
@@ -18,7 +19,15 @@ def cli() -> None:
     """Train and use linear models of tables. DATA is a file, or - for standard input."""
 
 
-for command in fit.fit, predict.predict, evaluate.evaluate, summary.summary, plot.plot, info.info:
+for command in (
+    fit.fit,
+    stream.stream,
+    predict.predict,
+    evaluate.evaluate,
+    summary.summary,
+    plot.plot,
+    info.info,
+):
     cli.add_command(command)
 
 
@@ -61,4 +70,7 @@ class _NoPandas:
 def main() -> NoReturn:
     sys.meta_path.insert(0, _NoPandas())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run())
+    gc.set_threshold(200_000)  # importing makes many objects and little garbage
+    status = run()
+    gc.freeze()  # spares the interpreter a last, useless collection
+    sys.exit(status)

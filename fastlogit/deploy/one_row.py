@@ -17,10 +17,8 @@ from fastlogit.tables import cells
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.binding import Finder
 from fastlogit.tables.columns import DATE, INDEXED, LARGEST_NUMBER, NUMBER, Column
-from fastlogit.tables.features import NONE, Category, Feature, Number
+from fastlogit.tables.features import MOST_SPELLINGS, NONE, Category, Feature, Number
 from fastlogit.tables.tallies import Tallies
-
-MOST_REMEMBERED = 10_000  # spellings of one column's levels, beyond those of training
 
 
 class RowScorer:
@@ -156,7 +154,7 @@ class RowScorer:
         effect = 0.0 if place == NONE else feature.value * self._effect(start + place)
         if known is None:
             self._count_unseen(name, value)
-        elif len(effects) < len(feature.places) + MOST_REMEMBERED:
+        elif len(effects) < len(feature.places) + MOST_SPELLINGS:
             effects[text] = effect
         return effect
 

@@ -113,9 +113,9 @@ class Predictor:
         n_unlabelled: list[int] = []
 
         def work(batch: Batch) -> Scored:
-            kept = target.labelled(binding.select(batch), binding.columns[-1])
+            kept = target.usable(batch, binding, self.target.name)
             n_unlabelled.append(batch.n_rows - kept.n_rows)
-            return self.score(binding.parse(kept))
+            return self.score(kept)
 
         result = self.measure(ahead(work, table.batches()), threshold)
         if total := sum(n_unlabelled):

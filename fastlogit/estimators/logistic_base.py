@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.blocks import Block, Labelled, Reweighted, Source, class_totals, reweighted
@@ -16,6 +15,7 @@ from fastlogit.data.wording import listed
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier, in_precision
+from fastlogit.estimators.on_dask import is_dask, labelled, lazily
 from fastlogit.estimators.summarise import Findings, summarise
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
@@ -58,23 +58,35 @@ class LogisticModel(LinearClassifier):
 
     def decision_function(self, X: Any, offset: Any = None) -> Any:
         """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
+        if is_dask(X):
+            return lazily(self, "decision_function", X, offset=offset)
         return self._scores(X, offset)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The most probable class."""
+        if is_dask(X):
+            return lazily(self, "predict", X, offset=offset)
         return self._classes_of(self._scores(X, offset))
 
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
         """Probabilities, a column for each of `classes_`."""
+        if is_dask(X):
+            return lazily(self, "predict_proba", X, offset=offset)
         return self._evaluate(X, self._link(), offset=offset)
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
         """The logarithm of `predict_proba`, exact even where that rounds to 0."""
+        if is_dask(X):
+            return lazily(self, "predict_log_proba", X, offset=offset)
         return self._evaluate(X, self._link(), True, offset=offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        from sklearn.metrics import accuracy_score
+
+        columns = y, self.predict(X, offset), sample_weight
+        y, predicted, weight = (each.compute() if is_dask(each) else each for each in columns)
+        return accuracy_score(y, predicted, sample_weight=weight)
 
     def summary(
         self,
@@ -110,6 +122,8 @@ class LogisticModel(LinearClassifier):
         power = (
             2 if weights == "sampling" or self.class_weight is not None else 1 if robust else None
         )
+        if is_dask(X):
+            X = labelled(X, y, sample_weight, offset, self.classes_)[0]
         with Team(self.n_jobs) as team:
             if isinstance(X, Labelled):
                 source = self._weighed(X, team)
@@ -140,9 +154,12 @@ class LogisticModel(LinearClassifier):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, team: Team
     ) -> tuple[Source, Problem, dict[str, Any]]:
         """The checked rows, the problem to solve on them, and the attributes that describe them."""
+        fitted = {}
+        if is_dask(X):
+            X, fitted = labelled(X, y, sample_weight, offset)
         if isinstance(X, Labelled):
             n_columns = X.source.shape.n_columns
-            fitted = {"classes_": X.classes, "n_features_in_": n_columns}
+            fitted |= {"classes_": X.classes, "n_features_in_": n_columns}
             return self._weighed(X, team), self._problem(len(X.classes), n_columns), fitted
         matrix = inputs.as_matrix(X)
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))

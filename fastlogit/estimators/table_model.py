@@ -21,11 +21,13 @@ from fastlogit.estimators import parameters as allow
 from fastlogit.estimators import records, table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_cv import LogisticRegressionCV
+from fastlogit.estimators.on_dask import is_dask, lazily
 from fastlogit.estimators.sgd_classifier import SGDClassifier
 from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.kernels.language import Floats
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
+from fastlogit.streaming.run import run as run_stream
 from fastlogit.tables import target
 from fastlogit.tables.columns import NUMBER, Column
 from fastlogit.tables.reading import Reading, Table, frame_table, is_path, opened
@@ -33,8 +35,12 @@ from fastlogit.tables.schema import Choices, Roles
 
 ESTIMATORS: dict[str, Any] = {
     "logistic": LogisticRegression,
-    "sgd": functools.partial(SGDClassifier, loss="log_loss", average=True, random_state=0),
-    "sgd-regressor": functools.partial(SGDRegressor, random_state=0),
+    "sgd": functools.partial(
+        SGDClassifier, loss="log_loss", learning_rate="adagrad", random_state=0
+    ),
+    "sgd-regressor": functools.partial(
+        SGDRegressor, learning_rate="adagrad", average=True, random_state=0
+    ),
 }
 WEIGHT = "(sample weight)"
 
@@ -108,10 +114,19 @@ class TableModel(BaseEstimator):
         estimator = LogisticRegression() if self.estimator is None else clone(self.estimator)
         estimator.verbose = estimator.verbose or self.verbose
         roles = Roles(*(getattr(self, name) for name in Roles._fields))
-        with self._training_table(X, y, sample_weight, roles) as (table, roles):
-            predictor, held_out = table_fit.fit_table(
-                estimator, table, roles, self._reading(), self
-            )
+        if is_dask(X):
+            from fastlogit.estimators.table_dask import fit_frame
+
+            if y is not None or sample_weight is not None:
+                raise ValueError(
+                    "A Dask frame must hold its own target and weights: name their columns."
+                )
+            predictor, held_out = fit_frame(estimator, X, roles, self._reading(), self), None
+        else:
+            with self._training_table(X, y, sample_weight, roles) as (table, roles):
+                predictor, held_out = table_fit.fit_table(
+                    estimator, table, roles, self._reading(), self
+                )
         estimator.verbose = predictor.estimator.params["verbose"] = getattr(
             self.estimator, "verbose", 0
         )
@@ -127,7 +142,7 @@ class TableModel(BaseEstimator):
         with self._labelled_table(X, y) as table:
             binding = predictor.bind(table, self._reading(False), [*extra, goal.column])
             for batch in table.batches():
-                batch = binding.parse(target.labelled(binding.select(batch), binding.columns[-1]))
+                batch = target.usable(batch, binding, goal.name, predictor.weight)
                 if batch.n_rows:
                     rows, values = (
                         table_rows.as_scipy(predictor.encoding.encode(batch)[0]),
@@ -146,6 +161,8 @@ class TableModel(BaseEstimator):
     def predict(self, X: Any, threshold: float | None = None) -> Any:
         """With a threshold, the second class wherever its probability is at least that."""
         check_is_fitted(self)
+        if is_dask(X):
+            return lazily(self, "predict", X, threshold)
         classes = self.predictor_.target.classes
         choices = self._run(X, lambda scores: self.predictor_.decide(scores, threshold))
         return choices if classes is None else classes[choices]
@@ -159,10 +176,14 @@ class TableModel(BaseEstimator):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Any:
         """A column for each of `classes_`."""
+        if is_dask(X):
+            return lazily(self, "predict_proba", X)
         return self._run(X, lambda scores: self.predictor_.estimator.probabilities(scores))
 
     @available_if(_classifies)
     def decision_function(self, X: Any) -> Any:
+        if is_dask(X):
+            return lazily(self, "decision_function", X)
         return self._run(X, lambda scores: scores[:, 0] if scores.shape[1] == 1 else scores)
 
     def predict_one(self, row: Mapping[Any, Any]) -> dict[str, Any]:
@@ -293,3 +314,19 @@ def fit(
     if unknown := sorted(params.keys() - estimator.get_params().keys()):
         raise ValueError(f"{type(estimator).__name__} has no setting {', '.join(unknown)}.")
     return TableModel(estimator.set_params(**params), target=target, **own).fit(data)
+
+
+def stream(
+    data: Any = None,
+    target: str | int | None = None,
+    *,
+    output: PathLike | None = None,
+    resume: bool = False,
+    **options: Any,
+) -> TableModel:
+    """Learn in one pass over files, standard input or frames. docs/large-data.md has the options.
+
+    With `output`, the model is saved there, and checkpoints beside it for `resume`.
+    """
+    options |= {} if target is None else {"target": target}
+    return TableModel.around(run_stream(data, options, output, resume), {})

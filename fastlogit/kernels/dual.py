@@ -25,12 +25,11 @@ from fastlogit.kernels.language import (
     total,
     with_lane,
 )
-from fastlogit.kernels.order import row_at, rows_ahead
+from fastlogit.kernels.order import CACHED_WEIGHTS, row_at, rows_ahead
 from fastlogit.kernels.rows import add_row, dot, prefetch_row
 from fastlogit.kernels.storage import Rows
 
 LOGIT, SHARE, PULL, NORM = range(4)  # a row's state, in half a cache line
-CACHED_WEIGHTS = 1 << 17
 MOST_NEWTON_STEPS = 30
 CLOSE_ENOUGH = 0.25  # after a Newton step this short, the error in the logit is under 0.02
 

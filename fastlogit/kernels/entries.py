@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fastlogit.kernels.language import Floats, Indices, Ints, entry, present
+from fastlogit.kernels.language import Floats, Indices, Ints, entry, kernel
 
 N_STAMPS = 2048
 
@@ -15,45 +15,50 @@ class Entries(NamedTuple):
     starts: Ints  # absent if each row has one
 
 
-@entry
-def place_entries(part: Entries, n_rows: int, first_column: int, out: Entries) -> None:
-    """Append to each row at out.starts, which moves on."""
-    for i in range(n_rows):
-        first: int = part.starts[i] if present(part.starts) else i
-        last: int = part.starts[i + 1] if present(part.starts) else i + 1
-        place: int = out.starts[i]
-        for k in range(first, last):
-            j: int = part.columns[k] if present(part.columns) else 0
-            out.columns[place] = first_column + j if j >= 0 else -1
-            out.values[place] = part.values[k] if present(part.values) else 1.0
-            place += 1
-        out.starts[i] = place
+class Parts(NamedTuple):
+    """Several Entries, with like arrays joined."""
+
+    whole: Entries
+    layout: Ints  # for each: its first column, and where its three arrays begin, or -1
+    size: int
 
 
-@entry
-def compact_entries(entries: Entries, n_rows: int, stamps: Ints) -> None:
-    """Drop negative columns and add up repeated ones, in place.
+@kernel
+def append_entry(out: Entries, start: int, count: int, j: int, value: float, stamps: Ints) -> int:
+    """Add to the row that begins at `start`, and return the new count.
 
-    `stamps` is N_STAMPS zeros. By a column's low bits it holds the place after the last entry that
-    had them, so that a row is searched only if it may hold the column already.
+    By a column's low bits, `stamps` holds the place after the last entry that had them, so that a
+    row is searched only if it may hold the column already.
     """
+    place: int = stamps[j & (N_STAMPS - 1)] - 1
+    while place >= start and out.columns[place] != j:
+        place -= 1
+    if place >= start:
+        out.values[place] += value
+        return count
+    out.columns[count] = j
+    out.values[count] = value
+    stamps[j & (N_STAMPS - 1)] = count + 1
+    return count + 1
+
+
+@entry
+def join_entries(parts: Parts, n_rows: int, out: Entries, stamps: Ints) -> None:
+    """Put the parts side by side, adding up repeated columns. `stamps` is N_STAMPS zeros."""
     count: int = 0
     for i in range(n_rows):
-        first: int = entries.starts[i]
         start: int = count
-        entries.starts[i] = start
-        for k in range(first, entries.starts[i + 1]):
-            j: int = entries.columns[k]
-            if j < 0:
-                continue
-            place: int = stamps[j & (N_STAMPS - 1)] - 1
-            while place >= start and entries.columns[place] != j:
-                place -= 1
-            if place >= start:
-                entries.values[place] += entries.values[k]
-            else:
-                entries.columns[count] = j
-                entries.values[count] = entries.values[k]
-                count += 1
-                stamps[j & (N_STAMPS - 1)] = count
-    entries.starts[n_rows] = count
+        out.starts[i] = start
+        for part in range(parts.size):
+            first_column: int = parts.layout[4 * part]
+            columns: int = parts.layout[4 * part + 1]
+            values: int = parts.layout[4 * part + 2]
+            starts: int = parts.layout[4 * part + 3]
+            first: int = parts.whole.starts[starts + i] if starts >= 0 else i
+            last: int = parts.whole.starts[starts + i + 1] if starts >= 0 else i + 1
+            for k in range(first, last):
+                j: int = parts.whole.columns[columns + k] if columns >= 0 else 0
+                value: float = parts.whole.values[values + k] if values >= 0 else 1.0
+                if j >= 0:
+                    count = append_entry(out, start, count, first_column + j, value, stamps)
+    out.starts[n_rows] = count

@@ -7,6 +7,7 @@ from fastlogit.kernels.storage import Rows
 
 LOW_32_BITS = 2**32 - 1
 LOW_31_BITS = 2**31 - 1
+CACHED_WEIGHTS = 1 << 17  # beyond so many, they are worth prefetching
 LINES_IN_FLIGHT = 48  # enough cache lines to cover the latency of memory
 
 

@@ -19,7 +19,9 @@ from fastlogit.kernels.language import (
 )
 from fastlogit.kernels.losses import loss_value
 from fastlogit.kernels.rows import dot
+from fastlogit.kernels.sgd_adagrad import visit_adaptively
 from fastlogit.kernels.sgd_step import (
+    ADAGRAD,
     BEST_VALUE,
     DAMPING,
     EPOCH_VALUE,
@@ -103,6 +105,8 @@ def visit_leanly(
     t: float,
 ) -> float:
     """Take turns first to last of one epoch, in a loop compiled for the options of most fits."""
+    if rule.schedule == ADAGRAD:
+        return visit_adaptively(rows, samples, models, rule, crew, first, last, t)
     needs_norm: bool = rule.schedule >= PA1
     for member in range(crew.size):
         needs_norm = needs_norm or model_of(models, crew.members[member]).scalars[DAMPING] != 0.0

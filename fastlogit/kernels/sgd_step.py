@@ -31,7 +31,7 @@ from fastlogit.kernels.losses import loss_slope, loss_value
 from fastlogit.kernels.rows import dot, gather, scatter, values_at
 from fastlogit.kernels.storage import Rows
 
-CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, PA1, PA2 = range(6)
+CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, ADAGRAD, PA1, PA2 = range(7)
 
 # A model's scalars.
 (
@@ -42,6 +42,10 @@ CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, PA1, PA2 = range(6)
     INTERCEPT_SUM,
     N_AVERAGED,
     DAMPING,  # 0, or after a diverged run the factor on the schedule; steps are then capped too
+    N_ADAPTED,  # adagrad's count of rows
+    SLOPE_SQUARES,  # and its sums over them
+    ROW_SQUARES,
+    TARGET_REACH,  # the largest |y|
     RATE,  # the current factor on the schedule
     SQUARES,  # |v|², kept only while monitoring
     ABSOLUTES,  # |v|₁, likewise
@@ -52,12 +56,12 @@ CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, PA1, PA2 = range(6)
     N_EPOCHS,
     STOPPED,
     POISON,  # NaN once any score was not finite
-) = range(17)
+) = range(21)
 # Four slots each, for the rows of a tile (see sgd_tiles): their products with v as it was before
 # the tile, and the multiples of them that are yet to be added to v and to `sums`.
-TILE_PRODUCTS, TILE_FACTORS, TILE_SUM_FACTORS = 20, 24, 28
-TILE_GRAM = 32  # sixteen slots of scratch
-N_SCALARS = 48  # whole cache lines, so that threads share none
+TILE_PRODUCTS, TILE_FACTORS, TILE_SUM_FACTORS = 24, 28, 32
+TILE_GRAM = 36  # sixteen slots of scratch
+N_SCALARS = 56  # whole cache lines, so that threads share none
 
 # The sum of the iterates loses about log10(1 / SCALE) digits to cancellation.
 SMALLEST_SCALE = 1e-4
@@ -100,6 +104,9 @@ class Models(NamedTuple):
     weights: Floats  # v
     sums: Floats  # absent without averaging
     l1_paid: Floats  # absent without an L1 penalty
+    reach: Floats  # these three are adagrad's: each column's largest |x|
+    gradient_squares: Floats
+    last_penalised: Floats  # a value of N_ADAPTED; absent without a penalty
     scalars: Floats
     stride: int
 
@@ -111,6 +118,9 @@ def model_of(models: Models, k: int) -> Models:
         at(models.weights, offset),
         at(models.sums, offset if present(models.sums) else 0),
         at(models.l1_paid, offset if present(models.l1_paid) else 0),
+        at(models.reach, offset if present(models.reach) else 0),
+        at(models.gradient_squares, offset if present(models.reach) else 0),
+        at(models.last_penalised, offset if present(models.last_penalised) else 0),
         at(models.scalars, k * N_SCALARS),
         models.stride,
     )

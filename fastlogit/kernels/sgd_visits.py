@@ -39,6 +39,7 @@ class Samples(NamedTuple):
     n_rows: int
     n_turns: int  # in an epoch
     n_learned: int  # the turns with a positive weight
+    scores: Floats  # if present, adagrad writes each row's here before it learns the row
 
 
 class Crew(NamedTuple):

@@ -17,6 +17,7 @@ from fastlogit.tables.matrices import Placed, compacted
 from fastlogit.tables.tallies import Tallies
 
 DAY = 86_400
+MOST_SPELLINGS = 10_000  # to remember, beyond two for each level
 NONE = -1  # the column of what adds nothing to the score
 # Each cycle's names. The calendar module's would follow the locale.
 CYCLES = {
@@ -152,12 +153,19 @@ class Category(Feature):
         return {key: group[0] for key, group in groups.items() if len(group) == 1} | self.places
 
     def place_of(self, text: str) -> int | None:
-        if (place := self.places.get(text)) is not None:
+        if (place := self._spellings.get(text)) is not None:
             return place
         level = cells.level(text, self.keeps_case)
         if level not in self.places and self.keeps_case and level.casefold() not in self.places:
             level = level.casefold()
-        return self._known.get(level)
+        place = self._known.get(level)
+        if place is not None and len(self._spellings) < 2 * len(self.places) + MOST_SPELLINGS:
+            self._spellings[text] = place
+        return place
+
+    @functools.cached_property
+    def _spellings(self) -> dict[str, int]:
+        return dict(self.places)
 
     def entries(self, batch: Batch, unseen: Tallies) -> Placed:
         coded = batch.columns[self.column]
@@ -182,7 +190,7 @@ class Hashed(Feature):
     keeps_case: bool = False
     kept: Any = None  # sorted
     weights: Any = None  # of each kept word
-    length: float = 0.0  # to which a cell's vector of words is brought
+    length: float = 0.0  # to which a cell's vector of words is brought; if 0, each word is 1
     words: Any = None  # by position in `kept`, for those that are known
 
     @property
@@ -221,6 +229,8 @@ class Hashed(Feature):
         entries = hashing.hash_words(strings, self.column, self.bits)
         if self.kept is not None:
             entries = compacted(entries._replace(columns=self._columns[entries.columns] - 1))
+        if not self.length:
+            return entries._replace(values=ABSENT)
         values = 1 + np.log(entries.values)
         if self.weights is not None:
             values *= self.weights[entries.columns]

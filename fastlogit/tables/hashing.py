@@ -64,7 +64,7 @@ def hash_words(strings: Any, name: str, bits: int) -> Entries:
     most = (int(given.offsets[-1] - given.offsets[0]) + len(strings)) // 2 + 1
     starts, hashes = np.empty(len(strings) + 1, np.int64), np.empty(most, np.int32)
     hashing.hash_words(given, _IN_WORDS, (1 << bits) - 1, starts, hashes)
-    return compacted(Entries(hashes, np.ones(starts[-1]), starts))
+    return compacted(Entries(hashes[: starts[-1]], ABSENT, starts))
 
 
 @functools.lru_cache(1024)

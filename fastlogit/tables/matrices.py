@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastlogit.kernels.entries import N_STAMPS, Entries, compact_entries, place_entries
+from fastlogit.kernels.entries import N_STAMPS, Entries, Parts, join_entries
 from fastlogit.kernels.language import ABSENT, Floats, Indices
 
 Placed = list[tuple[int, Entries]]  # each with its first column
@@ -23,21 +23,29 @@ class Csr(NamedTuple):
         return self
 
 
+def joined(parts: Placed, n_rows: int) -> Entries:
+    """The parts side by side, without negative or repeated columns."""
+    layout, whole = np.full((len(parts), 4), -1), []
+    layout[:, 0] = [first_column for first_column, _ in parts]
+    for field in range(3):
+        given = {k: part[field] for k, (_, part) in enumerate(parts) if part[field] is not ABSENT}
+        sizes = [*map(len, given.values())]
+        layout[list(given), 1 + field] = np.cumsum(sizes) - sizes
+        whole.append(np.concatenate([*given.values()]) if given else ABSENT)
+    most = sum(n_rows if part.starts is ABSENT else part.starts[-1] for _, part in parts)
+    out = Entries(np.empty(most, np.int32), np.empty(most), np.empty(n_rows + 1, np.int64))
+    join_entries(
+        Parts(Entries(*whole), layout, len(parts)), n_rows, out, np.zeros(N_STAMPS, np.int64)
+    )
+    return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
+
+
 def compacted(entries: Entries) -> Entries:
-    """Without negative or repeated columns. The arrays are reused."""
-    compact_entries(entries, len(entries.starts) - 1, np.zeros(N_STAMPS, np.int64))
-    count = entries.starts[-1]
-    return Entries(entries.columns[:count], entries.values[:count], entries.starts)
+    return joined([(0, entries)], len(entries.starts) - 1)
 
 
 def sparse(parts: Placed, n_rows: int, width: int) -> Csr:
-    starts = np.arange(n_rows + 1) * sum(part.starts is ABSENT for _, part in parts)
-    for _, part in parts:
-        starts += 0 if part.starts is ABSENT else part.starts
-    out = Entries(np.empty(starts[-1], np.int32), np.empty(starts[-1]), starts.copy())
-    for first_column, part in parts:
-        place_entries(part, n_rows, first_column, out)
-    columns, values, starts = compacted(out._replace(starts=starts))
+    columns, values, starts = joined(parts, n_rows)
     return Csr(values, columns, starts.astype(np.int32), (n_rows, width))
 
 

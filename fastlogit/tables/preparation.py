@@ -74,7 +74,7 @@ def learn(
 ) -> Learned:
     """Held-out rows add only to the list of classes."""
     _settle_late_columns(batches, schema)
-    tallies = batches.sum(_tally, schema)
+    tallies = batches.sum(_tally, schema.without_sample())
     n_rows = tallies[None]
     if not n_rows:
         raise no_rows(schema)

@@ -248,7 +248,9 @@ def _parquet_table(origin: str, stream: Any) -> Table:
     return Table(origin, names, file.iter_batches(_batch_rows(names), columns=names), _parse_arrow)
 
 
-def frame_table(frame: Any, extra: dict[str, Any] | None = None) -> Table:
+def frame_table(
+    frame: Any, extra: dict[str, Any] | None = None, is_one_batch: bool = False
+) -> Table:
     """A pandas, polars or Arrow frame, a dict of columns, a list of dicts or an array."""
     has_names = not isinstance(frame, np.ndarray) or frame.ndim != 2
     if isinstance(frame, list) and frame and isinstance(frame[0], dict):
@@ -273,6 +275,7 @@ def frame_table(frame: Any, extra: dict[str, Any] | None = None) -> Table:
         )
     names = [name for name, _ in pairs]
     arrow, step = pa.table(arrays, [*map(str, range(len(names)))]), _batch_rows(names)
+    step = max(step, len(arrow) * is_one_batch)
     slices = (arrow.slice(first, step) for first in range(0, len(arrow), step))
     with named("The data"):
         table = Table("The data", names, slices, _parse_arrow)

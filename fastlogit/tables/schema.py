@@ -1,5 +1,6 @@
 """Decides what each column of a training table is for."""
 
+import copy
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -102,11 +103,14 @@ class Schema:
         self.sample = self.sample._replace(columns=self.sample.columns | sample.columns)
 
     def parse(self, batch: Batch) -> Batch:
-        """Of a batch as it was read: the rows that have a target and some weight."""
-        column = next(each for each in self.binding.columns if each.name == self.target.name)
-        batch = self.binding.parse(target.labelled(self.binding.select(batch), column))
-        weight = target.weights(batch, self.weight)
-        return batch if weight is None else batch.where(weight > 0)
+        """Of a batch as it was read."""
+        return target.usable(batch, self.binding, self.target.name, self.weight)
+
+    def without_sample(self) -> "Schema":
+        """A copy that is light enough to send to workers."""
+        lean = copy.copy(self)
+        lean.sample = self.sample._replace(columns={}, rows=range(0))
+        return lean
 
     def describe(self, used: set[str]) -> list[str]:
         """What became of each column."""

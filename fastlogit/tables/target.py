@@ -12,6 +12,7 @@ from fastlogit.data.wording import listed, shown
 from fastlogit.kernels.language import Floats
 from fastlogit.tables import cells, columns, kinds, learning
 from fastlogit.tables.batch import Batch
+from fastlogit.tables.binding import Binding
 
 MOST_CLASSES = 1000
 
@@ -116,8 +117,15 @@ def _key(text: str, keeps_case: bool) -> Any:
     return cells.level(text, keeps_case)
 
 
-def labelled(batch: Batch, column: columns.Column) -> Batch:
-    """The rows that have a target, with it parsed."""
+def usable(batch: Batch, binding: Binding, name: str, weight: str | None = None) -> Batch:
+    """Of a batch as it was read: the rows that have a target and some weight, parsed."""
+    column = next(each for each in binding.columns if each.name == name)
+    batch = binding.parse(_labelled(binding.select(batch), column))
+    values = weights(batch, weight)
+    return batch if values is None else batch.where(values > 0)
+
+
+def _labelled(batch: Batch, column: columns.Column) -> Batch:
     array = columns.parse(batch, column, batch.columns[column.name])
     if column.kind == columns.NUMBER:
         has_target = ~np.isnan(array)

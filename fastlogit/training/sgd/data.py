@@ -53,7 +53,13 @@ class SGDData:
         if n_learned < n_rows:  # no score would reveal a NaN in the others
             matrix.require_finite()
         self.samples = Samples(
-            target, ABSENT if weight is None else weight, successor, n_rows, n_turns, n_learned
+            target,
+            ABSENT if weight is None else weight,
+            successor,
+            n_rows,
+            n_turns,
+            n_learned,
+            ABSENT,
         )
 
     def loss(

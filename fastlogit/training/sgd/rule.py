@@ -26,6 +26,7 @@ SCHEDULES = {
     "optimal": sgd_step.OPTIMAL,
     "invscaling": sgd_step.INVSCALING,
     "sawtooth": sgd_step.SAWTOOTH,
+    "adagrad": sgd_step.ADAGRAD,
     "pa1": sgd_step.PA1,
     "pa2": sgd_step.PA2,
 }
@@ -50,10 +51,11 @@ def make_rule(settings: Any, classifies: bool, sparse: bool) -> Rule:
         raise ValueError("l1_ratio must be set when penalty is 'elasticnet'.")
     l1_ratio = {"l1": 1.0, "elasticnet": settings.l1_ratio}.get(settings.penalty, 0.0)
     strength = alpha if settings.penalty else 0.0
+    adapts = schedule == "adagrad"  # its steps are bounded, and the intercept has its own
     return Rule(
         loss=LOSSES[settings.loss],
         epsilon=float(settings.epsilon),
-        curvature=CURVATURES.get(settings.loss, 0.0),
+        curvature=0.0 if adapts else CURVATURES.get(settings.loss, 0.0),
         classifies=classifies,
         schedule=SCHEDULES[schedule],
         eta0=float(settings.eta0),
@@ -63,7 +65,8 @@ def make_rule(settings: Any, classifies: bool, sparse: bool) -> Rule:
         alpha=alpha,
         l1=strength * float(l1_ratio),
         l2=strength * (1 - float(l1_ratio)),
-        intercept_rate=float(settings.fit_intercept) * (SPARSE_INTERCEPT_RATE if sparse else 1.0),
+        intercept_rate=float(settings.fit_intercept)
+        * (SPARSE_INTERCEPT_RATE if sparse and not adapts else 1.0),
         average_from=float(settings.average) or math.inf,
         monitors=settings.tol is not None and not settings.early_stopping,
         tol=-math.inf if settings.tol is None else float(settings.tol),

@@ -10,19 +10,24 @@ from fastlogit.data.matrix import aligned_zeros
 from fastlogit.kernels.language import ABSENT, Floats, padded
 from fastlogit.kernels.sgd_epochs import read_models
 from fastlogit.kernels.sgd_step import (
+    ADAGRAD,
     DAMPING,
     INTERCEPT,
     INTERCEPT_SUM,
     L1_DUE,
+    N_ADAPTED,
     N_AVERAGED,
     N_SCALARS,
+    ROW_SQUARES,
     SCALE,
     SCALE_SUM,
+    SLOPE_SQUARES,
+    TARGET_REACH,
     Models,
     Rule,
 )
 
-_ARRAYS = ("weights", "sums", "l1_paid")
+_ARRAYS = ("weights", "sums", "l1_paid", "reach", "gradient_squares", "last_penalised")
 _COUNTERS = ("n_epochs", "safe_from", "zero_loss", "n_seen")
 _LASTING = {
     "scale": SCALE,
@@ -32,6 +37,10 @@ _LASTING = {
     "intercept_sum": INTERCEPT_SUM,
     "n_averaged": N_AVERAGED,
     "damping": DAMPING,
+    "n_adapted": N_ADAPTED,
+    "slope_squares": SLOPE_SQUARES,
+    "row_squares": ROW_SQUARES,
+    "target_reach": TARGET_REACH,
 }
 
 
@@ -50,15 +59,9 @@ class SGDState:
     def starting_at(cls, coef: Any, intercept: Any) -> Self:
         n_models, n_features = coef.shape
         stride = padded(n_features)
+        weights, scalars = np.zeros((n_models, stride)), np.zeros((n_models, N_SCALARS))
         state = cls(
-            Models(
-                np.zeros((n_models, stride)),
-                ABSENT,
-                ABSENT,
-                np.zeros((n_models, N_SCALARS)),
-                stride,
-            ),
-            n_features,
+            Models(weights, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, scalars, stride), n_features
         )
         state.models.weights[:, :n_features] = coef
         state.models.scalars[:, SCALE] = 1
@@ -67,22 +70,25 @@ class SGDState:
 
     def copy_for(self, rule: Rule, align: bool) -> "SGDState":
         """A copy to train, with the arrays that the rule needs. Training never touches `self`."""
-        weights, sums, l1_paid, scalars, stride = self.models
-        if sums is not None and rule.average_from == math.inf:  # averaging was switched off
-            sums, scalars = ABSENT, scalars.copy()
-            scalars[:, [SCALE_SUM, INTERCEPT_SUM, N_AVERAGED]] = 0
-        elif sums is None and rule.average_from < math.inf:
-            sums = np.zeros_like(weights)
-        if l1_paid is None and rule.l1:
-            l1_paid = np.zeros_like(weights)
         copy = _aligned_copy if align else np.ndarray.copy
-        models = Models(
-            copy(weights),
-            ABSENT if sums is None else copy(sums),
-            ABSENT if l1_paid is None else copy(l1_paid),
-            copy(scalars),
-            stride,
+        adapts, own = rule.schedule == ADAGRAD, self.models
+        needs = (
+            True,
+            rule.average_from < math.inf,
+            rule.l1 and not adapts,
+            adapts,
+            adapts,
+            adapts and rule.l1 + rule.l2,
         )
+        arrays = [
+            (aligned_zeros(*own.weights.shape) if array is ABSENT else copy(array))
+            if is_needed
+            else ABSENT
+            for array, is_needed in zip(own, needs, strict=False)
+        ]
+        models = Models._make([*arrays, copy(own.scalars), own.stride])
+        if models.sums is ABSENT and own.sums is not ABSENT:  # averaging was switched off
+            models.scalars[:, [SCALE_SUM, INTERCEPT_SUM, N_AVERAGED]] = 0
         return SGDState(
             models, self.n_features, self.n_epochs, self.safe_from, self.zero_loss, self.n_seen
         )

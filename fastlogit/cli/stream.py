@@ -1,0 +1,52 @@
+"""fastlogit stream."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from fastlogit.cli import options as shared
+
+
+@click.command()
+@click.argument("data", nargs=-1)
+@click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
+@shared.column_options
+@click.option("--bits", type=int, help="Hash into 2^BITS weights; 22 by default.")
+@click.option("--classes", metavar="A,B,...", help="Every class, if the first rows lack some.")
+@click.option("--eta0", type=float, help="Scales the steps; 0.01 by default.")
+@click.option("--alpha", type=float, help="The penalty's strength; 0 by default.")
+@click.option("--l1-ratio", type=float, help="The L1 share of the penalty.")
+@click.option(
+    "--checkpoint-every", type=click.FloatRange(0), metavar="SECONDS", help="30 by default."
+)
+@click.option("--resume", is_flag=True, help="Go on from MODEL.checkpoint: stream --resume MODEL.")
+@shared.reading_options
+@shared.json_option
+@shared.quiet_option
+def stream(
+    data: tuple[str, ...],
+    output: str | None,
+    resume: bool,
+    as_json: bool,
+    quiet: bool,
+    **options: Any,
+) -> None:
+    """Learn in one pass over files of any size."""
+    if resume and not output and len(data) == 1:
+        data, output = (), data[0].removesuffix(".checkpoint")
+    if not output:
+        raise click.UsageError("Name the model's file with -o.")
+    shared.check_output(output, data)
+    from fastlogit.streaming.run import run
+
+    predictor = run(
+        data, shared.given(options) | {"verbose": sys.stderr.isatty() and not quiet}, output, resume
+    )
+    if not quiet:
+        shared.say(*predictor.notes, f"Saved {output}.")
+    text = "{rows:,} rows, progressive log loss {progressive_log_loss:.5f}; a constant's is {constant_log_loss:.5f}"
+    click.echo(
+        json.dumps(predictor.figures) if as_json else text.format_map(predictor.figures or {})
+    )

@@ -1,0 +1,1 @@
+"""One pass over any amount of data, in constant memory and without scikit-learn."""

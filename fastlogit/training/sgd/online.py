@@ -1,0 +1,36 @@
+"""Adagrad on batch after batch, in place: a batch costs nothing for the weights that it skips."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.matrix import Matrix
+from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.kernels.sgd_epochs import begin_run, take_turns
+from fastlogit.kernels.sgd_visits import Crew, Samples
+from fastlogit.training.sgd.rule import make_rule
+from fastlogit.training.sgd.state import SGDState
+
+
+class OnlineLearner:
+    """`params` are an SGDClassifier's."""
+
+    def __init__(self, params: dict[str, Any], state: SGDState, t: float) -> None:
+        self.rule = make_rule(SimpleNamespace(**params), classifies=True, sparse=True)
+        self.state, self.t = state.copy_for(self.rule, align=True), t
+        self.n_models = len(state.models.weights)
+        begin_run(self.state.models, self.n_models)
+
+    def learn(self, matrix: Matrix, target: Floats, weight: Floats) -> Floats:
+        """The scores that each row had just before it was learned. Weights must be positive."""
+        n_rows, size = matrix.n_rows, self.n_models
+        scores = np.empty((n_rows, size))
+        samples = Samples(target, weight, ABSENT, n_rows, n_rows, n_rows, scores)
+        crew = Crew(np.arange(size), size, int(size == 1), ABSENT, False, 0)
+        self.t = take_turns(
+            matrix.rows, samples, self.state.models, self.rule, crew, 0, n_rows, self.t
+        )
+        if not np.isfinite(scores).all():
+            raise ValueError("Training overflowed: some numbers or weights are too large.")
+        return scores

@@ -1,0 +1,70 @@
+"""Fits from disk equal fits in memory."""
+
+import errno
+import tempfile
+
+import numpy as np
+import pytest
+
+import fastlogit
+from fastlogit.data import store
+from fastlogit.estimators import table_fit
+from fastlogit.tables import text_files
+from tests.data import assert_close
+from tests.tables import orders, saved
+
+
+@pytest.fixture
+def cramp(monkeypatch, tmp_path):
+    """A function after which there seems to be a megabyte of memory."""
+    monkeypatch.setattr(text_files, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr(text_files, "BYTES_PER_COLUMN", 1)
+    (tmp_path / "spool").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "spool"))
+    yield lambda: monkeypatch.setattr(table_fit, "_room", lambda *_: 1e6)
+    assert not list((tmp_path / "spool").iterdir())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"drop": "day,note,city", "degree": 2},
+        {"l1_ratio": 1, "C": 0.1},
+        {"target": "city", "class_weight": "balanced"},
+        {"target": "city", "multi_class": "ovr", "holdout": 0.2},
+        {"C": np.inf, "drop": "note", "weight": "order_id"},
+    ],
+    ids=str,
+)
+def test_a_file_sorted_by_label(settings, cramp, tmp_path):
+    settings = {"target": "paid"} | settings
+    frame = orders(12_000).sort_values(settings["target"])
+    path = saved(tmp_path, frame.to_csv(index=False))
+    want = fastlogit.fit(path, **settings)
+    cramp()
+    got = fastlogit.fit(path, **settings)
+    assert ["spooled" in " ".join(model.notes_) for model in (want, got)] == [False, True]
+    assert_close(got.predict_proba(path), want.predict_proba(path), 1e-5)
+    np.testing.assert_allclose(got.summary().std_err, want.summary().std_err, 1e-5)
+    assert (got.figures_ or {}) == pytest.approx(want.figures_ or {}, rel=1e-4)
+
+
+def test_a_full_disk_and_methods_that_need_memory(cramp, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    cramp()
+    with pytest.raises(ValueError, match="works from disk"):
+        fastlogit.fit(orders(12_000), "paid", cv=3)
+    monkeypatch.setattr(store, "_write", fail)
+    with pytest.raises(OSError, match=r"is full.*TMPDIR"):
+        fastlogit.fit(orders(12_000), "paid")
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("10M", "more memory than the limit"), ("lots", "700M")]
+)
+def test_an_impossible_limit(limit, message):
+    with pytest.raises(ValueError, match=message):
+        fastlogit.fit(orders(), "paid", max_memory=limit)
