@@ -7,6 +7,7 @@ clearly slower than the best peer so far.
 """
 
 import argparse
+import contextlib
 import importlib
 import multiprocessing
 import os
@@ -17,10 +18,13 @@ import time
 import warnings
 from pathlib import Path
 
-GROUPS = ["sgd", "logistic", "inference", "around"]
+import psutil
+
+GROUPS = ["sgd", "logistic", "shapes", "inference", "around", "tables", "cluster"]
 BACKENDS = ["cython", "numba"]
 REPEAT_FOR = 1.0  # seconds; the best time counts
-WARM_UP_ALLOWANCE = 3.0  # seconds beyond the limit, for a first call's imports and page faults
+LONG = 8.0  # seconds; a peer that takes longer is timed once
+WARM_UP_ALLOWANCE = 1.5  # seconds beyond the limit, for a first call's imports and page faults
 
 
 def cases_of(group):
@@ -36,11 +40,15 @@ def contend(group, number, name, data_file, pipe):
     case, data = cases_of(group)[number], pickle.loads(data_file.read_bytes())
     for call in case.peers.get(name, case.ours)(data):
         pipe.send("call")
+        start = time.perf_counter()
         result = call()
+        first = time.perf_counter() - start
         pipe.send("idle")
         if (error := case.error(data, result)) <= case.allowed:
-            times = []
-            while sum(times) < REPEAT_FOR or (len(times) < 3 and sum(times) < 5 * REPEAT_FOR):
+            times = [first]
+            while sum(times[1:]) < REPEAT_FOR or (len(times) < 3 and first < 2 * REPEAT_FOR):
+                if first > LONG and name not in BACKENDS:
+                    break
                 start = time.perf_counter()
                 call()
                 times.append(time.perf_counter() - start)
@@ -65,7 +73,9 @@ def run(group, number, name, data_file, limit):
     except EOFError:
         return None
     finally:
-        process.kill()
+        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.kill()
         process.join()
 
 
@@ -97,7 +107,7 @@ def race(group, number, case, data_file, verbose):
         duration(results["numba"][0]),
         f"**{ratio:.1f}x**",
         f"{case.floor:g}x" + (" missed" if ratio < case.floor else ""),
-        f"{their_error:.3g} / {our_error:.3g}" if our_error or their_error else "",
+        f"{their_error:.4g} / {our_error:.4g}" if our_error or their_error else "",
     ]
 
 
@@ -113,8 +123,9 @@ def main():
     args = parser.parse_args()
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # they would slow the peers' BLAS
         os.environ.pop(name, None)
-    header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Floor", "Error: peer / ours"]
+    header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Floor", "Check: peer / ours"]
     with tempfile.TemporaryDirectory() as folder:
+        tempfile.tempdir = folder  # for the files that cases make
         for group in args.groups:
             print(f"\n| {group} | {' | '.join(header)} |\n{'|---' * 7}|")
             for number, case in enumerate(cases_of(group)):

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from fastlogit.estimators.saving import save as save
     from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
     from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
+    from fastlogit.estimators.table_functions import fit as fit
+    from fastlogit.estimators.table_functions import stream as stream
     from fastlogit.estimators.table_model import TableModel as TableModel
-    from fastlogit.estimators.table_model import fit as fit
-    from fastlogit.estimators.table_model import stream as stream
     from fastlogit.kernels.backend import backend as backend
     from fastlogit.model.functions import log_loss as log_loss
     from fastlogit.model.functions import sigmoid as sigmoid
@@ -30,10 +30,10 @@ _HOMES = {
     "SGDRegressor": "estimators.sgd_regressor",
     "SeparationWarning": "estimators.logistic_base",
     "TableModel": "estimators.table_model",
-    "fit": "estimators.table_model",
+    "fit": "estimators.table_functions",
     "load": "estimators.saving",
     "save": "estimators.saving",
-    "stream": "estimators.table_model",
+    "stream": "estimators.table_functions",
     "backend": "kernels.backend",
     "log_loss": "model.functions",
     "logistic_cost": "estimators.cost",

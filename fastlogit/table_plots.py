@@ -41,7 +41,8 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
             panels["boundary"] = functools.partial(_boundary, predictor, head)
     if lacking := [kind for kind in kinds if kind not in panels]:
         raise ValueError(
-            f"Cannot draw {', '.join(lacking)}. All but coefficients need DATA and a classifier; roc "
+            f"Cannot draw {', '.join(lacking)}. All but coefficients need DATA and a classifier; "
+            "roc "
             "needs two classes, calibration probabilities, and boundary a model of two numbers."
         )
     kinds = kinds or list(panels)
@@ -71,7 +72,7 @@ def _coefficients(predictor: Predictor, ax: Axes) -> None:
 
 
 def _roc(result: Evaluation, ax: Axes) -> None:
-    _against_diagonal(ax, *result.roc, f"AUC {result.auc:.3f}", "chance", "")
+    _against_diagonal(ax, result.roc[0], result.roc[1], f"AUC {result.auc:.3f}", "chance", "")
     ax.set(title="ROC curve", xlabel="false positive rate", ylabel="true positive rate")
 
 

@@ -147,3 +147,36 @@ def test_starting_imports_nothing_heavy(files, arguments):
     assert not imported & (
         {"sklearn", "pandas.core"} | (set() if is_compiling else {"numba", "scipy"})
     )
+
+
+WORDS = "".join(f"{'ab'[i % 2]}\t{['win a prize', 'see you soon'][i % 2]} {i}\n" for i in range(60))
+NUMBERS = "".join(f"{i % 2}.5,{i % 3}.5,{'ab'[i % 2]}\n" for i in range(60))
+LEVELS = "kind,x,y\n" + "Minor,1,a\nTotal,2,b\nMinor,,a\n" * 20
+COMMAS = "x;y\n" + "0,5;a\n9,5;b\n" * 20
+
+
+@pytest.mark.parametrize(
+    ("training", "target", "text", "options", "want"),
+    [
+        (WORDS, 1, "win a prize\nsee you soon\n", [], "ab"),
+        (WORDS, 1, "see you", [], "b"),
+        ("y\tmsg\n" + WORDS, "y", "msg\nwin a prize\nsee you soon\n", [], "ab"),
+        (NUMBERS, 3, "id,p,q\n1,0.5,1.5\n2,1.5,0.5\n", ["--id", "id"], "ab"),
+        (NUMBERS, 3, "id,p,q\n1,0.5,1.5\n2,1.5,0.5\n", [], None),
+        (NUMBERS, 3, ",0,1\n7,0.5,1.5\n8,1.5,0.5\n", [], "ab"),
+        (NUMBERS, 3, "0,1\n0.5,1.5\n", [], "a"),
+        (LEVELS, "y", "kind,x\nMinor,1\n,\n\nTotal,2\n", [], "aab"),
+        (LEVELS, "y", "kind,x\nMinor,1,500\n", [], None),
+        (COMMAS, "y", "x\n1,5\n9,1\n", [], "ab"),
+        (COMMAS, "y", "x,z\n1.125,1\n", [], "a"),
+    ],
+    ids=range(11),
+)
+def test_small_files_keep_every_row_and_column_in_place(
+    tmp_path, capfd, training, target, text, options, want
+):
+    fastlogit.fit(saved(tmp_path, training), target).save(tmp_path / "model")
+    status, out, err = command(
+        capfd, "predict", tmp_path / "model", saved(tmp_path, text), *options
+    )
+    assert (None if status else "".join(pd.read_csv(io.StringIO(out)).prediction)) == want, err

@@ -235,3 +235,47 @@ def test_it_works_in_scikit_learn_and_a_failed_fit_loses_nothing():
         model.fit(X, ["no"] * len(y))
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), want)
     assert model.score(X, y) == (model.predict(X) == y).mean()
+
+
+def test_columns_whose_first_rows_mislead():
+    rng, n = np.random.default_rng(0), 60_000
+    store, words = (
+        np.arange(n) % 12_000,
+        rng.choice(["good", "bad", "so", "very", "not", "a"], (n, 4)),
+    )
+    frame = pd.DataFrame(
+        {"serial": np.arange(n), "store_id": store, "paid": rng.permutation(9 * n)[:n]}
+    )
+    frame["note"] = [
+        "none given" if i < 12_000 else f"{' '.join(words[i])} {i % 9}" for i in range(n)
+    ]
+    notes = " ".join(fastlogit.fit(frame.assign(y=store % 2), "y").notes_)
+    for part in (
+        "identifiers (1): serial",
+        "Categories (1): store_id",
+        "Numbers (1): paid",
+        "Text (1): note",
+    ):
+        assert part in notes
+
+
+def test_a_level_is_the_same_in_any_type():
+    y = np.arange(120) % 3 == 0
+    frame = pd.DataFrame(
+        {
+            "account_id": np.append(np.nan, 1e10 + np.arange(1, 120) % 6),
+            "size": pd.Categorical(np.arange(120) % 4),
+            "band": pd.cut(np.arange(120) % 9, 3),
+            "month": pd.period_range("2024-01", periods=3, freq="M").repeat(40),
+            "wait": pd.to_timedelta(np.arange(120) % 7, "h"),
+            "member": np.arange(120) % 6 == 0,
+        }
+    )
+    model, rows = TableModel().fit(frame, y), frame[1:]
+    want = model.predict_proba(rows)[:, 1]
+    assert "size=3" in model.summary().terms
+    for typed in rows, rows.astype({"account_id": int, "member": int, "size": float}):
+        assert_close(model.predict_proba(typed)[:, 1], want, 1e-12)
+        assert_close(
+            [model.predict_one(row)["p_True"] for row in typed.to_dict("records")], want, 1e-12
+        )

@@ -15,7 +15,9 @@ from sklearn.utils import murmurhash3_32
 
 import fastlogit
 from fastlogit.tables import cells, hashing, text_files
-from fastlogit.tables.reading import Reading, opened
+from fastlogit.tables.layout import Expected
+from fastlogit.tables.reading import Reading
+from fastlogit.tables.sources import opened
 from tests.data import assert_close
 from tests.tables import as_rows, as_text, orders, quietly, saved
 
@@ -169,7 +171,7 @@ def test_random_cells_survive_being_cut_into_pieces(seed, tmp_path, monkeypatch)
     text = as_text(
         [["k", "a", "b", "c"], *rows], ",;\t|"[seed % 4], lineterminator="\r\n"[seed % 2 :]
     )
-    with opened(saved(tmp_path, text), Reading(), ["k"]) as table:
+    with opened(saved(tmp_path, text), Reading(), Expected(["k"])) as table:
         batches = list(table.batches())
     got = [
         [*row]

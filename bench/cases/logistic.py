@@ -14,7 +14,8 @@ def objective(task, result):
     coef = np.atleast_2d(result[0]).astype(float)
     scores = task.X @ coef.T + result[1]
     scores = np.c_[0 * scores, scores] if len(coef) == 1 else scores
-    loss = logsumexp(scores - scores[np.arange(len(task.y)), task.y][:, None], axis=1).sum()
+    losses = logsumexp(scores - scores[np.arange(len(task.y)), task.y][:, None], axis=1)
+    loss = losses.sum() if task.weight is None else losses @ task.weight
     return (
         task.C * loss + (1 - task.l1_ratio) / 2 * (coef**2).sum() + task.l1_ratio * abs(coef).sum()
     )
@@ -26,18 +27,25 @@ def gap(task, result):
     return max(0.0, excess)
 
 
-def make_task(data, C, l1_ratio, intercept):
+def make_task(data, C, traits):
     X, y = data()
-    task = Task(X, np.unique(y, return_inverse=True)[1], C, l1_ratio, intercept)
-    return task._replace(optimum=objective(task, next(ours(task, tol=5e-6))()))
+    task = Task(
+        X, np.unique(y, return_inverse=True)[1], C, float("l1" in traits), "intercept" in traits
+    )
+    if "strings" in traits:
+        task = task._replace(labels=np.array(["no", "yes"], object)[task.y])
+    if "weights" in traits:
+        task = task._replace(weight=np.random.default_rng(0).exponential(size=len(y)))
+    exact = task._replace(X=X.astype(float))
+    return task._replace(optimum=objective(exact, next(ours(exact, tol=5e-6))()))
 
 
 def case(name, floor, data, *traits, C=1.0):
     binary, l1, intercept = "classes" not in traits, "l1" in traits, "intercept" in traits
     peers = peers_for(binary, "sparse" in traits, l1, intercept, "wide" not in traits)
-    return Case(
-        name, floor, partial(make_task, data, C, float(l1), intercept), ours, peers, gap, 1e-6
-    )
+    if {"strings", "weights"} & set(traits):
+        peers = {peer: call for peer, call in peers.items() if peer.startswith("scikit-learn")}
+    return Case(name, floor, partial(make_task, data, C, traits), ours, peers, gap, 1e-6)
 
 
 def dense(*shape, **options):

@@ -19,6 +19,8 @@ class Task(NamedTuple):
     l1_ratio: float
     intercept: bool
     optimum: float = 0.0
+    labels: Any = None  # to pass in place of y
+    weight: Any = None
 
     @property
     def is_binary(self):
@@ -26,7 +28,8 @@ class Task(NamedTuple):
 
 
 def fitted(model, task):
-    model.fit(task.X, task.y)
+    weight = {} if task.weight is None else {"sample_weight": task.weight}
+    model.fit(task.X, task.y if task.labels is None else task.labels, **weight)
     return model.coef_, getattr(model, "intercept_", 0.0) if task.intercept else 0.0
 
 

@@ -11,14 +11,21 @@ from bench.cases import Case, have_real_data, real
 
 def epochs(module, params, data):
     params = {"loss": "log_loss", "max_iter": 5, "tol": None, "random_state": 0, **params}
-    model = importlib.import_module(module).SGDClassifier(n_jobs=-1, **params)
-    yield lambda: model.fit(*data)
+    kinds = importlib.import_module(module)
+    is_regression = params["loss"] == "squared_error"
+    model = (
+        kinds.SGDRegressor(**params) if is_regression else kinds.SGDClassifier(n_jobs=-1, **params)
+    )
+    yield lambda: model.fit(*data[:2], sample_weight=data[2] if len(data) > 2 else None)
 
 
 def training_loss(data, model):
     from sklearn.metrics import log_loss
 
-    return log_loss(data[1], model.predict_proba(data[0]))
+    X, y = data[:2]
+    return (
+        log_loss(y, model.predict_proba(X)) if model.loss == "log_loss" else 1 - model.score(X, y)
+    )
 
 
 def case(name, floor, data, **params):

@@ -61,7 +61,7 @@ def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: An
         shared.check_output(output, [data])
     elif not options["holdout"]:
         raise click.UsageError("Name the model's file with -o, or ask for a --holdout score.")
-    from fastlogit.estimators import table_model
+    from fastlogit.estimators import table_functions
 
     params = shared.given(options)
     if params.get("loss") == "log_loss" and params.get("estimator", "logistic") == "logistic":
@@ -72,7 +72,7 @@ def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: An
         params = {"penalty": "elasticnet", "l1_ratio": 0.5} | params
     if params.get("penalty") == "none":
         params["penalty"] = None
-    model = table_model.fit(data, verbose=sys.stderr.isatty() and not quiet, **params)
+    model = table_functions.fit(data, verbose=sys.stderr.isatty() and not quiet, **params)
     if output:
         model.save(output)
     if not quiet:

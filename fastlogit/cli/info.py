@@ -15,7 +15,8 @@ def info(model: str | None) -> None:
         from fastlogit.data.threads import thread_count
 
         click.echo(
-            f"fastlogit {fastlogit.__version__}\nBack end: {fastlogit.backend()}\nThreads: {thread_count(None)}"
+            f"fastlogit {fastlogit.__version__}\nBack end: {fastlogit.backend()}\nThreads: "
+            f"{thread_count(None)}"
         )
         return
     from fastlogit.deploy.files import read_predictor
@@ -32,7 +33,8 @@ def info(model: str | None) -> None:
         f"Target: {predictor.target.name}",
         *([] if classes is None else [f"Classes: {listed([*map(shown, classes.tolist())], 30)}"]),
         f"Needs: {listed([column.name for column in predictor.encoding.columns], 100)}",
-        f"Coefficients: {estimator.coef.size:,}, of which {(estimator.coef != 0).sum():,} are not 0",
+        f"Coefficients: {estimator.coef.size:,}, of which {(estimator.coef != 0).sum():,} are not "
+        "0",
         *predictor.notes,
     ]
     click.echo("\n".join(map(printable, lines)))

@@ -57,7 +57,7 @@ def predict(
     ):
         kept = Finder(table.names, table.origin).all_chosen(keep)
         names = [*(table.names[position] for position in kept), "prediction", *shares]
-        for number, text in enumerate(predictor.run(table, reading, rows)):
+        for number, text in enumerate(predictor.run(table, reading, rows, kept)):
             if not number:
                 file.write(as_csv([pa.array([name]) for name in names]))
             file.write(text)

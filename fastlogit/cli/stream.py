@@ -35,7 +35,8 @@ def stream(
 ) -> None:
     """Learn in one pass over files of any size."""
     if resume and not output and len(data) == 1:
-        data, output = (), data[0].removesuffix(".checkpoint")
+        output = data[0].removesuffix(".checkpoint")
+        data = ()
     if not output:
         raise click.UsageError("Name the model's file with -o.")
     shared.check_output(output, data)
@@ -46,7 +47,8 @@ def stream(
     )
     if not quiet:
         shared.say(*predictor.notes, f"Saved {output}.")
-    text = "{rows:,} rows, progressive log loss {progressive_log_loss:.5f}; a constant's is {constant_log_loss:.5f}"
+    text = "{rows:,} rows, progressive log loss {progressive_log_loss:.5f}; "
+    text += "a constant's is {constant_log_loss:.5f}"
     click.echo(
         json.dumps(predictor.figures) if as_json else text.format_map(predictor.figures or {})
     )

@@ -67,7 +67,8 @@ class Store:
             )
             raise OSError(
                 error.errno,
-                f"The data does not fit in memory, and the disk of {tempfile.gettempdir()} {problem} "
+                f"The data does not fit in memory, and the disk of {tempfile.gettempdir()} "
+                f"{problem} "
                 f"after {self.n_bytes >> 20:,} MB. Set TMPDIR to a folder with more room",
             ) from None
 

@@ -16,7 +16,7 @@ from fastlogit.kernels.language import ABSENT
 from fastlogit.tables import cells
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.binding import Finder
-from fastlogit.tables.columns import DATE, INDEXED, LARGEST_NUMBER, NUMBER, Column
+from fastlogit.tables.columns import DATE, INDEXED, LARGEST_NUMBER, NUMBER, Column, as_strings
 from fastlogit.tables.features import MOST_SPELLINGS, NONE, Category, Feature, Number
 from fastlogit.tables.tallies import Tallies
 
@@ -28,7 +28,7 @@ class RowScorer:
         self.predictor, self.unseen = predictor, dict[str, int]()
         encoding, estimator = predictor.encoding, predictor.estimator
         self.coef = estimator.coef[0] if len(estimator.coef) == 1 else estimator.coef.T
-        self.intercept = (
+        self.intercept: Any = (
             float(estimator.intercept[0]) if self.coef.ndim == 1 else estimator.intercept
         )
         self.columns = {column.name: column for column in encoding.columns}
@@ -57,7 +57,7 @@ class RowScorer:
             name for _, f in self.others for name in getattr(f, "factors", [f.column])
         }
         classes = predictor.target.classes
-        self.labels = None if classes is None else classes.tolist()
+        self.labels: Any = None if classes is None else classes.tolist()
         self.names = predictor.probability_names
         self.is_logistic = len(self.names) == 2 and estimator.loss == "log_loss"
 
@@ -121,6 +121,8 @@ class RowScorer:
 
     def _text(self, value: Any) -> str:
         text = "" if value is None else str(value)
+        if isinstance(value, float | np.floating | bytes | datetime.date | datetime.time):
+            text = as_strings(pa.array([value], from_pandas=True), "")[0].as_py()
         return "" if self.missing and text.strip().lower() in self.missing else text
 
     def _value(self, column: Column, value: Any) -> float:
@@ -129,15 +131,24 @@ class RowScorer:
             if isinstance(value, numbers.Real) and column.kind == NUMBER:
                 number = float(value)
             else:
-                is_typed = isinstance(value, datetime.date | numbers.Number)
-                number = (column._replace(decimal=".") if is_typed else column).read_cell(
-                    self._text(value)
-                )
+                number = self._read(column, value)
             if abs(number) > LARGEST_NUMBER:
                 raise ValueError("is infinite or too large")
         except (ValueError, OverflowError) as error:
             raise ValueError(f"Column {column.name!r}: {shown(value)} {error}.") from None
         return math.nan if number in self.sentinels else number
+
+    def _read(self, column: Column, value: Any) -> float:
+        if isinstance(value, datetime.timedelta):
+            return value.total_seconds()
+        if isinstance(value, bool | np.bool_) and column.kind == NUMBER:
+            return float(value)
+        text = self._text(value)
+        if not isinstance(value, str):
+            return column._replace(decimal=".").read_cell(text)
+        if column.decimal == "," and "." in text and cells.is_ambiguous(text):
+            raise ValueError("could have a decimal point or a thousands point: pass a number")
+        return column.read_cell(text)
 
     def _odd_number(self, name: str, value: Any, centre: float, slope: Any) -> Any:
         number = self._value(self.columns[name], value)
@@ -162,14 +173,16 @@ class RowScorer:
         self.unseen[name] = self.unseen.get(name, 0) + 1
         if self.unseen[name] == 1:
             warnings.warn(
-                f"{name} has a value not seen in training, {shown(value)}. unseen_ counts any more.",
+                f"{name} has a value not seen in training, {shown(value)}. unseen_ counts any "
+                "more.",
                 stacklevel=5,
             )
 
     def _rest(self, row: Mapping[Any, Any]) -> Any:
         """The features that have no shortcut, from a batch of one row."""
         parsed = {name: self._parsed(self.columns[name], row[name]) for name in self.other_names}
-        batch, unseen, score = Batch(parsed, [1], "The data"), Tallies(), 0.0
+        batch, unseen = Batch(parsed, [1], "The data"), Tallies()
+        score: Any = 0.0
         for start, feature in self.others:
             for offset, (columns, values, _) in feature.entries(batch, unseen):
                 columns = np.zeros(1, int) if columns is ABSENT else columns

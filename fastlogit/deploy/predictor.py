@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,10 +20,13 @@ from fastlogit.report.metrics import ClassMeter, Evaluation, ValueMeter
 from fastlogit.report.summary import Summary
 from fastlogit.tables import target
 from fastlogit.tables.batch import Batch
-from fastlogit.tables.binding import Binding, locate
-from fastlogit.tables.columns import Column
+from fastlogit.tables.binding import Binding, Finder, by_position
+from fastlogit.tables.columns import NUMBER, Column
 from fastlogit.tables.encoding import Encoding, unseen_notes
-from fastlogit.tables.reading import Reading, Table, opened
+from fastlogit.tables.features import Category
+from fastlogit.tables.layout import Expected
+from fastlogit.tables.reading import TOTAL, Reading, Table
+from fastlogit.tables.sources import is_path, opened
 from fastlogit.tables.tallies import Tallies
 from fastlogit.tables.target import Target
 
@@ -57,16 +60,36 @@ class Predictor:
         labels = self.target.classes if self.estimator.has_probabilities else []
         return [f"p_{label}" for label in labels]
 
-    @contextlib.contextmanager
-    def open(self, data: Any, reading: Reading) -> Iterator[Table]:
-        names = self.encoding.original if self.encoding.by_name else []
-        with opened(data, reading, names) as table:
-            yield table
+    def open(self, data: Any, reading: Reading) -> contextlib.AbstractContextManager[Table]:
+        encoding = self.encoding
+        lone = encoding.columns[0] if len(encoding.columns) == 1 else None
+        labels = (label for f in encoding.features if isinstance(f, Category) for label in f.labels)
+        expected = Expected(
+            encoding.original,
+            encoding.by_name,
+            lone.name if lone else None,
+            lone is not None and lone.kind != NUMBER,
+            totals=not (is_path(data) and any(map(TOTAL.fullmatch, labels))),
+            gap_rows=True,
+        )
+        return opened(data, reading, expected)
 
-    def bind(self, table: Table, reading: Reading, extra: Iterable[Column] = ()) -> Binding:
+    def bind(
+        self,
+        table: Table,
+        reading: Reading,
+        extra: Iterable[Column] = (),
+        ids: Collection[int] = (),
+    ) -> Binding:
+        """To the model's columns and `extra`. `ids` are positions that the user calls its own."""
         encoding, wanted = self.encoding, [*self.encoding.columns, *extra]
-        names = [column.name for column in wanted]
-        places = locate(table, names, encoding.original, encoding.by_name, self.target.name)
+        names, finder = [column.name for column in wanted], Finder(table.names, table.origin)
+        if table.has_header and (encoding.by_name or set(names) <= set(table.names)):
+            places = finder.all_named(names)
+        else:
+            places = by_position(
+                table, names, encoding.original, self.target.name, self.target.could_be, ids
+            )
         return Binding(
             table, places, wanted, reading._replace(missing=(*self.missing, *reading.missing))
         )
@@ -79,9 +102,15 @@ class Predictor:
             parsed, evaluate(Matrix(X), self.estimator.coef, self.estimator.intercept), unseen
         )
 
-    def run(self, table: Table, reading: Reading, finish: Callable[[Scored], Any]) -> Iterator[Any]:
-        """`finish` of each batch as it was read, on threads. Unseen values go to the table's notes."""
-        binding, unseen = self.bind(table, reading), Tallies()
+    def run(
+        self,
+        table: Table,
+        reading: Reading,
+        finish: Callable[[Scored], Any],
+        ids: Collection[int] = (),
+    ) -> Iterator[Any]:
+        """`finish` of each batch as it was read. Unseen values go to the table's notes."""
+        binding, unseen = self.bind(table, reading, ids=ids), Tallies()
 
         def work(batch: Batch) -> tuple[Any, Tallies]:
             scored = self.score(binding.parse(binding.select(batch)))

@@ -154,7 +154,7 @@ class LogisticModel(LinearClassifier):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, team: Team
     ) -> tuple[Source, Problem, dict[str, Any]]:
         """The checked rows, the problem to solve on them, and the attributes that describe them."""
-        fitted = {}
+        fitted: dict[str, Any] = {}
         if is_dask(X):
             X, fitted = labelled(X, y, sample_weight, offset)
         if isinstance(X, Labelled):

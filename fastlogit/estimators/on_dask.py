@@ -115,7 +115,7 @@ def _local(X: Any) -> Any:
 
 
 def _checked(part: tuple[Any, ...]) -> Any:
-    X, y, weight = (*part, None)[:3]
+    X, y, weight = part[0], part[1], part[2] if len(part) > 2 else None
     y = inputs.as_column(y, X.shape[0])
     if not len(y):
         return None

@@ -38,8 +38,8 @@ def record(estimator: Any) -> SavedEstimator:
 
 
 def plain_params(params: dict[str, Any]) -> dict[str, Any]:
-    """Those that a file can hold. A function or a splitter is left to its default, with a warning."""
-    plain = {}
+    """Those that a file can hold. A function or a splitter is left out, with a warning."""
+    plain: dict[str, Any] = {}
     for name, value in params.items():
         if isinstance(value, np.random.RandomState):
             plain[name] = {"RandomState": value.get_state(legacy=False)}

@@ -11,8 +11,9 @@ from fastlogit.estimators import table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.tables import preparation
 from fastlogit.tables.batch import Batch
-from fastlogit.tables.reading import HEAD_ROWS, Reading, frame_table
+from fastlogit.tables.reading import HEAD_ROWS, Reading
 from fastlogit.tables.schema import Roles, Schema
+from fastlogit.tables.sources import frame_table
 
 
 def fit_frame(
@@ -47,7 +48,7 @@ def fit_frame(
 
 def _head(partitions: Partitions, sizes: list[int]) -> Any:
     """The rows that a fit in memory would infer from: the only ones that travel."""
-    heads, wanted = [], HEAD_ROWS
+    heads, wanted = list[Any](), HEAD_ROWS
     for part, size in zip(partitions.parts, sizes, strict=True):
         if wanted > 0 and (size or not heads):
             heads.append(part.head(wanted))

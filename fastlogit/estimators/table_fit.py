@@ -60,8 +60,10 @@ def fit_table(
             )
         else:
             raise ValueError(
-                f"{type(estimator).__name__} needs about {for_rows / 2**20:,.0f} MB for these rows, which is more than there is. "
-                "Logistic regression with a given C works from disk, and so does `fastlogit stream`."
+                f"{type(estimator).__name__} needs about {for_rows / 2**20:,.0f} MB for these "
+                "rows, which is more than there is. "
+                "Logistic regression with a given C works from disk, and so does `fastlogit "
+                "stream`."
             )
         batches.__exit__()
         pa.default_memory_pool().release_unused()
@@ -105,7 +107,8 @@ def train(
     notes = notes + learned.notes
     if hasattr(estimator, "C_"):
         notes.append(
-            f"Cross-validation chose C = {float(max(estimator.C_) if estimator.use_legacy_attributes else estimator.C_):.4g}."
+            "Cross-validation chose C = "
+            f"{float(max(estimator.C_) if estimator.use_legacy_attributes else estimator.C_):.4g}."
         )
     return Predictor(
         encoding,
@@ -135,7 +138,8 @@ def _room(limit: float | None, needed: float) -> float:
     if spare < needed + LEAST_ROOM:
         lack = (needed + LEAST_ROOM - spare) / 2**20
         raise ValueError(
-            f"The fit needs at least {lack:,.0f} MB more memory than {'the limit' if limit else 'is free'}."
+            f"The fit needs at least {lack:,.0f} MB more memory than "
+            f"{'the limit' if limit else 'is free'}."
         )
     return spare - needed
 

@@ -1,8 +1,7 @@
-"""TableModel, and `fit`, which makes one."""
+"""TableModel."""
 
 import contextlib
 import dataclasses
-import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -20,28 +19,18 @@ from fastlogit.deploy.predictor import Predictor
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators import records, table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.logistic_cv import LogisticRegressionCV
 from fastlogit.estimators.on_dask import is_dask, lazily
-from fastlogit.estimators.sgd_classifier import SGDClassifier
 from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.kernels.language import Floats
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
-from fastlogit.streaming.run import run as run_stream
 from fastlogit.tables import target
 from fastlogit.tables.columns import NUMBER, Column
-from fastlogit.tables.reading import Reading, Table, frame_table, is_path, opened
+from fastlogit.tables.layout import Expected
+from fastlogit.tables.reading import Reading, Table
 from fastlogit.tables.schema import Choices, Roles
+from fastlogit.tables.sources import frame_table, is_path, opened
 
-ESTIMATORS: dict[str, Any] = {
-    "logistic": LogisticRegression,
-    "sgd": functools.partial(
-        SGDClassifier, loss="log_loss", learning_rate="adagrad", random_state=0
-    ),
-    "sgd-regressor": functools.partial(
-        SGDRegressor, learning_rate="adagrad", average=True, random_state=0
-    ),
-}
 WEIGHT = "(sample weight)"
 
 
@@ -53,6 +42,7 @@ class TableModel(BaseEstimator):
     1
     """
 
+    _scorer: RowScorer
     _allowed: ClassVar = {
         "estimator": allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator")
         | allow.NONE,
@@ -273,7 +263,7 @@ class TableModel(BaseEstimator):
         with (
             contextlib.nullcontext(frame_table(X, extra))
             if extra
-            else opened(X, self._reading(), roles.names()) as table
+            else opened(X, self._reading(), Expected(roles.names())) as table
         ):
             yield table, roles
 
@@ -285,48 +275,3 @@ class TableModel(BaseEstimator):
 
 def _as_column(values: Any) -> Any:
     return values if hasattr(values, "name") else np.ravel(values)
-
-
-def fit(
-    data: Any, target: str | int | None = None, estimator: Any = "logistic", **params: Any
-) -> TableModel:
-    """Fit a file or data frame. `params` are TableModel's, and then the estimator's.
-
-    `estimator` is "logistic", "sgd", "sgd-regressor" or an estimator. With `cv`, logistic
-    regression chooses C by cross-validation.
-    """
-    own = {name: params.pop(name) for name in TableModel._get_param_names() if name in params}
-    if isinstance(estimator, str):
-        if estimator not in ESTIMATORS:
-            raise ValueError(
-                f"estimator must be one of {', '.join(ESTIMATORS)}; got {estimator!r}."
-            )
-        if estimator == "logistic" and params.get("cv") is not None:
-            if "C" in params:
-                raise ValueError("Give either C, or cv to choose it.")
-            ratios = {"l1_ratios": [params.pop("l1_ratio")]} if "l1_ratio" in params else {}
-            estimator = LogisticRegressionCV(Cs=15, use_legacy_attributes=False, **ratios)
-        else:
-            estimator = ESTIMATORS[estimator]()
-    estimator = clone(estimator)
-    if "random_state" in own:
-        params["random_state"] = own["random_state"]
-    if unknown := sorted(params.keys() - estimator.get_params().keys()):
-        raise ValueError(f"{type(estimator).__name__} has no setting {', '.join(unknown)}.")
-    return TableModel(estimator.set_params(**params), target=target, **own).fit(data)
-
-
-def stream(
-    data: Any = None,
-    target: str | int | None = None,
-    *,
-    output: PathLike | None = None,
-    resume: bool = False,
-    **options: Any,
-) -> TableModel:
-    """Learn in one pass over files, standard input or frames. docs/large-data.md has the options.
-
-    With `output`, the model is saved there, and checkpoints beside it for `resume`.
-    """
-    options |= {} if target is None else {"target": target}
-    return TableModel.around(run_stream(data, options, output, resume), {})

@@ -44,10 +44,10 @@ def read(path: PathLike, records: Records, build: Callable[[Any], Result]) -> Re
         if file.read(2) != b"PK":
             raise ValueError(f"{name} is not a fastlogit model file.")
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            with zipfile.ZipFile(file) as archive:
                 sizes = {
                     each.filename.removesuffix(".npy"): each.file_size
-                    for each in archive.zip.infolist()
+                    for each in archive.infolist()
                 }
                 problem = _too_large(sizes)
                 if not problem and not fits_in_memory(sum(sizes.values())):
@@ -60,7 +60,7 @@ def read(path: PathLike, records: Records, build: Callable[[Any], Result]) -> Re
                 if not problem and header.get("format") != FORMAT:
                     problem = "is damaged, or is not a fastlogit model file"
                 elif not problem and header["version"] > VERSION:
-                    problem = f"has format version {header['version']}, newer than the {VERSION} that this fastlogit reads: upgrade fastlogit"
+                    problem = f"has the newer format {header['version']}: upgrade fastlogit"
                 if not problem:
                     return build(_decode(header["content"], archive, records))
         except _DAMAGE as error:
@@ -77,12 +77,13 @@ _DAMAGE = (
 def _too_large(sizes: Mapping[str, int]) -> str:
     if sum(sizes.values()) <= LARGEST_FILE and sizes.get("header", 0) <= LARGEST_HEADER:
         return ""
-    return f"is too large: the limits are {LARGEST_FILE >> 30} GB in all, and {LARGEST_HEADER >> 20} MB of names and settings"
+    limits = f"{LARGEST_FILE >> 30} GB in all, and {LARGEST_HEADER >> 20} MB of names and settings"
+    return f"is too large: the limits are {limits}"
 
 
 def _member(archive: Any, name: str) -> Any:
     """Read whole before it is parsed, since only then does zipfile compare the checksum."""
-    return np.load(io.BytesIO(archive.zip.read(f"{name}.npy")), allow_pickle=False)
+    return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
 
 def _encode(value: Any, arrays: dict[str, Any], names: Mapping[type, str]) -> Any:
@@ -101,11 +102,7 @@ def _encode(value: Any, arrays: dict[str, Any], names: Mapping[type, str]) -> An
     if isinstance(value, float):
         return value if math.isfinite(value) else {"float": repr(value)}
     if type(value) in names:
-        fields = (
-            value._fields
-            if isinstance(value, tuple)
-            else [f.name for f in dataclasses.fields(value)]
-        )
+        fields = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
         return {
             "record": [
                 names[type(value)],

@@ -165,13 +165,9 @@ class ValueMeter:
     def add(self, target: Floats, predicted: Floats, *_: Any) -> None:
         self.origin = float(target[0]) if self.origin is None else self.origin
         errors, shifted = predicted - target, target - self.origin
-        self.sums += [
-            len(target),
-            errors @ errors,
-            np.abs(errors).sum(),
-            shifted.sum(),
-            shifted @ shifted,
-        ]
+        self.sums += np.sum(
+            [np.ones(len(target)), errors**2, abs(errors), shifted, shifted**2], axis=1
+        )
 
     def result(self) -> Evaluation:
         n_rows, squares, absolutes, total, spread = self.sums.tolist()

@@ -116,7 +116,7 @@ class Summary:
                 strict=True,
             )
         )
-        names = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
+        names: tuple[str, ...] = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
         names = names if self.is_log_odds else names[:1]
         values = np.stack([np.atleast_2d(getattr(self, name)) for name in names], axis=2)
         for label, rows in zip(self.classes, values, strict=True):

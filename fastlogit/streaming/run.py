@@ -23,8 +23,10 @@ from fastlogit.streaming.start import Learning, untrained
 from fastlogit.tables import target
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.columns import NUMBER, Column
-from fastlogit.tables.reading import Position, Reading, Table, is_path, opened
+from fastlogit.tables.layout import Expected
+from fastlogit.tables.reading import Position, Reading, Table
 from fastlogit.tables.schema import ADVICE, Roles
+from fastlogit.tables.sources import is_path, opened
 from fastlogit.tables.tallies import Tallies
 from fastlogit.training.sgd.online import OnlineLearner
 from fastlogit.training.sgd.state import SGDState
@@ -66,7 +68,9 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     options = {
         name: list(value) if isinstance(value, tuple) else value for name, value in options.items()
     }
-    sources = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+    sources: list[Any] = (
+        [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+    )
     stream = (
         _resumed(output, sources, options)
         if resume
@@ -77,7 +81,7 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
         raise ValueError("Name the data to read.")
     for source in sources[stream.progress.source :]:
         if is_path(source) and source != "-":
-            os.stat(source)  # now, and not after hours on the files before it
+            os.stat(str(source))  # now, and not after hours on the files before it
     with _bar(verbose, stream) as tick:
         for number in range(stream.progress.source, len(sources)):
             stream.read(number, sources[number], tick)
@@ -89,6 +93,10 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     return predictor
 
 
+def _own(kind: Any, options: dict[str, Any]) -> Any:
+    return kind(**{name: value for name, value in options.items() if name in kind._fields})
+
+
 def _name(source: Any) -> str | None:
     return None if not is_path(source) else "-" if source == "-" else os.path.abspath(source)
 
@@ -98,7 +106,8 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
         raise ValueError("To resume, name the model that the stream was to write.")
     if not os.path.exists(checkpoint_of(output)):
         raise ValueError(
-            f"There is no {checkpoint_of(output)} to resume from: the stream finished, or never began."
+            f"There is no {checkpoint_of(output)} to resume from: the stream finished, or never "
+            "began."
         )
     stream = files.read(
         checkpoint_of(output),
@@ -111,11 +120,13 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
         if name != "checkpoint_every" and earlier.get(name) != value
     ]:
         raise ValueError(
-            f"A stream resumes with the settings that it began with, but {', '.join(changed)} would change."
+            f"A stream resumes with the settings that it began with, but {', '.join(changed)} "
+            "would change."
         )
     if sources and len(sources) != len(stream.progress.sources):
         raise ValueError(
-            f"The stream began with {counted(len(stream.progress.sources), 'source')} of data, not {len(sources)}."
+            f"The stream began with {counted(len(stream.progress.sources), 'source')} of data, not "
+            f"{len(sources)}."
         )
     stream.progress.options |= options
     return stream
@@ -126,12 +137,9 @@ class Stream:
         self, progress: Progress, output: PathLike | None, predictor: Predictor | None = None
     ) -> None:
         self.progress, self.output = progress, output
-        self.roles, reading, self.settings = (
-            kind(
-                **{name: value for name, value in progress.options.items() if name in kind._fields}
-            )
-            for kind in (Roles, Reading, Learning)
-        )
+        self.roles: Roles = _own(Roles, progress.options)
+        self.settings: Learning = _own(Learning, progress.options)
+        reading: Reading = _own(Reading, progress.options)
         self.reading = reading._replace(missing=tuple(map(str, np.atleast_1d(reading.missing))))
         self.n_rows, self.saved_at = 0, time.monotonic()
         self.is_begun = predictor is not None
@@ -149,7 +157,7 @@ class Stream:
         start = Position(*progress.position) if number == progress.source else Position()
         is_first = number == 0
         with (
-            opened(source, self.reading, self.roles.names())
+            opened(source, self.reading, Expected(self.roles.names()))
             if is_first
             else self.predictor.open(source, self.reading) as table
         ):
@@ -180,7 +188,7 @@ class Stream:
         binding = predictor.bind(table, self.reading, [*extra, predictor.target.column])
         binding.advice = ADVICE
 
-        def encode(batch: Batch) -> tuple[Any, Floats, Floats, Tallies]:
+        def encode(batch: Batch) -> tuple[Any, Floats, Any, Tallies]:
             batch = target.usable(batch, binding, predictor.target.name, predictor.weight)
             labels = predictor.target.encode(batch, ". List them all in --classes")
             if not len(labels):
@@ -253,7 +261,8 @@ class Stream:
             )
         if progress.n_changes < MIXED * self.n_rows * figures["constant_log_loss"] - 1:
             warnings.warn(
-                "The rows are sorted by label, so one pass has learned little but the last class. Shuffle them, or use fit.",
+                "The rows are sorted by label, so one pass has learned little but the last class. "
+                "Shuffle them, or use fit.",
                 stacklevel=4,
             )
         return predictor

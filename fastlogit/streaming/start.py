@@ -12,14 +12,13 @@ from fastlogit.tables import cells, kinds, learning
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
 from fastlogit.tables.encoding import Encoding
-from fastlogit.tables.features import CYCLES, Cycle, Feature, Hashed, Indexed
+from fastlogit.tables.features import CYCLES, YES_OR_NO, Cycle, Feature, Hashed, Indexed
 from fastlogit.tables.reading import Reading, Table
 from fastlogit.tables.schema import Roles, Schema
 from fastlogit.tables.tallies import Counts, Moments
 from fastlogit.tables.target import Target
 
 MOST_BITS = 30
-PAIRS = [("0", "1"), ("false", "true"), ("no", "yes")]  # of which either label implies the other
 
 
 class Learning(NamedTuple):
@@ -54,7 +53,10 @@ class Learning(NamedTuple):
 
 
 def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) -> Predictor:
-    params, schema = settings.sgd_params(), Schema(table, roles, reading, classifies=True)
+    params, schema = (
+        settings.sgd_params(),
+        Schema(table, roles, reading, classifies=True, can_look_again=False),
+    )
     head, notes = schema.parse(table.head), list[str]()
     goal = _target(schema, head, settings.classes, notes)
     features = [
@@ -71,7 +73,8 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) 
     n_models = 1 if len(goal.classes) == 2 else len(goal.classes)
     if not fits_in_memory(n_bytes := 8 * 7 * n_models * encoding.width):
         raise ValueError(
-            f"{settings.bits} bits for {len(goal.classes)} classes need {n_bytes / 2**30:,.1f} GB, which is more than is free."
+            f"{settings.bits} bits for {len(goal.classes)} classes need {n_bytes / 2**30:,.1f} GB, "
+            "which is more than is free."
         )
     fitted = {
         "coef_": np.zeros((n_models, encoding.width)),
@@ -84,7 +87,8 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) 
     notes += schema.describe({column.name for column in wanted})
     if empty := [name for name, kind in schema.kinds.items() if kind == kinds.EMPTY]:
         notes.append(
-            f"Taken as categories, being empty in the first {counted(head.n_rows, 'row')}: {', '.join(empty)}. Name any numbers among them in --numeric."
+            f"Taken as categories, being empty in the first {counted(head.n_rows, 'row')}: "
+            f"{', '.join(empty)}. Name any numbers among them in --numeric."
         )
     return Predictor(
         encoding,
@@ -105,10 +109,11 @@ def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Targ
     spellings = Counts.of(name, head.columns[name]).as_dict()
     levels = {cells.level(text) for text in spellings}
     if len(levels) < 2:
-        pairs = [pair for pair in [*PAIRS, ("-1", "1")] if levels <= set(pair)]
+        pairs = [pair for pair in [*YES_OR_NO, ("-1", "1")] if levels <= set(pair)]
         if len(pairs) != 1:
             raise ValueError(
-                f"The first {counted(head.n_rows, 'row')} show only one class of {name!r}: list them all in --classes."
+                f"The first {counted(head.n_rows, 'row')} show only one class of {name!r}: list "
+                "them all in --classes."
             )
         spellings |= dict.fromkeys(set(pairs[0]) - levels, 1)
     return Target.learn(name, spellings, schema.target_type, notes)

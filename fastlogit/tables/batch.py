@@ -1,8 +1,11 @@
 """Some rows of a table."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+
+from fastlogit.data.blocks import Summary
 
 
 class Batch(NamedTuple):
@@ -32,3 +35,9 @@ class Batch(NamedTuple):
         return ValueError(
             f"{self.origin}, row {self.rows[position]}, column {column!r}: {problem}."
         )
+
+
+class Batches(Protocol):
+    """Parsed batches, wherever they are kept."""
+
+    def sum(self, function: Callable[..., Summary], *args: Any) -> Summary: ...

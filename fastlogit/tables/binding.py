@@ -2,7 +2,8 @@
 
 import fnmatch
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
 from fastlogit.data.wording import listed
 from fastlogit.tables import columns, kinds
@@ -56,35 +57,45 @@ class Finder:
                 positions += self.all_chosen(str(choice).split(","))
                 continue
             matches = [] if is_name else fnmatch.filter(self.names, str(choice))
-            positions += [self.chosen(each) for each in matches or [choice]]
+            positions += map(self.chosen, matches) if matches else [self.chosen(choice)]
         return positions
 
     def lacks(self, names: list[str]) -> ValueError:
         return ValueError(
-            f"{self.origin} has no column {listed(names)}. It has {len(self.names):,}: {listed(self.names, 20)}."
+            f"{self.origin} has no column {listed(names)}. It has {len(self.names):,}: "
+            f"{listed(self.names, 20)}."
         )
 
 
-def locate(
-    table: Table, wanted: Sequence[str], original: Sequence[str], by_name: bool, target: str
+def by_position(
+    table: Table,
+    wanted: Sequence[str],
+    original: Sequence[str],
+    target: str,
+    is_target: Callable[[Any], bool],
+    extras: Collection[int],
 ) -> dict[str, int]:
-    """Where the wanted ones of a model's `original` columns are in another table."""
-    finder = Finder(table.names, table.origin)
-    if table.has_header and (by_name or all(finder.find(name) is not None for name in wanted)):
-        return finder.all_named(wanted)
-    width = len(table.names)
-    is_last_empty = table.head.columns[width - 1].null_count == table.head.n_rows
+    """Where the wanted ones of a model's `original` columns are, in a table without their names.
+
+    The table may lack the target, and have an unnamed index, an empty last column or `extras`.
+    """
+    head, every = table.head, range(len(table.names))
+    empty = {j for j in every[-1:] if head.columns[j].null_count == head.n_rows}
+    index = {0} if table.has_header and table.given_names[0] in ("", "row.names") else set()
     layouts = [original, [name for name in original if name != target]]
-    for names, size in itertools.product(layouts, [width, width - is_last_empty]):
-        if len(names) == size and set(wanted) <= set(names):
-            order = {name: position for position, name in enumerate(names)}
-            return {name: order[name] for name in wanted}
-    counts = f"{len(original)}" + (
-        f", or {len(original) - 1} without the target"
-        * (target in original and target not in wanted)
-    )
+    for left_out, names in itertools.product(
+        [index, index | empty, index | {*extras}, index | empty | {*extras}], layouts
+    ):
+        positions = [j for j in every if j not in left_out]
+        if len(names) == len(positions) and set(wanted) <= set(names):
+            places = dict(zip(names, positions, strict=True))
+            if target in wanted or target not in places or is_target(head.columns[places[target]]):
+                return {name: places[name] for name in wanted}
+    options = f"{len(original)} with the target as number {original.index(target) + 1}"
+    options += "" if target in wanted else f", or {len(original) - 1} without it and any --id"
     raise ValueError(
-        f"{table.origin} has {len(table.names)} columns. Without names to match them by, it needs the model's {counts}."
+        f"{table.origin} has {len(table.names)} columns. Without names to match them by, it needs "
+        f"the model's {options}."
     )
 
 
@@ -100,6 +111,8 @@ class Binding:
         advice: str = "",
     ) -> None:
         self.places, self.missing, self.advice = places, reading.missing, advice
+        if table.delimiter == ",":  # a decimal comma is then unlikely, whatever training had
+            wanted = [c._replace(decimal=None) if c.decimal == "," else c for c in wanted]
         self.columns = kinds.spelled(wanted, self.select(table.head), reading)
 
     def select(self, batch: Batch) -> Batch:

@@ -76,7 +76,7 @@ def number(text: str, decimal: str | None = None) -> float:
     if is_gap(text):
         return math.nan
     readings = _readings(text)
-    if len(set(readings.values())) > 1 and decimal is None and "," in text:
+    if decimal is None and "," in text and is_ambiguous(text):
         raise AmbiguousError("could have a decimal comma or a thousands comma: set --decimal")
     if decimal != "," and "," not in text:  # 10.0.100.200 is no number unless commas are decimal
         readings.pop(",", None)
@@ -154,6 +154,10 @@ def _date_parts(text: str) -> dict[str, str]:
     text = tidy(text).casefold()
     matches = (pattern.fullmatch(text) for pattern in _DATES if len(text) < 80)
     return next((match.groupdict("") for match in matches if match), {})
+
+
+def is_ambiguous(text: str) -> bool:
+    return len(set(_readings(text).values())) > 1
 
 
 def is_number(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Whole columns to numbers, dates or coded levels. Arrow reads plain cells, and `cells` the rest."""
+"""Whole columns to numbers, dates or coded levels. Arrow reads plain cells, `cells` the rest."""
 
 import contextlib
 from collections.abc import Iterable
@@ -66,6 +66,11 @@ def as_strings(array: Any, name: str) -> Any:
     """With an empty string for each gap."""
     try:
         strings = array.cast(pa.string())
+        if pa.types.is_floating(array.type):  # codes become floats as soon as one is missing
+            values = _floats(array)
+            is_whole = (np.abs(values) < 2**63) & (values == np.floor(values))
+            whole = pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(pa.string())
+            strings = pc.if_else(is_whole, whole, strings)
     except pa.ArrowException:
         raise ValueError(
             f"Column {name!r} holds {array.type}, which cannot be used: drop it."

@@ -89,6 +89,7 @@ class Encoding:
 
 def unseen_notes(unseen: Tallies) -> list[str]:
     return [
-        f"{name} has {counted(new.count, 'value')} not seen in training, such as {shown(new.example)}."
+        f"{name} has {counted(new.count, 'value')} not seen in training, such as "
+        f"{shown(new.example)}."
         for name, new in unseen.items()
     ]

@@ -18,6 +18,7 @@ from fastlogit.tables.tallies import Tallies
 
 DAY = 86_400
 MOST_SPELLINGS = 10_000  # to remember, beyond two for each level
+YES_OR_NO = [("0", "1"), ("false", "true"), ("no", "yes")]
 NONE = -1  # the column of what adds nothing to the score
 # Each cycle's names. The calendar module's would follow the locale.
 CYCLES = {
@@ -144,7 +145,14 @@ class Category(Feature):
 
     @functools.cached_property
     def _known(self) -> dict[str, int]:
-        """`places`; and where case is kept, any case of a level that has no namesake."""
+        """`places`, and other spellings: of yes and no, and any case of a twinless level."""
+        for pair in YES_OR_NO:
+            if self.places.keys() - {""} == set(pair):
+                return {
+                    word: self.places[own]
+                    for words in YES_OR_NO
+                    for word, own in zip(words, pair, strict=True)
+                } | self.places
         if not self.keeps_case:
             return self.places
         groups: dict[str, list[int]] = {}

@@ -19,7 +19,7 @@ MOST_EXAMINED = 1000  # distinct cells of a column
 FEWEST_IDENTIFIED = 20  # rows, before being all different means anything
 FEWEST_WORDS = 2.5  # in an average cell of free text
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$")
-_ID_LIKE_NAME = re.compile(r"(?i)^(index|row(.?names?|.?number)?|unnamed: 0|#|no\.?|key)$|id$")
+_ID_LIKE_NAME = re.compile(r"(?i)^(index|row(.?names?|.?number)?|unnamed: 0|#|no\.?|key)$")
 _FRACTION = re.compile(r"^\W*\d+[.,]\d+\s*$")  # which a measurement has, and a code does not
 _SLOPPY_CODES = set("mfynt")
 
@@ -81,7 +81,8 @@ def _numeric_kind(name: str, values: Any) -> str:
     counts_rows = len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all()
     if counts_rows and (len(values) >= 5 * FEWEST_IDENTIFIED or not name):
         return IDENTIFIER
-    if _ID_NAME.search(name) or _ID_LIKE_NAME.search(name) or not name:
+    is_serial = name.lower().endswith("id") and np.ptp(values) < 1.5 * len(values)
+    if _ID_NAME.search(name) or _ID_LIKE_NAME.search(name) or is_serial or not name:
         is_unique = len(np.unique(values)) >= 0.999 * len(values) and len(values) > 2
         if is_unique and (name or len(values) >= 25 * FEWEST_IDENTIFIED):
             return IDENTIFIER
@@ -152,7 +153,7 @@ def _holds_comma(array: Any) -> bool:
     return pa.types.is_string(array.type) and b"," in bytes(array.buffers()[2] or b"")
 
 
-def case_matters(counts: Mapping[str, int]) -> bool:
+def case_matters(counts: Mapping[str, Any]) -> bool:
     """Whether spellings that differ only in case look like distinct codes, and not like slips."""
     groups = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     for text, count in counts.items():

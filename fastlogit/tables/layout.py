@@ -1,34 +1,29 @@
-"""Works out from its first lines how a text file is laid out."""
+"""Works out where in a text file the table starts, and whether with a header."""
 
 import collections
-import csv
-import io
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 from fastlogit.tables import cells
+from fastlogit.tables.dialect import Dialect, find_dialect, sample_of, usual_width
 
-DELIMITERS = "\t;|, "  # of two that split as evenly, the earlier is less likely to be in a cell
-SAMPLE_ROWS = 200
-SAMPLE_CHARACTERS = 1 << 16
 MOST_TITLE_ROWS = 40
-_LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*")
+_YEAR = re.compile(r"(19|20)\d\d")
+
+Row = list[str]
 
 
-class Dialect(NamedTuple):
-    delimiter: str
-    quotes: bool
-    is_padded: bool = False  # by runs of spaces, or spaces before quotes
+class Expected(NamedTuple):
+    """What the user's options or a model tell of a file."""
 
-    def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        if self.delimiter == " ":
-            lines = (line.strip(" \t\r\n").replace("\t", " ") + "\n" for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        return csv.reader(
-            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict
-        )
+    names: Collection[str] = ()  # a row that holds some is likely the header
+    header: bool = True  # where nothing shows whether there is one
+    lone_name: str | None = None  # of a model's only column
+    is_lone_text: bool = False
+    totals: bool = True  # False if "Total" is a level
+    gap_rows: bool = False  # whether a row of a few empty cells is to be kept
 
 
 class Layout(NamedTuple):
@@ -40,166 +35,122 @@ class Layout(NamedTuple):
     titles: list[str]
 
 
-def lines_of(text: str) -> list[str]:
-    return io.StringIO(text, newline="").readlines()
-
-
-def is_libsvm(text: str) -> bool:
-    lines = [line.partition("#")[0].strip() for line in text[:SAMPLE_CHARACTERS].splitlines()]
-    lines = [line for line in lines[: -1 if len(text) > SAMPLE_CHARACTERS else None] if line]
-    lines = lines[:20] or [" ".join(text[:SAMPLE_CHARACTERS].split()[:20])]
-    return ":" in "".join(lines) and all(map(_LIBSVM_LINE.fullmatch, lines))
-
-
-def find_layout(text: str, header: bool | None, known_names: Collection[str]) -> Layout:
-    """`text` is whole lines. A row that holds one of `known_names` is likely the header."""
-    lines = lines_of(text)
-    n_long = sum(
-        total < SAMPLE_CHARACTERS for total in itertools.accumulate(map(len, lines[:SAMPLE_ROWS]))
-    )
-    n_sampled = max(n_long, 12)
-    dialect = _dialect(lines[:n_sampled], lines, text)
-    counter = iter(lines)
-    rows, ends = [], [0]
-    for record in itertools.islice(dialect.records(counter), n_sampled + MOST_TITLE_ROWS):
+def find_layout(lines: list[str], header: bool | None, expected: Expected) -> Layout:
+    dialect = find_dialect(lines, expected.lone_name, expected.is_lone_text)
+    reader: Any = dialect.records(lines)
+    rows, ends = list[Row](), [0]
+    for record in itertools.islice(reader, len(sample_of(lines)) + MOST_TITLE_ROWS):
         rows.append([cells.tidy(cell) for cell in record])
-        ends.append(len(lines) - counter.__length_hint__())  # type: ignore[attr-defined]
+        ends.append(reader.line_num)
     if not any(map(any, rows)):
         raise ValueError("is empty")
-    width = _usual_width(rows)[0]
-    top, has_header = _top_row(rows, width, header, {cells.name_key(name) for name in known_names})
-    names = rows[top] if has_header else [""] * width
-    if len(names) < width:  # R leaves its row names unnamed; others end rows with a delimiter
-        is_last_used = any(row[-1] for row in rows if len(row) == width)
-        names = ["row.names", *names] if is_last_used else [*names, ""]
-    titles = [" ".join(filter(None, row)) for row in rows[:top] if any(row)]
-    return Layout(
-        dialect, names[:width], has_header, top + has_header, ends[top + has_header], titles
-    )
-
-
-def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
-    """The commonest number of cells, later rows counting for more than titles; and its share."""
-    votes = collections.Counter[int]()
-    for position, row in enumerate(filter(any, rows)):
-        votes[len(row)] += 1 + min(position, 10)
-    width, count = (votes.most_common(1) or [(1, 0)])[0]
-    return width, count / max(1, votes.total())
-
-
-def _dialect(sample: list[str], lines: list[str], text: str) -> Dialect:
-    def evenness(dialect: Dialect) -> float:
-        try:
-            width, share = _usual_width(list(dialect.records(sample)))
-        except csv.Error:
-            return 0.0
-        return share if width > 1 else 0.0
-
-    scores = {
-        delimiter: max(evenness(Dialect(delimiter, quotes)) for quotes in (True, False))
-        for delimiter in DELIMITERS
-    }
-    if scores[" "] < 1 or sorted(scores.values())[-2] == 1:  # spaces must split best of all
-        scores[" "] *= 0.7
-    else:
-        scores[" "] = 2
-    best = max(scores.values())
-    delimiter = next(mark for mark in DELIMITERS if scores[mark] >= 0.9 * best)
-    quoted, bare = (Dialect(delimiter, quotes) for quotes in (True, False))
-    if best < 0.5:  # a single column
-        delimiter = "\x1f"
-    elif delimiter == "\t" and '"' not in text:
-        return bare  # tab-separated text seldom quotes, so any later quote is likely a stray
-    elif '"' in text and not _quotes_pair_up(quoted, lines) and evenness(bare) >= evenness(quoted):
-        return bare
-    is_padded = delimiter == " " or re.search(re.escape(delimiter) + ' +"', "".join(sample))
-    return Dialect(delimiter, True, bool(is_padded))
-
-
-def _quotes_pair_up(dialect: Dialect, lines: list[str]) -> bool:
-    padding = re.compile(f'" +(?=[{dialect.delimiter}\r\n])')
-    try:
-        collections.deque(dialect.records((padding.sub('"', line) for line in lines), True), 0)
-    except csv.Error:
-        return False
-    return True
-
-
-def _top_row(
-    rows: list[list[str]], width: int, header: bool | None, known: set[str]
-) -> tuple[int, bool]:
-    """Where the table starts, and whether with a header."""
-    whole = [k for k, row in enumerate(rows) if len(row) == width and any(row)]
-    n_used = sum(map(any, zip(*(rows[k] for k in whole), strict=True)))
-    tops = [
-        k
-        for k, row in enumerate(rows[:MOST_TITLE_ROWS])
-        if abs(len(row) - width) <= 1
-        and not any(row[width:])
-        and sum(map(bool, row)) >= max(min(2, n_used), 0.6 * n_used) - (row[:1] == [""])
-        and any(row)
-    ]
-
-    def votes(k: int) -> tuple[int, int]:
-        row = [""] * (width - len(rows[k])) + rows[k]
-        return _votes(row, [rows[later] for later in whole if later > k][:40])
-
+    grid = _Grid(rows)
+    top = None
     if header is not False:
-        matches = {
-            k: len(known & {cells.name_key(cell) for cell in rows[k] if not cell.isdigit()})
-            for k in tops
-        }
-        if any(matches.values()):
-            named = max(tops, key=matches.__getitem__)
-            if named <= whole[0] or votes(named)[0] >= max(1, votes(named)[1]):
-                return named, True
-        for k in tops:
-            if (
-                rows[k][-width + 1 :] in ([*map(str, range(j, j + width - 1))] for j in (0, 1))
-                and width > 4
-                and rows[k][0] in ("", "0")
-            ):
-                return k, True  # how pandas names columns that have no names
-            for_header, for_data = votes(k)
-            is_short = len(rows[k]) < width
-            if is_short and (k + 1 not in whole or votes(k + 1)[0] > votes(k + 1)[1]):
+        top = grid.named_row(expected.names)
+        top = grid.header_row(header, expected.header) if top is None else top
+    names = [""] * grid.width if top is None else grid.names_in(top)
+    start = grid.first_data_row() if top is None else top
+    titles = [" ".join(filter(None, row)) for row in rows[:start] if any(row)]
+    n_skipped = start + (top is not None)
+    return Layout(dialect, names, top is not None, n_skipped, ends[n_skipped], titles)
+
+
+class _Grid:
+    """A file's first rows."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows, self.width = rows, usual_width(rows)[0]
+        self.whole = [k for k, row in enumerate(rows) if len(row) == self.width and any(row)]
+        self.n_used = sum(map(any, zip(*(rows[k] for k in self.whole), strict=True)))
+        fewest = max(min(2, self.n_used), 0.6 * self.n_used)
+        self.candidates = [
+            k
+            for k, row in enumerate(rows[:MOST_TITLE_ROWS])
+            if any(row) and sum(map(bool, row)) + (not row[0]) >= fewest
+        ]
+
+    def below(self, k: int) -> list[Row]:
+        return [self.rows[later] for later in self.whole if later > k][:40]
+
+    def named_row(self, names: Collection[str]) -> int | None:
+        known = {cells.name_key(name) for name in names if not name.isdigit()}
+        matches = {k: len(known & {*map(cells.name_key, self.rows[k])}) for k in self.candidates}
+        if not any(matches.values()):
+            return None
+        best = max(matches, key=matches.__getitem__)
+        for_header, for_data = self.votes(best)
+        return best if best <= self.whole[0] or for_header >= max(1, for_data) else None
+
+    def header_row(self, is_told: bool | None, is_usual: bool) -> int | None:
+        for k in self.candidates:
+            row = self.rows[k]
+            is_short = len(row) == self.width - 1
+            if is_short and (k + 1 not in self.whole or self.looks_like_header(k + 1)):
                 continue
-            if header or for_header >= max(1, for_data) or not (for_data or is_short):
-                return k, True
+            if len(row) < self.width - 1 or any(row[self.width :]):
+                continue
+            if is_told or self.counts_columns(k):
+                return k
+            for_header, for_data = self.votes(k, trusts_levels=is_usual)
+            is_unknown = not (for_header or for_data or is_short or all(map(cells.is_gap, row)))
+            if for_header >= max(1, for_data) or (is_unknown and is_usual):
+                return k
             if not is_short:
                 break
-    # A title that a spreadsheet padded with delimiters is one cell of words.
-    firsts = collections.Counter(rows[k][0] for k in whole)
-    data = (
-        k
-        for k in whole
-        if n_used < 2 or any(rows[k][1:]) or _is_value(rows[k][0]) or firsts[rows[k][0]] > 1
-    )
-    return next(data, whole[0]), False
+        return None
+
+    def looks_like_header(self, k: int) -> bool:
+        for_header, for_data = self.votes(k)
+        return for_header > for_data
+
+    def counts_columns(self, k: int) -> bool:
+        """0, 1, 2 and so on are how pandas names columns that have no names."""
+        names = self.rows[k][not self.rows[k][0] :]
+        is_unlike = len(names) > 4 or any("." in cell for row in self.below(k) for cell in row)
+        return len(names) > 1 and is_unlike and names == [*map(str, range(len(names)))]
+
+    def names_in(self, k: int) -> list[str]:
+        names, below = self.rows[k], self.below(k)
+        if len(names) == self.width - 1 and below:
+            if not any(row[-1] for row in below):  # the rows end in a delimiter
+                return [*names, ""]
+            if len({row[0] for row in below}) == len(below) > 2:  # R leaves its row names unnamed
+                return ["row.names", *names]
+        return names if any(names[self.width :]) else names[: self.width]
+
+    def first_data_row(self) -> int:
+        """A title that a spreadsheet padded with delimiters is one cell of words."""
+        firsts = collections.Counter(self.rows[k][0] for k in self.whole)
+        for k in self.whole:
+            first, *rest = self.rows[k]
+            if self.n_used < 2 or any(rest) or _is_value(first) or firsts[first] > 1:
+                return k
+        return self.whole[0]
+
+    def votes(self, k: int, trusts_levels: bool = True) -> tuple[int, int]:
+        """How many cells look like the names of their columns, and how many like their values."""
+        row = [""] * (self.width - len(self.rows[k])) + self.rows[k]
+        if not (below := self.below(k)):
+            return 0, sum(map(_is_value, row))
+        pairs = zip(row[:60], zip(*below, strict=True), strict=False)
+        votes = [_vote(cell, column, trusts_levels) for cell, column in pairs]
+        return sum(vote for vote in votes if vote > 0), -sum(vote for vote in votes if vote < 0)
 
 
-def _votes(row: list[str], below: list[list[str]]) -> tuple[int, int]:
-    """How many cells look like the names of their columns, and how many like their values."""
-    if not below:
-        n_numbers = sum(map(cells.is_number, row))
-        return len(row) * (not n_numbers), n_numbers
-    for_header = for_data = 0
-    for cell, column in zip(row[:60], zip(*below, strict=True), strict=False):
-        values = [value for value in column if not cells.is_gap(value)]
-        if cells.is_gap(cell) or not values:
-            continue
-        if 2 * sum(map(_is_value, values[:12])) > len(values[:12]):
-            is_name = not _is_value(cell)
-        elif len(cell) > 60 and 4 * max(map(len, values)) > len(cell):
-            for_data, is_name = for_data + 1, False
-        elif cell.casefold() in map(str.casefold, values):
-            is_name = False
-        elif 8 * len(set(values)) <= len(values) and len(set(values)) > 1:
-            is_name = True
-        else:
-            continue
-        for_header, for_data = for_header + is_name, for_data + (not is_name)
-    return for_header, for_data
+def _vote(cell: str, column: tuple[str, ...], trusts_levels: bool) -> int:
+    """Positive if the cell looks like the column's name, negative if like one of its values."""
+    values = [value for value in column if not cells.is_gap(value)]
+    if cells.is_gap(cell) or not values:
+        return 0
+    if 2 * sum(map(_is_value, values[:12])) > len(values[:12]):
+        is_year_above_others = _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, values))
+        return 0 if is_year_above_others else -1 if _is_value(cell) else 1
+    if len(cell) > 60 and 4 * max(map(len, values)) > len(cell):
+        return -2
+    if cell.casefold() in map(str.casefold, values):
+        return -1
+    return int(trusts_levels and 1 < len(set(values)) <= len(values) / 8)
 
 
 def _is_value(cell: str) -> bool:

@@ -92,7 +92,8 @@ class Learner:
             MOST_PRODUCTS, len(numbers)
         ) or degree > 20:
             raise ValueError(
-                f"Degree {degree} on {len(numbers)} numbers makes {count:,} terms; the limits are degree 20 and {MOST_PRODUCTS:,} terms."
+                f"Degree {degree} on {len(numbers)} numbers makes {count:,} terms; the limits are "
+                f"degree 20 and {MOST_PRODUCTS:,} terms."
             )
         products: list[Feature] = []
         for order in range(2, degree + 1):
@@ -101,7 +102,7 @@ class Learner:
                 name = " ".join(
                     f"({f.column} {-f.mean:+.6g})" + f"^{k}" * (k > 1) for f, k in powers
                 )
-                # The root mean square, were the numbers independent and normal: E z^2k = (2k - 1)!!.
+                # The root mean square, for independent normal numbers: E z^2k = (2k - 1)!!.
                 scale = math.prod(
                     f.scale**k * math.prod(range(1, 2 * k, 2)) ** 0.5 for f, k in powers
                 )

@@ -25,7 +25,7 @@ class Csr(NamedTuple):
 
 def joined(parts: Placed, n_rows: int) -> Entries:
     """The parts side by side, without negative or repeated columns."""
-    layout, whole = np.full((len(parts), 4), -1), []
+    layout, whole = np.full((len(parts), 4), -1), list[Any]()
     layout[:, 0] = [first_column for first_column, _ in parts]
     for field in range(3):
         given = {k: part[field] for k, (_, part) in enumerate(parts) if part[field] is not ABSENT}

@@ -1,32 +1,23 @@
 """From a table to parsed batches, and from those to an encoding."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from fastlogit.data.blocks import Summary
 from fastlogit.data.store import Store
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted, listed, shown
-from fastlogit.tables import cells, kinds, learning, target
-from fastlogit.tables.batch import Batch
+from fastlogit.tables import late, learning, target
+from fastlogit.tables.batch import Batch, Batches
 from fastlogit.tables.columns import CATEGORY
 from fastlogit.tables.encoding import Encoding
-from fastlogit.tables.reading import HEAD_ROWS, Table
+from fastlogit.tables.reading import Table
 from fastlogit.tables.schema import Schema
 from fastlogit.tables.tallies import Counts, Tallies
 from fastlogit.tables.target import Target
 
 GOLDEN = (5**0.5 - 1) / 2
-
-
-class Batches(Protocol):
-    """Parsed batches, wherever they are kept."""
-
-    def sum(self, function: Callable[..., Summary], *args: Any) -> Summary: ...
 
 
 class Learned(NamedTuple):
@@ -73,7 +64,7 @@ def learn(
     held_out: Batches | None = None,
 ) -> Learned:
     """Held-out rows add only to the list of classes."""
-    _settle_late_columns(batches, schema)
+    late.settle(batches, schema)
     tallies = batches.sum(_tally, schema.without_sample())
     n_rows = tallies[None]
     if not n_rows:
@@ -125,42 +116,3 @@ def _tally_target(batch: Batch, name: str) -> Counts:
 
 def _class_sizes(batch: Batch, goal: Target) -> Any:
     return np.bincount(goal.encode(batch).astype(np.intp), minlength=len(goal.classes))
-
-
-@dataclass
-class _FirstCells:
-    strings: Any
-
-    def __add__(self, other: Self) -> "_FirstCells":
-        is_full = len(self.strings) >= HEAD_ROWS
-        return (
-            self
-            if is_full
-            else _FirstCells(pa.concat_arrays([self.strings, other.strings])[:HEAD_ROWS])
-        )
-
-
-def _first_cells(batch: Batch, names: list[str]) -> Tallies:
-    found = Tallies()
-    for name in names:
-        coded = batch.columns[name]
-        is_filled = np.array(
-            [not cells.is_gap(text) for text in coded.dictionary.to_pylist()], bool
-        )
-        filled = coded.filter(is_filled[coded.indices.to_numpy()])
-        found[name] = _FirstCells(filled[:HEAD_ROWS].dictionary_decode())
-    return found
-
-
-def _settle_late_columns(batches: Batches, schema: Schema) -> None:
-    """Columns that were empty in the first rows are kept as text until their kind shows."""
-    if late := [name for name, kind in schema.kinds.items() if kind == kinds.EMPTY]:
-        found = {
-            name: first.strings
-            for name, first in batches.sum(_first_cells, late).items()
-            if len(first.strings)
-        }
-        sample = Batch(found, range(HEAD_ROWS), schema.sample.origin)
-        schema.settle(
-            {name: kinds.kind_of(name, strings) for name, strings in found.items()}, sample
-        )

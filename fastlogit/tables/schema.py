@@ -2,14 +2,14 @@
 
 import copy
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastlogit.data.wording import listed
 from fastlogit.tables import columns, kinds, target
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.binding import Binding, Finder
 from fastlogit.tables.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
-from fastlogit.tables.reading import Reading, Table
+from fastlogit.tables.reading import HEAD_ROWS, Reading, Table
 
 Choices = str | int | Iterable[str | int]
 ADVICE = ". Correct it, name it in --missing, or name the column in --categorical"
@@ -38,12 +38,20 @@ class Roles(NamedTuple):
 
 
 class Schema:
-    def __init__(self, table: Table, roles: Roles, reading: Reading, classifies: bool) -> None:
+    def __init__(
+        self,
+        table: Table,
+        roles: Roles,
+        reading: Reading,
+        classifies: bool,
+        can_look_again: bool = True,
+    ) -> None:
         head, finder = table.head, Finder(table.names, table.origin)
         is_libsvm = table.names == ["label", "features"] and columns.is_indexed(head.columns[1])
         if roles.target is None and not is_libsvm:
             raise ValueError(
-                f"Name the target, the column to predict. {table.origin} has: {listed(table.names, 30)}."
+                f"Name the target, the column to predict. {table.origin} has: "
+                f"{listed(table.names, 30)}."
             )
         self.original, self.by_name, self.reading = table.names, table.has_header, reading
         special = [finder.chosen("label" if roles.target is None else roles.target)]
@@ -64,6 +72,7 @@ class Schema:
             }.items()
             for position in finder.all_chosen(choices)
         }
+        self.doubtful: list[str] = []  # those that `late` is to look at again
         self.kinds: dict[str, str] = {}  # of the columns that may become features
         for position, name in enumerate(table.names):
             if position not in special and told.get(position) != "":
@@ -74,18 +83,19 @@ class Schema:
                     else head.columns[position]
                 )
                 given = table.given_names[position] if table.has_header else name
-                self.kinds[name] = told.get(position) or kinds.kind_of(given, array)
+                kind = told.get(position) or (CATEGORY if position in table.declared else "")
+                self.kinds[name] = kind or kinds.kind_of(given, array)
+                if can_look_again and not kind and _may_mislead(self.kinds[name], array):
+                    self.doubtful.append(name)
         if set(self.kinds.values()) == {kinds.IDENTIFIER} and len(self.kinds) == 1:
             raise ValueError(
-                f"The only column, {listed(list(self.kinds))}, looks like an identifier. To use it, name it in --numeric, --categorical or --text."
+                f"The only column, {listed(list(self.kinds))}, looks like an identifier. To use "
+                "it, name it in --numeric, --categorical or --text."
             )
         places = {table.names[position]: position for position in special}
-        places |= {
-            name: finder.exact[name][0]
-            for name, kind in self.kinds.items()
-            if kind != kinds.IDENTIFIER
-        }
-        self.binding = Binding(table, places, self._wanted(), reading, ADVICE)
+        wanted = self._wanted()
+        places |= {column.name: finder.exact[column.name][0] for column in wanted[len(special) :]}
+        self.binding = Binding(table, places, wanted, reading, ADVICE)
         self.sample = self.binding.select(head)
 
     @property
@@ -131,8 +141,15 @@ class Schema:
 
     def _wanted(self) -> list[Column]:
         wanted = [self.target] + ([Column(self.weight, NUMBER)] if self.weight else [])
+        stand_ins = {kinds.EMPTY: CATEGORY, kinds.IDENTIFIER: HASHED}  # which keep cells as text
         return wanted + [
-            Column(name, CATEGORY if kind == kinds.EMPTY else kind)
+            Column(name, stand_ins.get(kind, kind))
             for name, kind in self.kinds.items()
-            if kind != kinds.IDENTIFIER
+            if kind != kinds.IDENTIFIER or name in self.doubtful
         ]
+
+
+def _may_mislead(kind: str, head: Any) -> bool:
+    if kind == kinds.EMPTY or len(head) < HEAD_ROWS:
+        return kind == kinds.EMPTY
+    return kind == kinds.IDENTIFIER or (kind == CATEGORY and len(head.unique()) <= 2)

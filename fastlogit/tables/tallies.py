@@ -67,7 +67,7 @@ class Counts:
         coded: Any,
         weight: Floats | None = None,
     ) -> Self:
-        counts = np.bincount(coded.indices.to_numpy(), weight, len(coded.dictionary))
+        counts: Any = np.bincount(coded.indices.to_numpy(), weight, len(coded.dictionary))
         return cls(name, ((coded.dictionary.filter(counts > 0), counts[counts > 0]),))
 
     def __add__(self, other: Self) -> "Counts":

@@ -25,7 +25,7 @@ class Target:
 
     @classmethod
     def learn(cls, name: str, spellings: Mapping[str, float], kind: Any, notes: list[str]) -> Self:
-        """`kind` is the Arrow type of a frame's column, whose labels stay as they are; else None."""
+        """`kind` is None for a file; a frame's labels keep their Arrow type and spelling."""
         advice = " To predict a number, use --estimator sgd-regressor."
         if not all(isinstance(text, str) for text in spellings):
             raise ValueError(f"The target {name!r} has over {MOST_CLASSES:,} values.{advice}")
@@ -42,11 +42,13 @@ class Target:
             len(groups) > 2 and any(key % 1 for key in numbers)
         ):
             raise ValueError(
-                f"The target {name!r} has {len(groups):,} different values, which do not look like classes.{advice}"
+                f"The target {name!r} has {len(groups):,} different values, which do not look like "
+                f"classes.{advice}"
             )
         if len(groups) < 2:
             raise ValueError(
-                f"The target {name!r} needs at least 2 classes, but has only {listed([*map(shown, spellings)])}."
+                f"The target {name!r} needs at least 2 classes, but has only "
+                f"{listed([*map(shown, spellings)])}."
             )
         notes += learning.merge_notes(name, groups)
         labels = {key: learning.commonest(group) for key, group in groups.items()}
@@ -76,11 +78,20 @@ class Target:
             _key(str(label), self.keeps_case): k for k, label in enumerate(self.classes.tolist())
         }
 
+    def could_be(self, array: Any) -> bool:
+        """Whether a column holds this target, as far as its values show."""
+        if self.classes is None:
+            return True
+        counts = kinds.spellings(array, self.name)
+        known = sum(n for text, n in counts.items() if _key(text, self.keeps_case) in self._numbers)
+        return 2 * known >= sum(counts.values())
+
     def label_of(self, spelling: Any) -> Any:
         number = self._numbers.get(_key(str(spelling), self.keeps_case))
         if number is None:
             raise ValueError(
-                f"{shown(spelling)} is not among the classes {listed([*map(shown, self.classes.tolist())])}."
+                f"{shown(spelling)} is not among the classes "
+                f"{listed([*map(shown, self.classes.tolist())])}."
             )
         return self.classes.tolist()[number]
 

@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastlogit.data.wording import shown
-from fastlogit.tables.layout import Layout, lines_of
+from fastlogit.tables.dialect import lines_of
+from fastlogit.tables.layout import Layout
 
 PIECE_BYTES = 1 << 20
 BYTES_PER_COLUMN = 1 << 14  # wide tables get longer pieces, since each column costs some calls
+FEW_COLUMNS = 3  # that may all be gaps in a real row
 LONGEST_ROW = 1 << 26
 UNDECODABLE = "is not {} text: name its encoding with --encoding, such as cp1252 or utf-16"
 
@@ -84,8 +86,11 @@ def _last_row_end(data: bytes, quotes: bool) -> int:
     return int(outside[-1]) + 1 if len(outside) else cut
 
 
-def parse_delimited(piece: bytes, layout: Layout) -> Parsed:
+def parse_delimited(piece: bytes, layout: Layout, keeps_gap_rows: bool) -> Parsed:
     """Every cell as a string, or null if it is empty. Blank rows are left out."""
+    if layout.dialect.quotes is None:
+        quotes = b'"' in piece and layout.dialect.quotes_pair_up(lines_of(decoded(piece)))
+        layout = layout._replace(dialect=layout.dialect._replace(quotes=quotes))
     columns = _cells(piece, layout)
     count = len(columns[0])
     blank = np.ones(count, bool)
@@ -95,6 +100,9 @@ def parse_delimited(piece: bytes, layout: Layout) -> Parsed:
         if is_space.false_count == len(cells):
             return columns, range(count), count
         blank[blank] = is_space.fill_null(True).to_numpy(zero_copy_only=False)
+    if keeps_gap_rows and len(columns) <= FEW_COLUMNS:
+        records = layout.dialect.records(lines_of(decoded(piece)))
+        blank &= [len(record) != len(columns) for record in records]
     return [column.filter(~blank) for column in columns], np.flatnonzero(~blank), count
 
 

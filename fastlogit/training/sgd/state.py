@@ -84,7 +84,9 @@ class SGDState:
             (aligned_zeros(*own.weights.shape) if array is ABSENT else copy(array))
             if is_needed
             else ABSENT
-            for array, is_needed in zip(own, needs, strict=False)
+            for array, is_needed in zip(
+                [getattr(own, name) for name in _ARRAYS], needs, strict=True
+            )
         ]
         models = Models._make([*arrays, copy(own.scalars), own.stride])
         if models.sums is ABSENT and own.sums is not ABSENT:  # averaging was switched off

@@ -1,0 +1,200 @@
+"""From files to models. Commands are whole processes, start-up included."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from bench import synthetic
+from bench.cases import Case, have_real_data
+
+PIPELINE = """
+import pickle, sys, pandas
+from bench.pipeline import careful_pipeline
+frame = pandas.read_csv(sys.argv[1])
+y = frame.pop("label")
+pickle.dump(careful_pipeline(frame).fit(frame, y), open(sys.argv[1] + ".pickle", "wb"))
+"""
+PIPELINE_PREDICTS = """
+import pickle, sys, pandas
+model = pickle.load(open(sys.argv[1] + ".pickle", "rb"))
+pandas.DataFrame(model.predict_proba(pandas.read_csv(sys.argv[1]))).to_csv(sys.stdout, index=False)
+"""
+
+
+def process(*arguments):
+    """Its output and its peak memory in MB."""
+    with tempfile.TemporaryFile("w+") as output:
+        child = subprocess.Popen(
+            [sys.executable, *map(str, arguments)], stdout=output, stderr=output
+        )
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        output.seek(0)
+        text = output.read(100_000)
+    assert not child.returncode, text
+    return text, usage.ru_maxrss / 1024
+
+
+def commands(*arguments):
+    """A contestant that runs Python with these arguments, {} standing for the data's path."""
+
+    def contestant(path):
+        yield partial(process, *(each.replace("{}", str(path)) for each in arguments))
+
+    return contestant
+
+
+def census_file(n_rows, with_models=False):
+    path = Path(tempfile.gettempdir(), f"census{n_rows}.csv")
+    if not path.exists():
+        synthetic.census(n_rows).to_csv(path, index=False)
+    if with_models and not Path(f"{path}.pickle").exists():
+        process("-c", PIPELINE, path)
+    if with_models:
+        process("-m", "fastlogit", "fit", path, "-y", "label", "-o", f"{path}.model")
+    return path
+
+
+def our_row(frame):
+    import fastlogit
+
+    yield partial(fastlogit.fit(frame, "label").predict_one, frame.to_dict("records")[0])
+
+
+def pipeline_row(frame):
+    from bench.pipeline import careful_pipeline
+
+    y = frame.pop("label")
+    yield partial(careful_pipeline(frame).fit(frame, y).predict_proba, frame[:1])
+
+
+def click_files():
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    path, table = Path(tempfile.gettempdir(), "clicks"), synthetic.click_log(5_000_000)
+    csv.write_csv(table, f"{path}.csv", csv.WriteOptions(quoting_style="none"))
+    fields = [
+        pc.binary_join_element_wise(name, table[name], "=") for name in table.column_names[1:]
+    ]
+    lines = pc.binary_join_element_wise(
+        pc.if_else(pc.equal(table[0], 1), "1 |f", "-1 |f"), *fields, " "
+    )
+    csv.write_csv(
+        pa.table([lines], ["line"]),
+        f"{path}.vw",
+        csv.WriteOptions(include_header=False, quoting_style="none"),
+    )
+    return path
+
+
+def small_log(name):
+    """A real file, and the same in Vowpal Wabbit's format."""
+    import pandas as pd
+
+    path, source = Path(tempfile.gettempdir(), name), Path(os.environ["FASTLOGIT_DATA"], name)
+    if name.startswith("sms"):
+        frame = pd.read_csv(source, sep="\t", quoting=3, names=["click", "text"])
+        frame["click"] = frame.click == "spam"
+        fields = [re.findall(r"\w+", text.lower()) for text in frame.text]
+    else:
+        frame = pd.read_csv(source).drop(columns="Id").rename(columns={"Label": "click"})
+        rows = (row.dropna().items() for _, row in frame.drop(columns="click").iterrows())
+        fields = [[f"{k}{':' if k[0] == 'I' else '='}{v}" for k, v in row] for row in rows]
+    frame.to_csv(f"{path}.csv", index=False)
+    lines = (
+        f"{2 * y - 1} |f {' '.join(row)}\n" for y, row in zip(frame.click, fields, strict=True)
+    )
+    Path(f"{path}.vw").write_text("".join(lines))
+    return path
+
+
+def progressive_loss(_, result):
+    theirs = re.search(r"average loss = (\S+)", result[0])
+    return float(theirs[1]) if theirs else json.loads(result[0])["progressive_log_loss"]
+
+
+def peak_memory(_, result):
+    return result[1]
+
+
+def stream_case(name, floor, data):
+    ours = commands(
+        "-m", "fastlogit", "stream", "{}.csv", "-y", "click", "-o", "{}.model", "-q", "--json"
+    )
+    theirs = commands(
+        "-m", "vowpalwabbit", "{}.vw", "-b", "22", "--loss_function=logistic", "-f", "{}.weights"
+    )
+    return Case(
+        f"`stream`, {name} (log loss)",
+        floor,
+        data,
+        ours,
+        {"Vowpal Wabbit": theirs},
+        progressive_loss,
+    )
+
+
+def predict_case(n_rows):
+    ours, theirs = (
+        commands("-m", "fastlogit", "predict", "{}.model", "{}"),
+        commands("-c", PIPELINE_PREDICTS, "{}"),
+    )
+    return Case(
+        f"`predict`, {n_rows:,} rows (MB)",
+        2,
+        partial(census_file, n_rows, True),
+        ours,
+        {"pipeline": theirs},
+        peak_memory,
+    )
+
+
+def fit_case(n_rows, floor):
+    ours = commands("-m", "fastlogit", "fit", "{}", "-y", "label", "-o", "{}.model")
+    peers = {"pipeline": commands("-c", PIPELINE, "{}")}
+    return Case(
+        f"`fit`, {n_rows:,} rows (MB)",
+        floor,
+        partial(census_file, n_rows),
+        ours,
+        peers,
+        peak_memory,
+    )
+
+
+def starting(code):
+    return commands("-c", code + "; LogisticRegression().fit([[0], [1]], [0, 1])")
+
+
+CASES = [
+    fit_case(1_000_000, 5),
+    fit_case(10_000, 1),
+    predict_case(1_000_000),
+    predict_case(100),
+    Case(
+        "`predict_one`, 14 fields",
+        500,
+        partial(synthetic.census, 20_000),
+        our_row,
+        {"pipeline": pipeline_row},
+    ),
+    stream_case("5,000,000 × 20", 1.5, click_files),
+    Case(
+        "Import and a first fit",
+        0,
+        str,
+        starting("from fastlogit import LogisticRegression"),
+        {"scikit-learn": starting("from sklearn.linear_model import LogisticRegression")},
+    ),
+]
+if have_real_data():
+    CASES += [
+        stream_case(name, 0, partial(small_log, name))
+        for name in ("criteo_sample.csv", "sms_spam.tsv")
+    ]
