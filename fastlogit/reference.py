@@ -59,34 +59,43 @@ def permutation(n: int, seed: int) -> Array:
 class Adagrad:
     """What learning_rate="adagrad" remembers, and its step."""
 
-    def __init__(self, size: int, eta0: float, fit_intercept: bool) -> None:
-        self.eta, self.fit_intercept = 70 * eta0, fit_intercept
-        self.reach, self.squares, self.last = np.zeros((3, size))
+    def __init__(self, size: int, eta0: float, fit_intercept: bool, centres: bool) -> None:
+        self.eta, self.fit_intercept, self.centres = 70 * eta0, fit_intercept, centres
+        self.centre, self.reach, self.squares, self.last = np.zeros((4, size))
         self.t = self.slopes = self.norms = self.target = 0.0
 
-    def shrunk(self, w: Array, x: Array) -> Array:
-        earlier, self.reach = self.reach, np.maximum(self.reach, abs(x))
-        return w * np.divide(earlier, self.reach, np.ones_like(w), where=earlier > 0)
+    def meet(self, w: Array, b: float, x: Array) -> tuple[Array, float, Array]:
+        """The model after the reaches have grown, and the row as held within them."""
+        self.centre = x.copy() if self.centres and not self.t else self.centre
+        size, old, shrunk = abs(x - self.centre), self.reach, w.copy()
+        self.reach = np.where(old > 0, old, size)
+        for j in np.flatnonzero((size > old) & (old > 0)):
+            lessons = self.squares[j] / (self.slopes / self.t * old[j] ** 2 or 1)
+            self.reach[j] = min(size[j], old[j] * (1 + 10 / (1 + lessons)))
+            shrunk[j] *= old[j] / self.reach[j]
+        self.z = np.clip(x - self.centre, -self.reach, self.reach)
+        return shrunk, b - (shrunk - w) @ self.centre, self.centre + self.z
 
     def step(
-        self, w: Array, b: float, x: Array, y: float, slope: float, l1: float, l2: float
+        self, w: Array, b: float, y: float, slope: float, l1: float, l2: float
     ) -> tuple[Array, float]:
-        j, w = np.flatnonzero(x), w.copy()
+        j, new, z = np.flatnonzero(self.z), w.copy(), self.z
         self.t, self.slopes = self.t + 1, self.slopes + slope**2
-        self.norms += ((x[j] / self.reach[j]) ** 2).sum() + self.fit_intercept
+        self.norms += ((z[j] / self.reach[j]) ** 2).sum() + self.fit_intercept
         self.target = max(self.target, abs(y))
         if not (self.slopes and self.norms):
             return w, b
-        eta, prior = (
-            self.eta * self.target * np.sqrt(self.t / self.norms),
-            10 * self.slopes / self.t,
-        )
-        self.squares += (slope * x) ** 2
+        eta = self.eta * self.target * np.sqrt(self.t / self.norms)
+        prior = 10 * self.slopes / self.t
+        self.squares += (slope * z) ** 2
         rate = eta / self.reach[j] / np.sqrt(self.squares[j] + prior * self.reach[j] ** 2)
-        moved, owed = w[j] - rate * slope * x[j], rate * (self.t - self.last[j])
-        w[j] = np.sign(moved) * np.maximum(0, abs(moved) - owed * l1) / (1 + owed * l2)
-        self.last[j] = self.t
-        return w, b - self.fit_intercept * eta * slope / np.sqrt(self.slopes + prior)
+        moved, owed = w[j] - rate * slope * z[j], rate * (self.t - self.last[j])
+        new[j] = np.sign(moved) * np.maximum(0, abs(moved) - owed * l1) / (1 + owed * l2)
+        b -= (new - w) @ self.centre + self.fit_intercept * eta * slope / np.sqrt(
+            self.slopes + prior
+        )
+        self.last[j], self.centre = self.t, self.centre + self.centres * z / self.t
+        return new, b
 
 
 def sgd(
@@ -123,7 +132,11 @@ def sgd(
     passive = learning_rate in ("pa1", "pa2")
 
     w, b, t = np.zeros(X.shape[1]), 0.0, 1
-    adagrad = Adagrad(len(w), eta0, fit_intercept) if learning_rate == "adagrad" else None
+    adagrad = (
+        Adagrad(len(w), eta0, fit_intercept, fit_intercept and not sparse)
+        if learning_rate == "adagrad"
+        else None
+    )
     due, paid = 0.0, np.zeros_like(w)
     iterates: list[Array] = []
     order, best, strikes, n_epochs = np.arange(len(y)), np.inf, 0, 0
@@ -135,7 +148,7 @@ def sgd(
             if learning_rate == "pa1" and not x.any():
                 continue
             if adagrad:
-                w = adagrad.shrunk(w, x)
+                w, b, x = adagrad.meet(w, b, x)
             value, slope = loss_and_slope(loss, y[i], w @ x + b, epsilon)
             objective += weight[i] * value + (not passive) * (l2 * w @ w / 2 + l1 * abs(w).sum())
             eta = step = eta0
@@ -150,7 +163,7 @@ def sgd(
             elif learning_rate == "pa2":
                 step = value / (x @ x + 0.5 / eta0)
             if adagrad:
-                w, b = adagrad.step(w, b, x, y[i], weight[i] * slope, l1, l2)
+                w, b = adagrad.step(w, b, y[i], weight[i] * slope, l1, l2)
             else:
                 w = w * max(0, 1 - eta * l2) - step * slope * weight[i] * x
                 b -= step * slope * weight[i] * intercept_rate

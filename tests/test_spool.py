@@ -2,15 +2,18 @@
 
 import errno
 import tempfile
+import tracemalloc
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastlogit
 from fastlogit.data import store
 from fastlogit.estimators import table_fit
-from fastlogit.tables import text_files
-from tests.data import assert_close
+from fastlogit.tables import sources, text_files
+from tests.data import assert_close, classification
 from tests.tables import orders, saved
 
 
@@ -62,9 +65,29 @@ def test_a_full_disk_and_methods_that_need_memory(cramp, monkeypatch):
         fastlogit.fit(orders(12_000), "paid")
 
 
-@pytest.mark.parametrize(
-    ("limit", "message"), [("10M", "more memory than the limit"), ("lots", "700M")]
-)
+@pytest.mark.parametrize(("limit", "message"), [("10M", "at least a limit of"), ("lots", "700M")])
 def test_an_impossible_limit(limit, message):
     with pytest.raises(ValueError, match=message):
         fastlogit.fit(orders(), "paid", max_memory=limit)
+
+
+def test_solving_keeps_no_block_alive(cramp):
+    X, y = classification(100_000, 20)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    cramp()
+    train, peaks = table_fit.train, []
+
+    def traced(*args):
+        tracemalloc.start()
+        result = train(*args)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        return result
+
+    fastlogit.fit(frame[:9000], "y")  # compiles
+    with (
+        mock.patch.object(table_fit, "train", traced),
+        mock.patch.object(sources, "BATCH_CELLS", 20_000),
+    ):
+        fastlogit.fit(frame, "y")
+    assert peaks[0] < X.nbytes / 3

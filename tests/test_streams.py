@@ -45,14 +45,16 @@ def test_adagrad_needs_no_scaling():
 def test_a_stream_follows_the_reference_and_scores_each_row_first(classes):
     X, y = classification(150, 3, classes)
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    model, Z = fastlogit.stream(frame, "y"), (X - X.mean(axis=0)) / X.std(axis=0)
+    model, Z = fastlogit.stream(frame, "y"), X - np.median(X, axis=0)
+    Z /= np.clip(X, *np.quantile(X, [0.01, 0.99], axis=0)).std(axis=0)
     shares = np.empty((150, classes))
     for k in range(classes):
-        rule, w, b = reference.Adagrad(3, 0.01, True), np.zeros(3), 0.0
+        rule, w, b = reference.Adagrad(3, 0.01, True, False), np.zeros(3), 0.0
+        rule.reach[:] = 1
         for i, (x, sign) in enumerate(zip(Z, np.where(y == k, 1, -1), strict=True)):
-            w = rule.shrunk(w, x)
+            w, b, x = rule.meet(w, b, x)
             shares[i, k] = reference.sigmoid(w @ x + b)
-            w, b = rule.step(w, b, x, sign, shares[i, k] - (sign > 0), 0, 0)
+            w, b = rule.step(w, b, sign, shares[i, k] - (sign > 0), 0, 0)
     assert_close(model.decision_function(frame).reshape(150, -1)[:, -1], Z @ w + b, 1e-9)
     losses = -np.log(shares[range(150), y] / shares.sum(axis=1))
     assert model.figures_ == pytest.approx(
@@ -159,3 +161,41 @@ def test_a_killed_stream_resumes_to_the_same_model(tmp_path, capfd):
     assert command(capfd, "stream", path, "--resume", "-o", output)[0] == 0
     want = quietly(lambda: fastlogit.stream(path, "paid", bits=14))
     np.testing.assert_array_equal(theta(fastlogit.load(output).estimator_), theta(want.estimator_))
+
+
+def test_adagrad_needs_no_centring():
+    X, y = classification(2000)
+    fits = (
+        SGDClassifier("log_loss", learning_rate="adagrad", random_state=0)
+        .fit(Z, y)
+        .predict_proba(Z)
+        for Z in (X, X + 2000)
+    )
+    assert_close(*fits, 1e-6)
+
+
+@pytest.mark.parametrize("row", [0, 3, 5000, 39_990])
+def test_an_outlier_does_not_ruin_a_stream(row):
+    X, y = classification(40_000, 3, seed=2)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    want = fastlogit.stream(frame, "y").evaluate(frame).log_loss
+    dirty = frame.copy()
+    dirty.iloc[row, :3] = 999_999
+    assert fastlogit.stream(dirty, "y").evaluate(frame).log_loss < 1.01 * want
+
+
+def test_a_stream_goes_on_after_a_bad_cell_and_an_empty_file(tmp_path):
+    texts = [
+        orders().to_csv(index=False),
+        "paid,amount\n",
+        orders(9).assign(age="oops").to_csv(index=False),
+    ]
+    paths, output = (
+        [saved(tmp_path, text, str(k)) for k, text in enumerate(texts)],
+        tmp_path / "model",
+    )
+    with pytest.raises(ValueError, match="--missing"):
+        fastlogit.stream(paths, "paid", bits=8, output=output, checkpoint_every=0)
+    with pytest.raises(ValueError, match="400 rows of an earlier stream"):
+        fastlogit.stream(paths, "paid", output=output)
+    assert fastlogit.stream(output=output, resume=True, missing=["oops"]).figures_["rows"] == 409

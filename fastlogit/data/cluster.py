@@ -1,8 +1,11 @@
 """Partitions that stay where Dask put them. Only what a function makes of each one travels."""
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,15 +24,33 @@ ROUND_TRIP = 3e7  # nanoseconds
 class Partitions:
     """Kept by the current Client, or else in this process. A lost one is computed again."""
 
-    def __init__(self, delayed: Sequence[Any]) -> None:
+    def __init__(self, delayed: Sequence[Any], homes: Sequence[Any] | None = None) -> None:
         self.parts = list(delayed)
+        self.homes = list(homes or [None] * len(self.parts))  # the workers that hold each
+
+    def located(self) -> "Partitions":
+        """The scheduler would move rows for tasks that it has not timed yet, unless told not to."""
+        if not (client := _client()):
+            return self
+        holders = client.who_has()
+        return Partitions(self.parts, [holders.get(part.key) for part in self.parts])
 
     def persisted(self) -> "Partitions":
-        return Partitions(dask.persist(*self.parts, optimize_graph=False))
+        kept = Partitions(dask.persist(*self.parts, optimize_graph=False), self.homes)
+        if any(self.homes) or not _client():
+            return kept
+        sys.modules["distributed"].wait(kept.parts)
+        return kept.located()
 
-    def map(self, function: Callable[..., Any], *args: Any) -> "Partitions":
-        call = dask.delayed(_Parcel((function, args)), traverse=False)
-        return Partitions([dask.delayed(_apply)(call, part) for part in self.parts])
+    def map(
+        self, function: Callable[..., Any], *args: Any, beside: Sequence[Any] = ()
+    ) -> "Partitions":
+        """function(part, *its parts of `beside`, *args), where each part is."""
+        call, results = dask.delayed(_Parcel((function, args)), traverse=False), []
+        for home, *parts in zip(self.homes, self.parts, *beside, strict=True):
+            with dask.annotate(**{"workers": home, "allow_other_workers": True} if home else {}):
+                results.append(dask.delayed(_apply)(call, *parts))
+        return Partitions(results, self.homes)
 
     def gather(self) -> list[Any]:
         return [*map(_opened, dask.compute(*self.parts, optimize_graph=False))]
@@ -48,7 +69,8 @@ class Partitions:
         return Partitions([dask.delayed(_add)(*parts)]).gather()[0]
 
     def where(self, keeps: Sequence[Any]) -> "Partitions":
-        return Partitions([part for part, keep in zip(self.parts, keeps, strict=True) if keep])
+        parts, homes = (list(itertools.compress(each, keeps)) for each in (self.parts, self.homes))
+        return Partitions(parts, homes)
 
 
 @dataclass
@@ -86,14 +108,20 @@ class _Parcel:
         return len(skeleton) + sum(buffer.raw().nbytes for buffer in buffers)
 
 
+def _client() -> Any:
+    """The current one, if the caller has made any."""
+    with contextlib.suppress(KeyError, ValueError):
+        return sys.modules["distributed"].get_client()
+
+
 def _opened(part: Any) -> Any:
     return part.value if isinstance(part, _Parcel) else part
 
 
-def _apply(call: _Parcel, part: Any) -> _Parcel:
+def _apply(call: _Parcel, *parts: Any) -> _Parcel:
     function, args = call.value
     with one_blas_thread(), np.errstate(all="ignore"):
-        return _Parcel(function(_opened(part), *args))
+        return _Parcel(function(*map(_opened, parts), *args))
 
 
 def _add(*results: _Parcel) -> _Parcel:

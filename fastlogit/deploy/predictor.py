@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ from fastlogit.tables.encoding import Encoding, unseen_notes
 from fastlogit.tables.features import Category
 from fastlogit.tables.layout import Expected
 from fastlogit.tables.reading import TOTAL, Reading, Table
-from fastlogit.tables.sources import is_path, opened
+from fastlogit.tables.sources import opened
 from fastlogit.tables.tallies import Tallies
 from fastlogit.tables.target import Target
 
@@ -61,18 +62,21 @@ class Predictor:
         return [f"p_{label}" for label in labels]
 
     def open(self, data: Any, reading: Reading) -> contextlib.AbstractContextManager[Table]:
+        return opened(data, reading, self.expected)
+
+    @functools.cached_property
+    def expected(self) -> Expected:
         encoding = self.encoding
         lone = encoding.columns[0] if len(encoding.columns) == 1 else None
         labels = (label for f in encoding.features if isinstance(f, Category) for label in f.labels)
-        expected = Expected(
+        return Expected(
             encoding.original,
             encoding.by_name,
             lone.name if lone else None,
             lone is not None and lone.kind != NUMBER,
-            totals=not (is_path(data) and any(map(TOTAL.fullmatch, labels))),
+            totals=not any(map(TOTAL.fullmatch, labels)),
             gap_rows=True,
         )
-        return opened(data, reading, expected)
 
     def bind(
         self,

@@ -18,7 +18,6 @@ def labelled(
     X: Any, y: Any, weight: Any, offset: Any, classes: Any = None
 ) -> tuple[Labelled, dict[str, Any]]:
     """The rows, left on their workers; and `feature_names_in_`, if they have names."""
-    import dask
 
     from fastlogit.data.cluster import Partitions, Remote
 
@@ -30,9 +29,18 @@ def labelled(
     X = _by_rows(X)
     if X.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, not {X.ndim}.")
-    columns = [X.to_delayed().ravel(), _alongside(y, X, "y")]
-    columns += [] if weight is None else [_alongside(weight, X, "sample_weight")]
-    parts = Partitions([*map(dask.delayed, zip(*columns, strict=True))]).map(_checked).persisted()
+    if np.isnan(X.shape[0]):
+        X = X.persist().compute_chunk_sizes()
+    beside = [
+        _alongside(y, X, "y"),
+        *([] if weight is None else [_alongside(weight, X, "sample_weight")]),
+    ]
+    parts = (
+        Partitions(X.to_delayed(optimize_graph=False).ravel())
+        .located()
+        .map(_checked, beside=beside)
+        .persisted()
+    )
     found = parts.map(_weighted_classes).gather()
     if not any(found):
         raise ValueError("X has no rows.")
@@ -95,15 +103,8 @@ def _alongside(values: Any, X: Any, name: str) -> Any:
     import dask.array as da
 
     values = _by_rows(values) if is_dask(values) else da.from_array(np.asarray(values), name=False)
-    if (
-        np.isnan(values.shape[0] + X.shape[0])
-        and values.numblocks[0] == X.numblocks[0]
-        and np.isnan(values.shape[0])
-    ):
-        return values.to_delayed().ravel()
-    for array in X, values:
-        if np.isnan(array.shape[0]):
-            array.compute_chunk_sizes()
+    if np.isnan(values.shape[0]):
+        values = values.persist().compute_chunk_sizes()
     if len(values) != len(X):
         raise ValueError(f"X has {len(X)} rows, but {name} has {len(values)}.")
     return values.rechunk({0: X.chunks[0]}).to_delayed().ravel()
@@ -114,8 +115,7 @@ def _local(X: Any) -> Any:
     return X.tocsr() if hasattr(X, "tocsr") else X
 
 
-def _checked(part: tuple[Any, ...]) -> Any:
-    X, y, weight = part[0], part[1], part[2] if len(part) > 2 else None
+def _checked(X: Any, y: Any, weight: Any = None) -> Any:
     y = inputs.as_column(y, X.shape[0])
     if not len(y):
         return None

@@ -25,7 +25,7 @@ from fastlogit.tables.reading import Reading, Table
 from fastlogit.tables.schema import Roles, Schema
 from fastlogit.tables.target import Target
 
-LEAST_ROOM = 1 << 26  # for the batches in flight
+LEAST_ROOM = 40 << 20  # for the batches in flight
 
 
 def fit_table(
@@ -35,7 +35,11 @@ def fit_table(
     limit = None if settings.max_memory is None else as_bytes(settings.max_memory)
     schema = Schema(table, roles, reading, not isinstance(estimator, SGDRegressor))
     spare = _room(limit, 0)
-    with Store(spare / 5) as batches, Store(spare / 20) as held_out, Store(0) as spool:
+    with (
+        Store(max(0, spare - 2 * LEAST_ROOM) / 5) as batches,
+        Store(spare / 20) as held_out,
+        Store(0) as spool,
+    ):
         with reading_progress(settings.verbose) as progress:
             n_read = preparation.read_into(
                 batches, held_out, table, schema, settings.holdout, settings.random_state, progress
@@ -134,13 +138,15 @@ def is_unpenalised(estimator: Any) -> bool:
 
 def _room(limit: float | None, needed: float) -> float:
     """What is left after `needed`."""
+    pa.default_memory_pool().release_unused()
     spare = spare_memory(limit)
-    if spare < needed + LEAST_ROOM:
-        lack = (needed + LEAST_ROOM - spare) / 2**20
-        raise ValueError(
-            f"The fit needs at least {lack:,.0f} MB more memory than "
-            f"{'the limit' if limit else 'is free'}."
+    if (lack := needed + LEAST_ROOM - spare) > 0:
+        cause = (
+            f"a limit of {(limit + lack) / 2**20:,.0f} MB"
+            if limit
+            else f"{lack / 2**20:,.0f} MB more than is free"
         )
+        raise ValueError(f"There is too little memory: these columns need at least {cause}.")
     return spare - needed
 
 

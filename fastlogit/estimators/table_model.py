@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.atomic import PathLike
+from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.deploy import files
 from fastlogit.deploy.one_row import RowScorer
 from fastlogit.deploy.predictor import Predictor
@@ -234,6 +235,17 @@ class TableModel(BaseEstimator):
             map(str, self.missing if isinstance(self.missing, list | tuple) else [self.missing])
         )
         reading = Reading(self.encoding, self.header, self.decimal, self.day_first, marks)
+        if (
+            self.max_memory is not None and is_training
+        ):  # a piece swells tenfold, and several are open
+            reading = reading._replace(
+                largest_piece=int(
+                    min(
+                        reading.largest_piece,
+                        max(1 << 20, spare_memory(as_bytes(self.max_memory)) / 200),
+                    )
+                )
+            )
         return reading if is_training else Reading(self.encoding)
 
     def _run(self, X: Any, finish: Callable[[Floats], Any]) -> Any:

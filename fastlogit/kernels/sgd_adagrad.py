@@ -1,7 +1,7 @@
 """SGD with a step for each weight, which needs no scaling. docs/sgd.md states the rule.
 
-It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by each column's largest value so far
-(Ross, Mineiro and Langford, 2013). SCALE stays 1.
+It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by each column's reach so far (Ross,
+Mineiro and Langford, 2013). Dense columns are also centred on running means. SCALE stays 1.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from fastlogit.kernels.language import (
     column,
     is_sparse,
     kernel,
+    load,
     magnitude,
     maximum,
     minimum,
@@ -23,6 +24,7 @@ from fastlogit.kernels.language import (
     root,
     row_of,
     splat,
+    store,
     total,
     where_less,
 )
@@ -54,9 +56,22 @@ SMALLEST_REACH = 1e-300
 
 
 @kernel
+def centre_at(model: Models, row: Rows, k: int) -> Lanes:
+    return load(model.centre, k) if present(model.centre) and not is_sparse(row) else splat(0.0)
+
+
+@kernel
+def within(x: Lanes, reach: Lanes) -> Lanes:
+    return minimum(maximum(x, -reach), reach)
+
+
+@kernel
 def change_weights(model: Models, rule: Rule, row: Rows, k: int, old: Lanes, new: Lanes) -> None:
+    """The intercept makes up for the change, so that the score at the centre stays."""
     own: Floats = model.scalars
     scatter(model.weights, row, k, new)
+    if present(model.centre) and not is_sparse(row):
+        own[INTERCEPT] -= total((new - old) * load(model.centre, k))
     if present(model.sums):
         scatter(model.sums, row, k, gather(model.sums, row, k) - own[SCALE_SUM] * (new - old))
     if rule.monitors:
@@ -65,25 +80,39 @@ def change_weights(model: Models, rule: Rule, row: Rows, k: int, old: Lanes, new
 
 
 @kernel
-def measured_product(model: Models, rule: Rule, row: Rows) -> float:
-    """w . row, after shrinking each weight whose column has outgrown its reach."""
+def grown(model: Models, row: Rows, k: int, reach: Lanes, size: Lanes) -> Lanes:
+    """The more a column has taught, the less one value can stretch its reach."""
+    own: Floats = model.scalars
+    usual: Lanes = own[SLOPE_SQUARES] / max(1.0, own[N_ADAPTED]) * reach * reach
+    lessons: Lanes = gather(model.gradient_squares, row, k) / maximum(usual, splat(SMALLEST_REACH))
+    most: Lanes = reach + PRIOR_ROWS * reach / (1.0 + lessons)
+    return where_less(splat(0.0), reach, maximum(reach, minimum(size, most)), size)
+
+
+@kernel
+def measured_score(model: Models, rule: Rule, row: Rows) -> float:
+    """Of the row held within each column's reach, after any weight has shrunk as its reach grew."""
     products: Lanes = splat(0.0)
     squares: Lanes = splat(0.0)
     for k in range(0, row.size, WIDTH):
-        size: Lanes = magnitude(values_at(row, k))
+        if present(model.centre) and not is_sparse(row) and model.scalars[N_ADAPTED] == 0.0:
+            store(model.centre, k, values_at(row, k))
+        x: Lanes = values_at(row, k) - centre_at(model, row, k)
         reach: Lanes = gather(model.reach, row, k)
         w: Lanes = gather(model.weights, row, k)
-        if total(maximum(size - reach, splat(0.0))) > 0.0:
-            grown: Lanes = maximum(size, reach)
-            shrunk: Lanes = where_less(splat(0.0), reach, w * (reach / grown), w)
+        if total(maximum(magnitude(x) - reach, splat(0.0))) > 0.0:
+            wider: Lanes = grown(model, row, k, reach, magnitude(x))
+            shrunk: Lanes = where_less(splat(0.0), reach, w * (reach / wider), w)
             change_weights(model, rule, row, k, w, shrunk)
-            scatter(model.reach, row, k, grown)
-            w, reach = shrunk, grown
-        products += w * values_at(row, k)
-        size /= maximum(reach, splat(SMALLEST_REACH))
-        squares += size * size
+            scatter(model.reach, row, k, wider)
+            w, reach = shrunk, wider
+        products += 0.0 * x  # NaN and infinity must show
+        x = within(x, reach)
+        products += w * (x + centre_at(model, row, k))
+        x /= maximum(reach, splat(SMALLEST_REACH))
+        squares += x * x
     model.scalars[ROW_SQUARES] += total(squares) + rule.intercept_rate
-    return total(products)
+    return total(products) + model.scalars[INTERCEPT]
 
 
 @kernel
@@ -98,9 +127,10 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
     step: float = ADAGRAD_STEP * rule.eta0 * own[TARGET_REACH] * sqrt(count / own[ROW_SQUARES])
     own[INTERCEPT] -= rule.intercept_rate * step * slope / sqrt(own[SLOPE_SQUARES] + prior)
     for k in range(0, row.size, WIDTH):
-        x: Lanes = values_at(row, k)
+        reach: Lanes = gather(model.reach, row, k)
+        x: Lanes = within(values_at(row, k) - centre_at(model, row, k), reach)
         is_set: Lanes = magnitude(x)
-        reach: Lanes = where_less(splat(0.0), is_set, gather(model.reach, row, k), splat(1.0))
+        reach = where_less(splat(0.0), is_set, reach, splat(1.0))
         squares: Lanes = gather(model.gradient_squares, row, k) + (slope * x) * (slope * x)
         scatter(model.gradient_squares, row, k, squares)
         rate: Lanes = splat(step) / (reach * root(squares + prior * reach * reach))
@@ -111,9 +141,10 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
             now: Lanes = where_less(splat(0.0), is_set, splat(count), last)
             scatter(model.last_penalised, row, k, now)
             rate *= now - last
-            new -= minimum(maximum(new, -rule.l1 * rate), rule.l1 * rate)
-            new /= 1.0 + rule.l2 * rate
+            new = (new - within(new, rule.l1 * rate)) / (1.0 + rule.l2 * rate)
         change_weights(model, rule, row, k, old, where_less(splat(0.0), is_set, new, old))
+        if present(model.centre) and not is_sparse(row):
+            store(model.centre, k, load(model.centre, k) + x * (1.0 / count))
 
 
 @kernel
@@ -148,7 +179,7 @@ def visit_adaptively(
                     prefetch(model.reach, column(following, m))
                     prefetch(model.gradient_squares, column(following, m))
             y: float = target_for(rule, samples.target[i], crew.first_class + k)
-            score: float = measured_product(model, rule, row_of(rows, i)) + own[INTERCEPT]
+            score: float = measured_score(model, rule, row_of(rows, i))
             own[POISON] += score - score
             own[N_ADAPTED] += 1.0
             own[TARGET_REACH] = max(own[TARGET_REACH], abs(y))

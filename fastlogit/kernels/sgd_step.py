@@ -86,6 +86,7 @@ class Rule(NamedTuple):
     tol: float
     patience: int
     adaptive: bool
+    centres: bool
 
 
 class Options(NamedTuple):
@@ -104,9 +105,10 @@ class Models(NamedTuple):
     weights: Floats  # v
     sums: Floats  # absent without averaging
     l1_paid: Floats  # absent without an L1 penalty
-    reach: Floats  # these three are adagrad's: each column's largest |x|
+    reach: Floats  # these four are adagrad's
     gradient_squares: Floats
     last_penalised: Floats  # a value of N_ADAPTED; absent without a penalty
+    centre: Floats  # absent for sparse rows, or without an intercept
     scalars: Floats
     stride: int
 
@@ -121,6 +123,7 @@ def model_of(models: Models, k: int) -> Models:
         at(models.reach, offset if present(models.reach) else 0),
         at(models.gradient_squares, offset if present(models.reach) else 0),
         at(models.last_penalised, offset if present(models.last_penalised) else 0),
+        at(models.centre, offset if present(models.centre) else 0),
         at(models.scalars, k * N_SCALARS),
         models.stride,
     )

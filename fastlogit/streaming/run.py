@@ -23,6 +23,7 @@ from fastlogit.streaming.start import Learning, untrained
 from fastlogit.tables import target
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.columns import NUMBER, Column
+from fastlogit.tables.features import Number
 from fastlogit.tables.layout import Expected
 from fastlogit.tables.reading import Position, Reading, Table
 from fastlogit.tables.schema import ADVICE, Roles
@@ -60,7 +61,7 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     verbose = options.pop("verbose", False)
     if unknown := options.keys() - {
         *Roles._fields,
-        *Reading._fields,
+        *Reading._fields[:-1],
         *Learning._fields,
         "checkpoint_every",
     }:
@@ -71,6 +72,16 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     sources: list[Any] = (
         [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
     )
+    if (
+        output
+        and not resume
+        and os.path.exists(checkpoint := checkpoint_of(output))
+        and (n_rows := files.read_predictor(checkpoint).n_rows)
+    ):
+        raise ValueError(
+            f"{checkpoint} holds {counted(n_rows, 'row')} of an earlier stream. Go on with "
+            "--resume, or delete it."
+        )
     stream = (
         _resumed(output, sources, options)
         if resume
@@ -117,7 +128,7 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
     if changed := [
         name
         for name, value in options.items()
-        if name != "checkpoint_every" and earlier.get(name) != value
+        if name not in ("checkpoint_every", "missing") and earlier.get(name) != value
     ]:
         raise ValueError(
             f"A stream resumes with the settings that it began with, but {', '.join(changed)} "
@@ -128,7 +139,9 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
             f"The stream began with {counted(len(stream.progress.sources), 'source')} of data, not "
             f"{len(sources)}."
         )
-    stream.progress.options |= options
+    marks = (*stream.reading.missing, *map(str, np.atleast_1d(options.get("missing", ()))))
+    stream.progress.options |= options | {"missing": marks}
+    stream.reading, stream.predictor.missing = stream.reading._replace(missing=marks), marks
     return stream
 
 
@@ -155,15 +168,20 @@ class Stream:
     def read(self, number: int, source: Any, tick: Callable[[], None]) -> None:
         progress = self.progress
         start = Position(*progress.position) if number == progress.source else Position()
-        is_first = number == 0
-        with (
-            opened(source, self.reading, Expected(self.roles.names()))
-            if is_first
-            else self.predictor.open(source, self.reading) as table
-        ):
+        expected = (
+            self.predictor.expected._replace(gap_rows=False)
+            if number
+            else Expected(self.roles.names())
+        )
+        with opened(source, self.reading, expected) as table:
+            if self.is_begun and table.is_empty:
+                self.predictor.notes.append(f"{table.origin} has no rows.")
+                return
             if not self.is_begun:
                 predictor = untrained(table, self.roles, self.reading, self.settings)
                 self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
+                # An outlier must not be the first value to set a column's reach.
+                self.learner.state.models.reach[:, predictor.encoding.places_of(Number)] = 1
                 self._checkpoint(0, Position())
             encode = self._encoder(table)
             for (matrix, labels, weight, unseen), batch, position in ahead(
@@ -190,7 +208,7 @@ class Stream:
 
         def encode(batch: Batch) -> tuple[Any, Floats, Any, Tallies]:
             batch = target.usable(batch, binding, predictor.target.name, predictor.weight)
-            labels = predictor.target.encode(batch, ". List them all in --classes")
+            labels = predictor.target.encode(batch, ". Start again, with all of them in --classes")
             if not len(labels):
                 return None, labels, ABSENT, Tallies()
             X, unseen = predictor.encoding.encode(batch)

@@ -10,12 +10,21 @@ from fastlogit.deploy.predictor import Predictor
 from fastlogit.deploy.saved import SavedEstimator
 from fastlogit.tables import cells, kinds, learning
 from fastlogit.tables.batch import Batch
-from fastlogit.tables.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
+from fastlogit.tables.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column, parse
 from fastlogit.tables.encoding import Encoding
-from fastlogit.tables.features import CYCLES, YES_OR_NO, Cycle, Feature, Hashed, Indexed
+from fastlogit.tables.features import (
+    CYCLES,
+    DAY,
+    YES_OR_NO,
+    Cycle,
+    Feature,
+    Hashed,
+    Indexed,
+    Number,
+)
 from fastlogit.tables.reading import Reading, Table
 from fastlogit.tables.schema import Roles, Schema
-from fastlogit.tables.tallies import Counts, Moments
+from fastlogit.tables.tallies import Counts
 from fastlogit.tables.target import Target
 
 MOST_BITS = 30
@@ -58,7 +67,7 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) 
         Schema(table, roles, reading, classifies=True, can_look_again=False),
     )
     head, notes = schema.parse(table.head), list[str]()
-    goal = _target(schema, head, settings.classes, notes)
+    goal = _target(schema, schema.sample, settings.classes, notes)
     features = [
         feature for column in schema.features for feature in _features(column, head, settings.bits)
     ]
@@ -106,7 +115,8 @@ def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Targ
     if classes is not None:
         labels = classes.split(",") if isinstance(classes, str) else classes
         return Target.learn(name, {str(label): 1e9 for label in labels}, schema.target_type, notes)
-    spellings = Counts.of(name, head.columns[name]).as_dict()
+    spellings = Counts.of(name, parse(head, schema.target, head.columns[name])).as_dict()
+    spellings = {text: count for text, count in spellings.items() if cells.level(text)}
     levels = {cells.level(text) for text in spellings}
     if len(levels) < 2:
         pairs = [pair for pair in [*YES_OR_NO, ("-1", "1")] if levels <= set(pair)]
@@ -135,8 +145,11 @@ def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
                 and kinds.case_matters(kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)),
             )
         ]
-    number = learning.number_feature(column, Moments.of(array, None), centres=True)
-    number.flags_gaps = True
+    known = array[~np.isnan(array)]
+    low, middle, high = np.quantile(known, [0.01, 0.5, 0.99]).tolist() if len(known) else (0, 0, 0)
+    scale = float(np.clip(known, low, high).std()) if low < high else 0.0
+    scale = scale or float(np.abs(known - middle).max(initial=0)) or abs(middle) or 1.0
+    number = Number(name, middle, middle, scale, True, DAY if column.kind == DATE else 1.0)
     return [
         number,
         *(

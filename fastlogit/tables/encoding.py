@@ -55,6 +55,13 @@ class Encoding:
         build = matrices.dense if self.is_dense else matrices.sparse
         return build(parts, batch.n_rows, self.width), unseen
 
+    def places_of(self, kind: type) -> list[int]:
+        return [
+            start
+            for start, f in zip(self.places, self.features, strict=False)
+            if isinstance(f, kind)
+        ]
+
     def terms(self) -> list[str]:
         """The names of the columns after the shared ones."""
         return [term for feature in self.features for term in feature.terms()]

@@ -27,7 +27,7 @@ from fastlogit.tables.features import (
     Product,
     phases,
 )
-from fastlogit.tables.tallies import TABLE_BITS, Counts, Extent, Moments, Tallies
+from fastlogit.tables.tallies import LEVEL_BITS, TABLE_BITS, Counts, Extent, Moments, Tallies
 
 FEW_LEVELS = 50  # up to which none counts as rare
 FEWEST_ROWS = 5  # for a level among many to get a column of its own
@@ -117,7 +117,11 @@ class Learner:
         name, moments = column.name, self.tallies[column.name]
         if not moments.weight or (moments.low == moments.high and not moments.n_gaps):
             return []
-        features: list[Feature] = [number_feature(column, moments, not self.is_unpenalised)]
+        varies = moments.low < moments.high
+        mean = moments.mean if varies else moments.low
+        scale = varies * math.sqrt(moments.squares / moments.weight) or 1.0
+        centre, unit = mean * (not self.is_unpenalised), DAY if column.kind == DATE else 1.0
+        features: list[Feature] = [Number(name, mean, centre, scale, bool(moments.n_gaps), unit)]
         for cycle in CYCLES if column.kind == DATE else ():
             if len(seen := np.flatnonzero(self.tallies[name, cycle]).tolist()) > 1:
                 features.append(Cycle(name, cycle, seen[self.is_unpenalised :]))
@@ -128,7 +132,7 @@ class Learner:
         if not pa.types.is_string(values.type):
             kept = np.sort(values.to_numpy()[counts >= FEWEST_ROWS])
             self.notes.append(f"{name} has too many levels to list, so they are hashed.")
-            return [Hashed(name, TABLE_BITS, False, kept=kept)] if len(kept) else []
+            return [Hashed(name, LEVEL_BITS, False, kept=kept)] if len(kept) else []
         spellings = dict(zip(values.to_pylist(), counts.tolist(), strict=True))
         keeps_case = kinds.case_matters(spellings)
         groups = grouped(spellings, keeps_case)
@@ -185,14 +189,6 @@ class Learner:
         hashes = np.append(entries.columns, -1)[entries.starts[:-1]]
         places = np.searchsorted(kept[:-1], hashes)
         return {int(places[k]): words[k] for k in np.flatnonzero(kept[places] == hashes)}
-
-
-def number_feature(column: Column, moments: Moments, centres: bool) -> Number:
-    varies = moments.low < moments.high
-    mean = moments.mean if varies or not moments.weight else moments.low
-    scale = math.sqrt(moments.squares / moments.weight) if varies else 0.0
-    unit = DAY if column.kind == DATE else 1.0
-    return Number(column.name, mean, mean * centres, scale or 1.0, bool(moments.n_gaps), unit)
 
 
 def grouped(

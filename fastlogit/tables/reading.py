@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     decimal: str | None = None
     day_first: bool | None = None
     missing: tuple[str, ...] = ()  # more marks for a gap
+    largest_piece: int = 1 << 23  # bytes, which only wide tables reach
 
 
 class Position(NamedTuple):
@@ -64,29 +65,35 @@ class Table:
         self.n_blank = 0
         self._pieces, self._parse, self._first_row = pieces, parse, first_row
         self._read: list[tuple[Any, Any]] = []  # the pieces that `head` took, and their parses
-        self._head: Batch | None = None
+        self.head_bytes, self.is_all_in_head = 1 << 24, True
+
+    @functools.cached_property
+    def _first_batches(self) -> list[Batch]:
+        batches = []
+        for batch, _ in self._batches(self._remembered(self._pieces), Position(), quietly=True):
+            batches.append(batch)
+            n_bytes = sum(each.n_bytes for each in batches)
+            if batch.first + batch.n_rows >= HEAD_ROWS or n_bytes > self.head_bytes:
+                self.is_all_in_head = False
+                break
+        return batches
 
     @property
+    def is_empty(self) -> bool:
+        return "head" not in vars(self) and not self._first_batches
+
+    @functools.cached_property
     def head(self) -> Batch:
-        """The first HEAD_ROWS rows."""
-        if self._head is None:
-            batches, pieces = [], iter(self._pieces)
-            for batch, _ in self._batches(self._remembered(pieces), Position(), quietly=True):
-                batches.append(batch)
-                if (
-                    batch.first + batch.n_rows >= HEAD_ROWS
-                    or sum(b.n_bytes for b in batches) > 1 << 25
-                ):
-                    break
-            if not batches:
-                raise ValueError(f"{self.origin} has no rows of data.")
-            columns = {
-                j: pa.concat_arrays([batch.columns[j] for batch in batches])[:HEAD_ROWS]
-                for j in batches[0].columns
-            }
-            rows = np.concatenate([np.asarray(batch.rows[:HEAD_ROWS]) for batch in batches])
-            self._head = Batch(columns, rows[:HEAD_ROWS], self.origin)
-        return self._head
+        """The first HEAD_ROWS rows, or fewer of a very wide table."""
+        if self.is_empty:
+            raise ValueError(f"{self.origin} has no rows of data.")
+        batches = vars(self).pop("_first_batches")
+        columns = {
+            j: pa.concat_arrays([batch.columns[j][:HEAD_ROWS] for batch in batches])[:HEAD_ROWS]
+            for j in batches[0].columns
+        }
+        rows = np.concatenate([np.asarray(batch.rows[:HEAD_ROWS]) for batch in batches])
+        return Batch(columns, rows[:HEAD_ROWS], self.origin)
 
     def batches(self) -> Iterator[Batch]:
         return (batch for batch, _ in self.positioned(Position()))

@@ -9,7 +9,7 @@ from fastlogit.tables import columns, kinds, target
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.binding import Binding, Finder
 from fastlogit.tables.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
-from fastlogit.tables.reading import HEAD_ROWS, Reading, Table
+from fastlogit.tables.reading import Reading, Table
 
 Choices = str | int | Iterable[str | int]
 ADVICE = ". Correct it, name it in --missing, or name the column in --categorical"
@@ -85,7 +85,11 @@ class Schema:
                 given = table.given_names[position] if table.has_header else name
                 kind = told.get(position) or (CATEGORY if position in table.declared else "")
                 self.kinds[name] = kind or kinds.kind_of(given, array)
-                if can_look_again and not kind and _may_mislead(self.kinds[name], array):
+                if (
+                    can_look_again
+                    and not kind
+                    and _may_mislead(self.kinds[name], array, table.is_all_in_head)
+                ):
                     self.doubtful.append(name)
         if set(self.kinds.values()) == {kinds.IDENTIFIER} and len(self.kinds) == 1:
             raise ValueError(
@@ -149,7 +153,7 @@ class Schema:
         ]
 
 
-def _may_mislead(kind: str, head: Any) -> bool:
-    if kind == kinds.EMPTY or len(head) < HEAD_ROWS:
+def _may_mislead(kind: str, head: Any, is_all: bool) -> bool:
+    if kind == kinds.EMPTY or is_all:
         return kind == kinds.EMPTY
     return kind == kinds.IDENTIFIER or (kind == CATEGORY and len(head.unique()) <= 2)

@@ -53,19 +53,24 @@ def opened(data: Any, reading: Reading, expected: Expected) -> Iterator[Table]:
                 if encoding != "utf-8":
                     stream = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
                 table = _text_table(origin, stream, reading, expected)
+        table.head_bytes = 2 * reading.largest_piece
         yield table
 
 
 def _text_table(origin: str, stream: Any, reading: Reading, expected: Expected) -> Table:
     data, text = text_files.first_lines(stream)
     if is_libsvm(text):
-        pieces = text_files.pieces(stream, data, 2, False)
+        pieces = text_files.pieces(stream, data, 2, False, 0)
         return Table(origin, ["label", "features"], pieces, text_files.parse_libsvm)
     lines = lines_of(text)
     layout = find_layout(lines, reading.header, expected)
     skipped = len("".join(lines[: layout.n_lines]).encode())
     pieces = text_files.pieces(
-        stream, data[skipped:], len(layout.names), layout.dialect.quotes is not False
+        stream,
+        data[skipped:],
+        len(layout.names),
+        layout.dialect.quotes is not False,
+        reading.largest_piece,
     )
     table = Table(
         origin,
@@ -143,7 +148,7 @@ def _as_arrow(column: Any) -> Any:
 
 
 def _batch_rows(names: list[str]) -> int:
-    return max(1024, min(1 << 16, BATCH_CELLS // max(1, len(names))))
+    return max(256, min(1 << 16, BATCH_CELLS // max(1, len(names))))
 
 
 def _parse_arrow(piece: Any) -> text_files.Parsed:

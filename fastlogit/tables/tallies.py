@@ -11,7 +11,7 @@ from fastlogit.kernels.language import Floats
 from fastlogit.tables.hashing import hash_levels
 
 MOST_LEVELS = 100_000  # spellings, beyond which a category is hashed
-TABLE_BITS = 22
+LEVEL_BITS, TABLE_BITS = 20, 22
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Counts:
 
     def _hashed(self, values: Any) -> Any:
         is_text = pa.types.is_string(values.type)
-        return pa.array(hash_levels(values, self.name, TABLE_BITS)) if is_text else values
+        return pa.array(hash_levels(values, self.name, LEVEL_BITS)) if is_text else values
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,11 @@ def first_lines(stream: IO[bytes]) -> tuple[bytes, str]:
     return data, text
 
 
-def pieces(stream: IO[bytes], data: bytes, n_columns: int, quotes: bool) -> Iterator[bytes]:
+def pieces(
+    stream: IO[bytes], data: bytes, n_columns: int, quotes: bool, largest: int
+) -> Iterator[bytes]:
     """`data` and the rest of the stream, cut at the ends of rows."""
-    size = min(16 * PIECE_BYTES, max(PIECE_BYTES, BYTES_PER_COLUMN * n_columns))
+    size = max(PIECE_BYTES, min(largest, BYTES_PER_COLUMN * n_columns))
     while block := stream.read(size - len(data)) if len(data) < size else _more(stream, data):
         data += block
         if len(data) >= size and (cut := _last_row_end(data, quotes)):

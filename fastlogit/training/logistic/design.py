@@ -113,6 +113,6 @@ def _some_rows(block: Block, fraction: float) -> list[Any]:
     n_rows = block.matrix.n_rows
     count = max(1, round(fraction * n_rows))
     if block.weight is ABSENT or block.weight.all():
-        return [block.matrix.array[:: max(1, n_rows // count)]]
+        return [block.matrix.array[:: max(1, n_rows // count)].copy()]  # a view holds the block
     kept = np.flatnonzero(block.weight)
     return [block.matrix.array[kept[:: max(1, len(kept) // count)]]] if len(kept) else []

@@ -14,6 +14,7 @@ from fastlogit.training.logistic.objective import LogisticObjective
 from fastlogit.training.logistic.preconditioners import FEWEST_ROWS, ROWS_PER_COORDINATE
 
 LARGEST_GRAM = 5000  # coordinates: 200 MB
+GRAM_COPIES = 4
 FEWEST_NEWCOMERS = 128
 SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
 LONGEST_STEP = 20
@@ -80,13 +81,15 @@ class LassoModels:
     def _columns_are_cheaper(self, size: int) -> bool:
         design = self.objective.design
         if not isinstance(design.source, Block):
-            if size > LARGEST_GRAM:
+            if size > (
+                largest := min(LARGEST_GRAM, math.sqrt(design.shape.room / 8 / GRAM_COPIES))
+            ):
                 raise MemoryError(
-                    f"An L1 fit outside memory can have at most {LARGEST_GRAM // 2} non-zero "
-                    "coefficients. Lower C, or use an L2 penalty."
+                    f"An L1 fit outside memory can weigh up {largest:,.0f} coefficients at a time "
+                    f"here, and this one needs {size:,}. Lower C, or use an L2 penalty."
                 )
             return False
-        if size > LARGEST_GRAM:
+        if size > LARGEST_GRAM or 8 * GRAM_COPIES * size**2 > design.shape.room:
             return True
         shape, share = design.shape, size / len(self.l1)
         if shape.is_sparse:  # the chosen columns are mostly the common ones

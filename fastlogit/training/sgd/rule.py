@@ -72,4 +72,5 @@ def make_rule(settings: Any, classifies: bool, sparse: bool) -> Rule:
         tol=-math.inf if settings.tol is None else float(settings.tol),
         patience=int(settings.n_iter_no_change),
         adaptive=schedule == "adaptive",
+        centres=adapts and bool(settings.fit_intercept) and not sparse,
     )

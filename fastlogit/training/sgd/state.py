@@ -27,7 +27,7 @@ from fastlogit.kernels.sgd_step import (
     Rule,
 )
 
-_ARRAYS = ("weights", "sums", "l1_paid", "reach", "gradient_squares", "last_penalised")
+_ARRAYS = ("weights", "sums", "l1_paid", "reach", "gradient_squares", "last_penalised", "centre")
 _COUNTERS = ("n_epochs", "safe_from", "zero_loss", "n_seen")
 _LASTING = {
     "scale": SCALE,
@@ -61,7 +61,8 @@ class SGDState:
         stride = padded(n_features)
         weights, scalars = np.zeros((n_models, stride)), np.zeros((n_models, N_SCALARS))
         state = cls(
-            Models(weights, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, scalars, stride), n_features
+            Models(weights, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, scalars, stride),
+            n_features,
         )
         state.models.weights[:, :n_features] = coef
         state.models.scalars[:, SCALE] = 1
@@ -79,6 +80,7 @@ class SGDState:
             adapts,
             adapts,
             adapts and rule.l1 + rule.l2,
+            rule.centres or (adapts and own.centre is not ABSENT),
         )
         arrays = [
             (aligned_zeros(*own.weights.shape) if array is ABSENT else copy(array))
