@@ -6,6 +6,7 @@ Every contestant runs in a process of its own, with all cores. A peer is stopped
 clearly slower than the best peer so far.
 """
 
+import copy
 import argparse
 import contextlib
 import importlib
@@ -37,7 +38,8 @@ def contend(group, number, name, data_file, pipe):
     warnings.simplefilter("ignore")
     if name in BACKENDS:
         os.environ["FASTLOGIT_BACKEND"] = name
-    case, data = cases_of(group)[number], pickle.loads(data_file.read_bytes())
+    # The copy puts arrays in memory that NumPy allocated, with huge pages, as a user's would be.
+    case, data = cases_of(group)[number], copy.deepcopy(pickle.loads(data_file.read_bytes()))
     for call in case.peers.get(name, case.ours)(data):
         pipe.send("call")
         start = time.perf_counter()

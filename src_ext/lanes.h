@@ -29,8 +29,7 @@ typedef double Unaligned __attribute__((vector_size(8 * WIDTH), aligned(8)));
 typedef int64_t Bits __attribute__((vector_size(8 * WIDTH)));
 #define INLINE static inline __attribute__((always_inline))
 #define lane(v, l) (v)[l]
-#define prefetch(p, k) __builtin_prefetch((p) + (k))
-#define prefetch_once(p, k) __builtin_prefetch((p) + (k), 0, 0)
+#define prefetch(p, k) __builtin_prefetch((p) + (k), 0, 2)
 /* Kernels count on inlining to turn constant arguments into lean loops. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
@@ -48,7 +47,6 @@ typedef double Lanes, Unaligned;
 #define INLINE static __inline
 #define lane(v, l) (v)
 #define prefetch(p, k) ((void)0)
-#define prefetch_once prefetch
 #define where_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
 #define magnitude fabs
 INLINE Lanes low_bits_as_exponent(Lanes v) {

@@ -205,3 +205,25 @@ def test_a_large_intercept_keeps_its_digits_on_float32_data():
     X, y = regression(500, 3)
     X, y = X.astype(np.float32), y + 1e8
     assert SGDRegressor(random_state=0).fit(X, y).score(X, y) > 0.98
+
+
+@pytest.mark.filterwarnings("ignore:Maximum number of iteration")
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"early_stopping": True},
+        {"learning_rate": "adagrad"},
+        {"tol": 1.0, "n_iter_no_change": 2},
+    ],
+)
+def test_a_spare_thread_changes_no_bit(params):
+    X, y = classification(70_000, 5)
+    weight = np.arange(len(y)) % 9
+    one, two = (
+        SGDClassifier(max_iter=4, random_state=0, n_jobs=n, **params).fit(
+            X, y, sample_weight=weight
+        )
+        for n in (1, 2)
+    )
+    np.testing.assert_array_equal(theta(one), theta(two))

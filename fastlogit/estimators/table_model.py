@@ -242,7 +242,7 @@ class TableModel(BaseEstimator):
                 largest_piece=int(
                     min(
                         reading.largest_piece,
-                        max(1 << 20, spare_memory(as_bytes(self.max_memory)) / 200),
+                        max(1 << 20, spare_memory(as_bytes(self.max_memory)) / 100),
                     )
                 )
             )

@@ -17,7 +17,7 @@ from fastlogit.tables.preparation import Learned
 from fastlogit.tables.schema import Schema
 
 LARGEST_BLOCK = 1 << 24  # bytes
-VECTORS = 20  # as long as the coefficients, that a solver may hold
+VECTORS = 30  # as long as the coefficients, that a solver may hold
 
 
 def encode(batch: Batch, schema: Schema, learned: Learned) -> tuple[Any, Floats, Floats]:

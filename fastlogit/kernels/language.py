@@ -88,12 +88,7 @@ def no_ints() -> Ints:
 
 @primitive
 def prefetch(p: NDArray[Any], k: int) -> None:
-    """Start to bring p[k] into the cache. Harmless for any address."""
-
-
-@primitive
-def prefetch_once(p: NDArray[Any], k: int) -> None:
-    """prefetch, for data that is used once and should not push the weights out of the cache."""
+    """Start to bring p[k] into the second-level cache. Harmless for any address."""
 
 
 @primitive

@@ -74,20 +74,11 @@ def no_ints(b: Any) -> Any:
     return I64.as_pointer()(None)
 
 
-def _prefetch(b: Any, p: Any, k: Any, locality: int) -> None:
-    address = b.bitcast(b.gep(p, [k]), cgutils.voidptr_t)
-    read, data = I32(0), I32(1)
-    _call(b, "llvm.prefetch.p0", ir.VoidType(), address, read, I32(locality), data)
-
-
 @_emits(types.void)
 def prefetch(b: Any, p: Any, k: Any) -> None:
-    _prefetch(b, p, k, locality=3)
-
-
-@_emits(types.void)
-def prefetch_once(b: Any, p: Any, k: Any) -> None:
-    _prefetch(b, p, k, locality=0)
+    address = b.bitcast(b.gep(p, [k]), cgutils.voidptr_t)
+    read, to_level_2, data = I32(0), I32(2), I32(1)
+    _call(b, "llvm.prefetch.p0", ir.VoidType(), address, read, to_level_2, data)
 
 
 @_emits(lanes)

@@ -18,7 +18,7 @@ from fastlogit.kernels.language import (
     lane,
     load,
     per_line,
-    prefetch_once,
+    prefetch,
     row_of,
     splat,
     store,
@@ -74,18 +74,44 @@ def values_at(row: Rows, k: int) -> Lanes:
 
 
 @kernel
+def prefetch_end(row: Rows) -> None:
+    """Of the last register: a masked load waits for every line that it spans."""
+    prefetch(row.values, row.size - 1)
+    prefetch(row.values, (row.size - 1) | (WIDTH - 1))
+
+
+@kernel
 def prefetch_row(row: Rows) -> None:
     if is_sparse(row):
         for k in range(0, row.size, 16):
-            prefetch_once(row.columns, k)
-        prefetch_once(row.columns, row.size - 1)
+            prefetch(row.columns, k)
+        prefetch(row.columns, row.size - 1)
     for k in range(0, row.size, per_line(row)):
-        prefetch_once(row.values, k)
-    prefetch_once(row.values, row.size - 1)
+        prefetch(row.values, k)
+    prefetch_end(row)
+
+
+@kernel
+def sparse_dot(row: Rows, vector: Floats) -> float:
+    """One by one, which beats gathering into registers when there is so little to compute."""
+    a: float = 0.0
+    b: float = 0.0
+    c: float = 0.0
+    d: float = 0.0
+    for k in range(0, row.size - 3, 4):
+        a += vector[column(row, k)] * row.values[k]
+        b += vector[column(row, k + 1)] * row.values[k + 1]
+        c += vector[column(row, k + 2)] * row.values[k + 2]
+        d += vector[column(row, k + 3)] * row.values[k + 3]
+    for k in range(row.size & -4, row.size):
+        a, b, c = b, c, a + vector[column(row, k)] * row.values[k]
+    return (a + d) + (b + c)
 
 
 @kernel
 def dot(row: Rows, vector: Floats) -> float:
+    if is_sparse(row):
+        return sparse_dot(row, vector)
     even: Lanes = splat(0.0)
     odd: Lanes = splat(0.0)
     for k in range(0, row.size, WIDTH):
@@ -107,6 +133,15 @@ def squared_norm(row: Rows) -> float:
 @kernel
 def add_row(vector: Floats, row: Rows, factor: float) -> None:
     """vector += factor * row."""
+    if is_sparse(row):
+        for k in range(0, row.size - 1, 2):  # two loads before two stores
+            one: float = vector[column(row, k)] + factor * row.values[k]
+            two: float = vector[column(row, k + 1)] + factor * row.values[k + 1]
+            vector[column(row, k)] = one
+            vector[column(row, k + 1)] = two
+        if row.size & 1:
+            vector[column(row, row.size - 1)] += factor * row.values[row.size - 1]
+        return
     for k in range(0, row.size, WIDTH):
         scatter(vector, row, k, gather(vector, row, k) + factor * values_at(row, k))
 

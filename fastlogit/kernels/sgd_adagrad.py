@@ -47,7 +47,7 @@ from fastlogit.kernels.sgd_step import (
     count_iterate,
     model_of,
 )
-from fastlogit.kernels.sgd_visits import Crew, Samples, target_for
+from fastlogit.kernels.sgd_visits import Crew, Samples, sample_at, target_for
 from fastlogit.kernels.storage import Rows
 
 ADAGRAD_STEP = 70.0  # times eta0, so that its default suits
@@ -162,10 +162,12 @@ def visit_adaptively(
     ahead: int = rows_ahead(rows, samples.n_rows)
     for turn in range(first, last):
         if present(crew.order):
-            prefetch(samples.target, row_at(crew.order, turn + ahead, last))
+            prefetch(samples.target, sample_at(crew, turn + ahead, last))
             prefetch_row(row_of(rows, row_at(crew.order, turn + ahead, last)))
         i: int = row_at(crew.order, turn, last)
-        weight: float = samples.weight[i] if present(samples.weight) else 1.0
+        weight: float = (
+            samples.weight[sample_at(crew, turn, last)] if present(samples.weight) else 1.0
+        )
         if weight == 0.0:
             continue
         for member in range(crew.size):
@@ -178,7 +180,9 @@ def visit_adaptively(
                     prefetch(model.weights, column(following, m))
                     prefetch(model.reach, column(following, m))
                     prefetch(model.gradient_squares, column(following, m))
-            y: float = target_for(rule, samples.target[i], crew.first_class + k)
+            y: float = target_for(
+                rule, samples.target[sample_at(crew, turn, last)], crew.first_class + k
+            )
             score: float = measured_score(model, rule, row_of(rows, i))
             own[POISON] += score - score
             own[N_ADAPTED] += 1.0

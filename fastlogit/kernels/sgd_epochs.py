@@ -6,6 +6,7 @@ from fastlogit.kernels.elementary import store_within
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
+    Ints,
     Lanes,
     at,
     entry,
@@ -141,12 +142,25 @@ def take_turns(
         first: int = start % samples.n_turns
         last: int = min(samples.n_turns, first + stop - start)
         epoch: int = crew.epoch + start // samples.n_turns
-        now: Crew = Crew(crew.members, size, crew.first_class, crew.order, crew.tiles, epoch)
+        now: Crew = Crew(
+            crew.members, size, crew.first_class, crew.order, crew.tiles, crew.by_turn, epoch
+        )
         t = visit_leanly(rows, samples, models, rule, now, first, last, t)
         start += last - first
         if last == samples.n_turns:
             size = close_epoch(samples, models, rule, now)
     return t
+
+
+@entry
+def arrange_next(samples: Samples, order: Ints, out: Samples, first: int, last: int) -> None:
+    """What close_epoch would do, while this epoch runs. The next order goes in out.successor."""
+    for turn in range(first, last):
+        out.successor[turn] = samples.successor[order[turn]]
+    for turn in range(first, last):
+        out.target[turn] = samples.target[out.successor[turn]]
+        if present(samples.weight):
+            out.weight[turn] = samples.weight[out.successor[turn]]
 
 
 @entry

@@ -21,14 +21,14 @@ from fastlogit.kernels.language import (
     magnitude,
     maximum,
     minimum,
-    prefetch_once,
+    prefetch,
     present,
     splat,
     store,
     total,
 )
 from fastlogit.kernels.losses import loss_slope, loss_value
-from fastlogit.kernels.rows import dot, gather, scatter, values_at
+from fastlogit.kernels.rows import add_row, dot, gather, scatter, squared_norm, values_at
 from fastlogit.kernels.storage import Rows
 
 CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, ADAGRAD, PA1, PA2 = range(7)
@@ -228,6 +228,11 @@ def update_weights(
     but not past it, by whatever is due and not yet paid.
     """
     own: Floats = model.scalars
+    if is_sparse(row) and not (options.truncates or options.averages):
+        add_row(model.weights, row, factor)
+        if options.monitors:
+            own[SQUARES] += factor * (2.0 * own[PRODUCT] + factor * squared_norm(row))
+        return dot(following, model.weights)
     scale: float = own[SCALE]
     scale_sum: float = own[SCALE_SUM]
     inverse: float = 1.0 / scale
@@ -255,7 +260,7 @@ def update_weights(
                 absolutes += magnitude(new) - magnitude(old)
         if not is_sparse(row):  # the same loop serves the following row
             if prefetches:  # spread out: a wide row's worth at once would fill the queue and stall
-                prefetch_once(upcoming.values, k)
+                prefetch(upcoming.values, k)
             even, odd = odd, even + new * fetch(following.values, k, row.size)
     if options.monitors:
         own[SQUARES] += total(squares)

@@ -48,7 +48,7 @@ from fastlogit.kernels.sgd_step import (
     model_of,
     scheduled_step,
 )
-from fastlogit.kernels.sgd_visits import Crew, Samples, is_skipped, target_for
+from fastlogit.kernels.sgd_visits import Crew, Samples, is_skipped, sample_at, target_for
 from fastlogit.kernels.storage import Rows
 
 
@@ -155,8 +155,8 @@ def visit_tiles(
 
         for i in range(lines.size):
             later: int = row_at(crew.order, start + i + ahead, last)
-            prefetch(samples.target, later)
-            row: int = row_at(crew.order, start + i, last)
+            prefetch(samples.target, sample_at(crew, start + i + ahead, last))
+            row: int = sample_at(crew, start + i, last)
             weight: float = samples.weight[row] if present(samples.weight) else 1.0
             if is_skipped(rule, options, weight, gram[5 * i]):
                 continue

@@ -11,12 +11,11 @@ from fastlogit.kernels.language import (
     kernel,
     per_line,
     prefetch,
-    prefetch_once,
     present,
     row_of,
 )
 from fastlogit.kernels.order import row_at, rows_ahead
-from fastlogit.kernels.rows import dot, prefetch_row, squared_norm
+from fastlogit.kernels.rows import dot, prefetch_end, prefetch_row, squared_norm
 from fastlogit.kernels.sgd_step import (
     PA1,
     PRODUCT,
@@ -50,6 +49,7 @@ class Crew(NamedTuple):
     first_class: int  # the class that model 0 takes as positive
     order: Ints  # this epoch's rows, replaced in place by the next epoch's; absent for 0, 1, ...
     tiles: bool  # whether to visit dense rows four at a time
+    by_turn: bool  # whether the samples' targets and weights are in that order already
     epoch: int  # the number of the one in progress; from Python, of the run's first
 
 
@@ -58,6 +58,12 @@ def target_for(rule: Rule, target: float, positive_class: int) -> float:
     if rule.classifies:
         return 2.0 * (target == positive_class) - 1.0
     return target
+
+
+@kernel
+def sample_at(crew: Crew, turn: int, last: int) -> int:
+    """Where to find the target and the weight of a turn."""
+    return min(turn, last - 1) if crew.by_turn else row_at(crew.order, turn, last)
 
 
 @kernel
@@ -91,18 +97,18 @@ def visit_rows(
         if is_sparse(rows):  # where a row starts must arrive before the row can be asked for
             prefetch(rows.starts, row_at(crew.order, turn + 2 * ahead, last))
         later: int = row_at(crew.order, turn + ahead, last)
-        prefetch(samples.target, later)
+        prefetch(samples.target, sample_at(crew, turn + ahead, last))
         weight: float = 1.0
         if present(samples.weight):
-            prefetch(samples.weight, later)
-            weight = samples.weight[i]
-        target: float = samples.target[i]
+            prefetch(samples.weight, sample_at(crew, turn + ahead, last))
+            weight = samples.weight[sample_at(crew, turn, last)]
+        target: float = samples.target[sample_at(crew, turn, last)]
         i = row_at(crew.order, turn + 1, last)
         following: Rows = row_of(rows, i)
         upcoming: Rows = row_of(rows, later)
         prefetches: bool = not is_sparse(rows) and upcoming.size > 4 * per_line(rows)
         if prefetches:
-            prefetch_once(upcoming.values, upcoming.size - 1)
+            prefetch_end(upcoming)
         else:
             prefetch_row(upcoming)
         norm: float = squared_norm(row) if options.needs_norm else 0.0

@@ -13,6 +13,7 @@ from fastlogit.training.history import History
 from fastlogit.training.sgd.data import SGDData
 from fastlogit.training.sgd.recording import Recorder
 from fastlogit.training.sgd.state import SGDState
+from fastlogit.training.sgd.usher import Usher
 
 STEP_OVERHEAD = 64  # what a step costs besides its row, in stored values
 
@@ -64,13 +65,21 @@ class Trainer:
         turn, last_turn, t = 0, self.max_epochs * n_turns, self.t
         validates = data.held_out_weight is not None and rule.tol > -np.inf
 
-        def take(crew: Crew) -> float:
-            return take_turns(
-                data.matrix.rows, data.samples, state.models, rule, crew, turn, stop, t
-            )
+        has_spare_thread = is_long and n_crews == 1 < self.team.size and not each_update
+        usher = Usher(data) if has_spare_thread and Usher.pays(data, self.max_epochs) else None
+
+        def take(crew: Crew | None) -> float:
+            samples = usher.samples if usher else data.samples
+            if crew:
+                return take_turns(
+                    data.matrix.rows, samples, state.models, rule, crew, turn, stop, t
+                )
+            if usher and turn < last_turn - n_turns:
+                usher.arrange(turn % n_turns, (stop - 1) % n_turns + 1)
+            return t
 
         crews = _form_crews(
-            Crew(members, n_models, data.first_class, order, tiles, start.n_epochs), n_crews
+            Crew(members, n_models, data.first_class, order, tiles, False, start.n_epochs), n_crews
         )
         while turn < last_turn:
             # Strong shrinkage forces a pass over all the weights every few rows.
@@ -79,11 +88,17 @@ class Trainer:
                 last_turn,
                 turn + 1 + int(BETWEEN_INTERRUPTS / (len(members) * (row_work + refolding))),
             )
-            if validates or recorder:
+            if validates or recorder or usher:
                 stop = turn + 1 if each_update else min(stop, (turn // n_turns + 1) * n_turns)
             if each_update:
                 row = turn % n_turns if order is ABSENT else int(crews[0].order[turn % n_turns])
-            turn, t, earlier_t = stop, max(self.team.map(take, crews)), t
+            turn, t, earlier_t = (
+                stop,
+                max(self.team.map(take, [*crews, None] if usher else crews)),
+                t,
+            )
+            if usher and turn % n_turns == 0:
+                crews = [crews[0]._replace(order=usher.advance(), by_turn=True)]
             if recorder and each_update and t > earlier_t:
                 recorder.after_update(state, row)
             elif recorder and not each_update and turn % n_turns == 0:

@@ -27,7 +27,7 @@ class OnlineLearner:
         n_rows, size = matrix.n_rows, self.n_models
         scores = np.empty((n_rows, size))
         samples = Samples(target, weight, ABSENT, n_rows, n_rows, n_rows, scores)
-        crew = Crew(np.arange(size), size, int(size == 1), ABSENT, False, 0)
+        crew = Crew(np.arange(size), size, int(size == 1), ABSENT, False, False, 0)
         self.t = take_turns(
             matrix.rows, samples, self.state.models, self.rule, crew, 0, n_rows, self.t
         )
