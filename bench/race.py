@@ -6,9 +6,9 @@ Every contestant runs in a process of its own, with all cores. A peer is stopped
 clearly slower than the best peer so far.
 """
 
-import copy
 import argparse
 import contextlib
+import copy
 import importlib
 import multiprocessing
 import os

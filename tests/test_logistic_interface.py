@@ -46,7 +46,7 @@ def test_it_solves_scikit_learns_problem(classes, params):
 
 def test_the_model_tells_how_close_it_got():
     model = LogisticRegression().fit(X, y)
-    assert (model.solver_, model.converged_) == ("quasi-newton", True)
+    assert (model.solver_, model.converged_) == ("newton", True)
     assert model.gap_ < 1e-11
     assert model.set_params(warm_start=True).fit(X, y).n_iter_ == 1
     with pytest.warns(ConvergenceWarning, match="after 1 iteration"):

@@ -76,7 +76,7 @@ def test_named_solvers_on_unscaled_data(solver, classes):
     X = (X + 9) * np.logspace(-2, 4, 6)
     model = LogisticRegression(solver=solver).fit(X, y)
     assert excess(model, X, y) < 1e-9
-    assert model.solver_ == ("quasi-newton" if solver.startswith("sag") else solver)
+    assert model.solver_ == ("newton" if solver.startswith("sag") else solver)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

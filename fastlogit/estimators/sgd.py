@@ -19,6 +19,7 @@ from fastlogit.kernels.sgd_step import STOPPED, Rule
 from fastlogit.training.sgd import divergence
 from fastlogit.training.sgd.data import SGDData
 from fastlogit.training.sgd.epochs import Progress, Run, Trainer
+from fastlogit.training.sgd.online import learn_row
 from fastlogit.training.sgd.recording import Recorder
 from fastlogit.training.sgd.rule import SCHEDULES, make_rule
 from fastlogit.training.sgd.state import SGDState
@@ -126,9 +127,15 @@ class SGDEstimator(LinearModel):
                 SGDState.starting_at(*as_start(None, None, n_models, matrix.n_columns)),
                 matrix.dtype,
             )
-        data = SGDData(matrix.by_rows(), target, weight, n_models, self._seed(matrix))
-        _, trained = self._train(data, rule, start, float(getattr(self, "t_", 1.0)), None, dtype)
-        self.__dict__.update(fitted, **trained)
+        matrix, t = matrix.by_rows(), float(self.__dict__.get("t_", 1.0))
+        is_plain_row = matrix.n_rows == 1 and weight is None and not self.history
+        if is_plain_row and (run := learn_row(start, rule, matrix, target, t)):
+            trained = self._attributes(run, run.t, dtype)
+        else:
+            data = SGDData(matrix, target, weight, n_models, self._seed(matrix))
+            _, trained = self._train(data, rule, start, t, None, dtype)
+        self.__dict__.update(trained)
+        self.__dict__.update(fitted)
 
     def _refuse_early_stopping(self) -> None:
         if self.early_stopping:
@@ -177,8 +184,9 @@ class SGDEstimator(LinearModel):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        coef, intercept = in_precision(run.coef, run.intercept, dtype)
-        recorded = {}
+        trained = self._attributes(
+            run, t + run.n_epochs * data.samples.n_turns if max_epochs else run.t, dtype
+        )
         if history := run.history:
             history.trim()
             if max_epochs is None and (earlier := self.__dict__.get("_history_")):
@@ -186,12 +194,16 @@ class SGDEstimator(LinearModel):
                 history = earlier
             entries = history.entries()
             entries["coef"] = entries["coef"] if self._classifies else entries["coef"][:, 0]
-            recorded = {"history_": Bunch(**entries), "_history_": history}
-        return run, recorded | {
+            trained |= {"history_": Bunch(**entries), "_history_": history}
+        return run, trained
+
+    def _attributes(self, run: Run, t: float, dtype: Any) -> dict[str, Any]:
+        coef, intercept = in_precision(run.coef, run.intercept, dtype)
+        return {
             "coef_": coef if self._classifies else coef[0],
             "intercept_": intercept if len(intercept) > 1 else run.intercept,  # as in scikit-learn
             "n_iter_": run.n_epochs,
-            "t_": t + run.n_epochs * data.samples.n_turns if max_epochs else run.t,
+            "t_": t,
             "_state_": run.state,
         }
 

@@ -171,8 +171,8 @@ def gradient_pass(
     return add_gradient(rows, layout, seen, coef, out, scratch, first, last)
 
 
-@entry
-def curvature_pass(
+@kernel
+def fill_curvature(
     rows: Rows,
     layout: Layout,
     seen: Observations,
@@ -192,6 +192,19 @@ def curvature_pass(
                 store(scores.values, i, odds / ((1.0 + odds) * (1.0 + odds)))
             else:
                 softmax(scores, i, False)
+
+
+@entry
+def curvature_pass(
+    rows: Rows,
+    layout: Layout,
+    seen: Observations,
+    coef: Coefficients,
+    out: Vectors,
+    first: int,
+    last: int,
+) -> None:
+    fill_curvature(rows, layout, seen, coef, out, first, last)
 
 
 @entry

@@ -11,7 +11,7 @@ from fastlogit.solvers.descent import minimise
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.proximal import ProximalNewton
 from fastlogit.solvers.quasi_newton import QuasiNewton
-from fastlogit.training.logistic import costs, dual, outliers
+from fastlogit.training.logistic import costs, dual, outliers, small
 from fastlogit.training.logistic.lasso_models import LassoModels
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
 from fastlogit.training.logistic.preconditioners import Ladder
@@ -34,6 +34,8 @@ def solve(
     objective: LogisticObjective, x: Floats | None, stop: Stop, observe: Observer | None
 ) -> tuple[Result, str]:
     """The result of starting from x or afresh, and the names of the methods that reached it."""
+    if not observe and (result := small.newton(objective, x, stop)):
+        return result, "newton"
     names: list[str] = []
     done = 0
 
@@ -47,7 +49,7 @@ def solve(
         done += result.n_iter
         return result
 
-    if x is None and _is_wide(objective) and (result := dual.ascend(objective, stop, observe)):
+    if x is None and _suits_dual(objective) and (result := dual.ascend(objective, stop, observe)):
         if result.converged:
             return result, "dual-cd"
         x, done, names = result.x, result.n_iter, ["dual-cd"]
@@ -89,6 +91,10 @@ def _is_wide(objective: LogisticObjective) -> bool:
     return (
         objective.l1 is None and objective.design.shape.is_sparse and not Ladder(objective).plan(0)
     )
+
+
+def _suits_dual(objective: LogisticObjective) -> bool:
+    return _is_wide(objective) or (objective.l1 is None and dual.is_flat(objective.design.shape))
 
 
 def _begin(

@@ -1,4 +1,4 @@
-"""Dual coordinate ascent, for sparse binary problems under a firm, uniform L2 penalty.
+"""Dual coordinate ascent, for wide binary problems under a uniform L2 penalty.
 
 A free intercept makes the dual variables sum to zero. The method of multipliers enforces that: in
 each epoch the intercept acts as one more weight, penalised about where the last epoch left it.
@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastlogit.data.blocks import Block
+from fastlogit.data.blocks import Block, Shape
 from fastlogit.data.matrix import aligned_zeros
 from fastlogit.data.threads import BETWEEN_INTERRUPTS
 from fastlogit.kernels.dual import NORM, PULL, SHARE, dual_entropy, dual_turns
@@ -19,8 +19,14 @@ from fastlogit.solvers.contracts import Observer, Result, Stop
 from fastlogit.training.logistic.objective import LogisticObjective
 
 STIFFEST = 50  # the mean of C * weight * |x|², beyond which Newton-CG is the faster
+FEWEST_FLAT = 1200  # columns; with fewer, each coefficient must converge too
 SLOWEST_FALL = 0.7  # of the gap over an epoch
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
+
+
+def is_flat(shape: Shape) -> bool:
+    """Whether a dense matrix has so few rows that they are nearly independent."""
+    return not shape.is_sparse and shape.n_columns > max(FEWEST_FLAT, 4 * shape.n_rows)
 
 
 def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -> Result | None:
@@ -29,6 +35,7 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
     if (
         not isinstance(block, Block)
         or objective.n_models > 1
+        or block.matrix.by_column
         or not 0 < l2[0] == l2[:-1].min() == l2[:-1].max()
     ):
         return None
@@ -39,7 +46,7 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
     states = aligned_zeros(n, 4)
     states[:, NORM] = norms
     states[:, PULL] = np.where(block.target == objective.positive, C, -C) * block.weights()
-    if not C * np.mean(norms * block.weights()) <= STIFFEST:
+    if not (is_flat(design.shape) or C * np.mean(norms * block.weights()) <= STIFFEST):
         return None
     rate = (
         INTERCEPT_SHARE * float(norms.mean())

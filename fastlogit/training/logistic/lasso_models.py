@@ -123,7 +123,9 @@ class LassoModels:
             not serves and self.falls[-1] < 0.01 * point.value
         ):  # near enough that the sample is at fault
             self.growth *= 2
-        (hessian,) = self.objective.loss_hessian(point.x, chosen, self._gram_rows(len(chosen)))
+        n_rows = self._gram_rows(len(chosen))
+        is_rough = n_rows < math.inf and self.jitter == FIRST_JITTER and self.growth <= 4
+        (hessian,) = self.objective.loss_hessian(point.x, chosen, n_rows, precise=not is_rough)
         if not math.isfinite(hessian.trace()):
             raise FloatingPointError("the Hessian is not finite")
         self.kept = chosen, self.objective.penalised(hessian, chosen), point

@@ -52,16 +52,13 @@ class Trainer:
         row_work = data.matrix.work // data.matrix.n_rows + STEP_OVERHEAD
         is_long = self.max_epochs * n_turns * n_models * row_work >= 2 * WORTH_A_THREAD
         state = start.copy_for(rule, align=is_long)
-        scalars = state.models.scalars
         begin_run(state.models, n_models)
 
         recorder = self.recorder
         history = recorder.begin(state) if recorder else None
         each_update = recorder and recorder.each_update
         n_crews = min(n_models, self.team.size) if is_long and not each_update else 1
-        members = np.arange(n_models)
-        order = ABSENT if data.first_order is ABSENT else data.first_order.copy()
-        tiles = n_models > 1 and not rule.l1
+        members, scalars = np.arange(n_models), state.models.scalars
         turn, last_turn, t = 0, self.max_epochs * n_turns, self.t
         validates = data.held_out_weight is not None and rule.tol > -np.inf
 
@@ -78,9 +75,7 @@ class Trainer:
                 usher.arrange(turn % n_turns, (stop - 1) % n_turns + 1)
             return t
 
-        crews = _form_crews(
-            Crew(members, n_models, data.first_class, order, tiles, False, start.n_epochs), n_crews
-        )
+        crews = _form_crews(self._crew(state), n_crews)
         while turn < last_turn:
             # Strong shrinkage forces a pass over all the weights every few rows.
             refolding = state.n_features * min(1.0, step_at(rule, t) * rule.l2)
@@ -91,7 +86,8 @@ class Trainer:
             if validates or recorder or usher:
                 stop = turn + 1 if each_update else min(stop, (turn // n_turns + 1) * n_turns)
             if each_update:
-                row = turn % n_turns if order is ABSENT else int(crews[0].order[turn % n_turns])
+                order = crews[0].order
+                row = turn % n_turns if order is ABSENT else int(order[turn % n_turns])
             turn, t, earlier_t = (
                 stop,
                 max(self.team.map(take, [*crews, None] if usher else crews)),
@@ -117,6 +113,19 @@ class Trainer:
         n_epochs = int(max(scalars[:, N_EPOCHS].tolist()))
         state.n_epochs += n_epochs
         return Run(state, *state.read(), n_epochs, t, history)
+
+    def _crew(self, state: SGDState) -> Crew:
+        data, size = self.data, len(state.models.weights)
+        order = ABSENT if data.first_order is ABSENT else data.first_order.copy()
+        return Crew(
+            np.arange(size),
+            size,
+            data.first_class,
+            order,
+            size > 1 and not self.rule.l1,
+            False,
+            state.n_epochs,
+        )
 
     def _validate(self, state: SGDState) -> None:
         coef, intercept, _ = state.read()

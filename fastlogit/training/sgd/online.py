@@ -1,4 +1,4 @@
-"""Adagrad on batch after batch, in place: a batch costs nothing for the weights that it skips."""
+"""Rows in the order in which they come, without the machinery of epochs."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -8,13 +8,15 @@ import numpy as np
 from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.sgd_epochs import begin_run, take_turns
+from fastlogit.kernels.sgd_step import PA2, Rule
 from fastlogit.kernels.sgd_visits import Crew, Samples
+from fastlogit.training.sgd.epochs import Run
 from fastlogit.training.sgd.rule import make_rule
 from fastlogit.training.sgd.state import SGDState
 
 
 class OnlineLearner:
-    """`params` are an SGDClassifier's."""
+    """Learns in place, so that weights that a batch skips cost nothing. `params` are adagrad's."""
 
     def __init__(self, params: dict[str, Any], state: SGDState, t: float) -> None:
         self.rule = make_rule(SimpleNamespace(**params), classifies=True, sparse=True)
@@ -34,3 +36,17 @@ class OnlineLearner:
         if not np.isfinite(scores).all():
             raise ValueError("Training overflowed: some numbers or weights are too large.")
         return scores
+
+
+def learn_row(start: SGDState, rule: Rule, row: Matrix, target: Floats, t: float) -> Run | None:
+    """One step on a copy of `start`; None if a Trainer has to judge it."""
+    if rule.curvature or rule.schedule == PA2 or start.safe_from:
+        return None
+    state, size = start.copy_for(rule, False), len(start.models.weights)
+    begin_run(state.models, size)
+    crew = Crew(np.arange(size), size, int(size == 1), ABSENT, False, False, state.n_epochs)
+    samples = Samples(target, ABSENT, ABSENT, 1, 1, 1, ABSENT)
+    t = take_turns(row.rows, samples, state.models, rule, crew, 0, 1, t)
+    state.n_epochs += 1
+    coef, intercept, is_finite = state.read()
+    return Run(state, coef, intercept, True, 1, t, None) if is_finite else None

@@ -72,25 +72,22 @@ class SGDState:
     def copy_for(self, rule: Rule, align: bool) -> "SGDState":
         """A copy to train, with the arrays that the rule needs. Training never touches `self`."""
         copy = _aligned_copy if align else np.ndarray.copy
-        adapts, own = rule.schedule == ADAGRAD, self.models
-        needs = (
-            True,
-            rule.average_from < math.inf,
-            rule.l1 and not adapts,
-            adapts,
-            adapts,
-            adapts and rule.l1 + rule.l2,
-            rule.centres or (adapts and own.centre is not ABSENT),
+        own, adapts = self.models, rule.schedule == ADAGRAD
+
+        def kept(array: Floats) -> Floats:
+            return aligned_zeros(*own.weights.shape) if array is ABSENT else copy(array)
+
+        models = Models(
+            copy(own.weights),
+            kept(own.sums) if rule.average_from < math.inf else ABSENT,
+            kept(own.l1_paid) if rule.l1 and not adapts else ABSENT,
+            kept(own.reach) if adapts else ABSENT,
+            kept(own.gradient_squares) if adapts else ABSENT,
+            kept(own.last_penalised) if adapts and rule.l1 + rule.l2 else ABSENT,
+            kept(own.centre) if rule.centres or (adapts and own.centre is not ABSENT) else ABSENT,
+            copy(own.scalars),
+            own.stride,
         )
-        arrays = [
-            (aligned_zeros(*own.weights.shape) if array is ABSENT else copy(array))
-            if is_needed
-            else ABSENT
-            for array, is_needed in zip(
-                [getattr(own, name) for name in _ARRAYS], needs, strict=True
-            )
-        ]
-        models = Models._make([*arrays, copy(own.scalars), own.stride])
         if models.sums is ABSENT and own.sums is not ABSENT:  # averaging was switched off
             models.scalars[:, [SCALE_SUM, INTERCEPT_SUM, N_AVERAGED]] = 0
         return SGDState(
