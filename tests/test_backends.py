@@ -11,7 +11,7 @@ import fastlogit
 from fastlogit.kernels.backend import runnable_builds
 
 ROOT = Path(__file__).parents[1]
-KERNEL_TESTS = "test_functions or grid_matches or random_settings or predictions_follow"
+KERNEL_TESTS = "test_functions or grid_matches or random_settings or predictions_follow or random_problems or hash"
 on_cython = pytest.mark.skipif(fastlogit.backend() == "numba", reason="needs the extension")
 
 
@@ -33,7 +33,15 @@ def test_the_requested_back_end_is_the_one_under_test():
 def test_every_other_build_passes_the_kernel_tests(build):
     if build == fastlogit.backend():
         pytest.skip("this run tests it")
-    result = python("-m", "pytest", "-x", "-k", KERNEL_TESTS, FASTLOGIT_BACKEND=build)
+    result = python(
+        "-m",
+        "pytest",
+        "-x",
+        "-k",
+        KERNEL_TESTS,
+        "--ignore=tests/test_dask.py",
+        FASTLOGIT_BACKEND=build,
+    )
     assert result.returncode == 0, result.stdout
     assert f"back end: {build}" in result.stdout
 

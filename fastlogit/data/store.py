@@ -45,10 +45,6 @@ class Store:
     def __len__(self) -> int:
         return len(self._items)
 
-    @property
-    def bytes_in_memory(self) -> int:
-        return 0 if self._file else self.n_bytes
-
     def add(self, item: Any, n_bytes: int) -> None:
         self.n_bytes += n_bytes
         self._items.append(item)

@@ -49,6 +49,8 @@ class Design:
 
     @functools.cached_property
     def rarity(self) -> sampling.Rarity | None:
+        if self.shape.latency:  # the pilot sample would have to travel
+            return None
         return sampling.find_rarity(self.source, self.standard)
 
     def sample(self, n_rows: float) -> "Design | None":

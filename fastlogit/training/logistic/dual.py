@@ -20,6 +20,7 @@ from fastlogit.training.logistic.objective import LogisticObjective
 
 STIFFEST = 50  # the mean of C * weight * |x|², beyond which Newton-CG is the faster
 FEWEST_FLAT = 1200  # columns; with fewer, each coefficient must converge too
+RUN, CACHED_WORK = 8, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
 SLOWEST_FALL = 0.7  # of the gap over an epoch
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 
@@ -58,13 +59,18 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
 
     w = np.zeros(padded(d + 1))
     w[d] = objective.intercepts_alone()[-1]
-    order = np.flatnonzero(states[:, PULL])
+    kept = np.flatnonzero(states[:, PULL])
+    run = RUN if matrix.work > CACHED_WORK else 1
+    runs = np.arange(0, len(kept), run)
     length = 1 + BETWEEN_INTERRUPTS * n // (4 * matrix.work)
     value = math.log(2) * design.class_totals.sum()
     shown, gap, epoch = [math.inf], math.inf, 0
     while epoch < stop.max_iter // 2 and gap > stop.acceptable / 2:
         epoch += 1
-        shuffle(order, len(order), epoch)
+        shuffle(runs, len(runs), epoch)
+        order = (runs[:, None] + np.arange(run)).ravel()
+        order = order[order < len(kept)]
+        order = order if len(kept) == n else kept[order]
         anchor = w[d]
         turns = (
             dual_turns(
@@ -82,12 +88,11 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
         )
         shown.append(sum(turns) / C)
         imbalance = float(states[:, PULL] @ states[:, SHARE]) if design.fit_intercept else 0.0
-        x = design.from_coef(w[None, : d + 1])
         if observe:
-            observe(x)
+            observe(design.from_coef(w[None, : d + 1]))
         fall = shown[-1] / shown[-2] if shown[-2] else 0.0
         if epoch > 1 and shown[-1] * math.sqrt(fall) <= stop.acceptable * value:
-            value = objective.at(x).value
+            value = objective.at(design.from_coef(w[None, : d + 1])).value
             lower = _dual_value(objective, block, states, w[: d + 1], imbalance, abs(w[d] - anchor))
             gap = max(0.0, 1 - lower / value)
             if gap <= stop.acceptable / 2 or gap <= 1e-13:

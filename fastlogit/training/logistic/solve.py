@@ -22,7 +22,7 @@ NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
 AIM_TINY, TINY_VALUES = 1e-6, 2000
 AIM_FEW, FEW_COEFFICIENTS = 1e-4, 256
 AIM_SOME, SOME_COLUMNS = 1e-2, 1200
-AIM_MANY = 10
+AIM_MANY, AIM_MANY_L1 = 10, 50
 ACCEPTABLE = 100
 NO_LOSS = 1e-16  # of one row: every probability has then rounded to 0 or 1
 
@@ -89,7 +89,7 @@ def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:
         if len(objective.l2) <= FEW_COEFFICIENTS
         else AIM_SOME
         if design.size <= SOME_COLUMNS
-        else AIM_MANY
+        else (AIM_MANY if objective.l1 is None else AIM_MANY_L1)
     )
     if design.shape.n_stored + len(objective.l2) < TINY_VALUES:
         aim = AIM_TINY
