@@ -11,7 +11,7 @@ import fastlogit
 from fastlogit.kernels.backend import runnable_builds
 
 ROOT = Path(__file__).parents[1]
-KERNEL_TESTS = "test_functions or grid_matches or random_settings or predictions_follow or random_problems or hash"
+KERNEL_TESTS = "test_functions or grid_matches or test_random or predictions_follow or hash"
 on_cython = pytest.mark.skipif(fastlogit.backend() == "numba", reason="needs the extension")
 
 
