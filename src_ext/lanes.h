@@ -34,8 +34,13 @@ typedef int64_t Bits __attribute__((vector_size(8 * WIDTH)));
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
 INLINE Lanes where_less(Lanes a, Lanes b, Lanes yes, Lanes no) {
+#if defined(X86) && WIDTH == 2 /* GCC 12 can crash on the general form without SSE4 */
+    Lanes less = _mm_cmplt_pd(a, b);
+    return _mm_or_pd(_mm_and_pd(less, yes), _mm_andnot_pd(less, no));
+#else
     Bits less = (Bits)(a < b);
     return (Lanes)((less & (Bits)yes) | (~less & (Bits)no));
+#endif
 }
 INLINE Lanes magnitude(Lanes v) { return (Lanes)((Bits)v & INT64_MAX); }
 INLINE Lanes low_bits_as_exponent(Lanes v) {

@@ -1,10 +1,13 @@
 """Summaries, offsets and penalty factors, against published tables, statsmodels and glum."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
+from scipy.optimize import linprog
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
@@ -318,3 +321,19 @@ def test_float32_and_sparse_columns_far_from_zero():
     want = summary(X, y).std_err
     assert_close(summary(sp.csr_array(X + np.array([1e8, 0, 0])), y).std_err[1:], want[1:], 1e-5)
     assert summary(np.c_[X, X[:, 0] + X[:, 1]].astype(np.float32), y).aliased == ["x3"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_three_classes_separate_when_a_linear_program_says_so(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(25, 3))
+    y = (X @ rng.normal(size=(3, 3)) + rng.gumbel(size=(25, 3))).argmax(axis=1)
+    unit, A = np.eye(3), np.c_[X, np.ones(25)]
+    margins = np.array(
+        [np.kron(unit[own] - unit[k], row) for row, own in zip(A, y, strict=True) for k in set(y)]
+    )
+    separates = (
+        linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun < -1e-6
+    )
+    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+        assert bool(LogisticRegression(C=np.inf).fit(X, y).separating_columns_) == separates

@@ -267,3 +267,26 @@ def test_signal_in_the_time_between_two_unix_times(l1_ratio, typical):
     times = np.c_[start + duration, start, X[:, 1:4]]
     got = LogisticRegression(l1_ratio=l1_ratio).fit(times, y).predict_proba(times)
     assert_close(got, want.predict_proba(np.c_[duration, start, X[:, 1:4]]), 2e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_dual_ascent_finds_the_intercept_of_short_rows(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(20, 1300)) * 10.0 ** -(seed % 4), (np.arange(20) < 4).astype(int)
+    weight = np.exp(2 * rng.normal(size=20))
+    Q = np.linalg.qr(X.T)[0]  # the optimum lies in the span of the rows
+    best = objective(reference.newton(X @ Q, y, weight), X @ Q, y, weight)
+    assert objective(theta_of(LogisticRegression().fit(X, y, weight)), X, y, weight) < best * (
+        1 + 1e-6
+    )
+
+
+@pytest.mark.parametrize("seed", [1, 7])
+def test_l1_on_tall_collinear_columns(seed):
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(20_000, 30))
+    X = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 30)) + 1e-5 * noise
+    y = (X[:, 0] + noise[:, 1] - noise[:, 2] + rng.logistic(size=20_000) > 0).astype(int)
+    model, smooth = LogisticRegression(C=100, l1_ratio=1).fit(X, y), LogisticRegression().fit(X, y)
+    ours, bound = (objective(theta_of(fit), X, y, 1.0, 100, 1) for fit in (model, smooth))
+    assert ours <= bound

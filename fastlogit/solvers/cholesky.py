@@ -19,10 +19,12 @@ class Cholesky:
             self.factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
             if not failed:
                 break
-            if jitter > 1:
+            if jitter > len(matrix):
                 raise FloatingPointError("the Hessian is not finite")
             jitter *= 1000
             matrix[:] = np.tril(matrix) + np.tril(matrix, -1).T  # LAPACK spared that triangle
+            reach = np.sqrt(np.outer(diagonal, diagonal))  # which only rounding makes entries pass
+            np.clip(matrix, -reach, reach, out=matrix)
         self.diagonal = diagonal
 
     def smallest_pivot(self) -> float:

@@ -22,6 +22,7 @@ STIFFEST = 50  # the mean of C * weight * |x|², beyond which Newton-CG is the f
 FEWEST_FLAT = 1200  # columns; with fewer, each coefficient must converge too
 RUN, CACHED_WORK = 8, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
 SLOWEST_FALL = 0.7  # of the gap over an epoch
+FEWEST_PULLS = 10  # the intercept's rate times its curvature
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 
 
@@ -56,6 +57,10 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
         if design.fit_intercept
         else 0.0
     )
+
+    if design.centres:  # where the rows are short, so that the intercept has most to do
+        rarer = design.class_totals[objective.positive or 0]
+        rate = max(rate, FEWEST_PULLS / (C * min(rarer, design.class_totals.sum() - rarer) or 1))
 
     w = np.zeros(padded(d + 1))
     w[d] = objective.intercepts_alone()[-1]
@@ -112,10 +117,13 @@ def _dual_value(
     imbalance: float,
     drift: float,
 ) -> float:
-    """A lower bound on the minimum, if the best intercept is within `drift` of this one."""
+    """A lower bound on the minimum, if the best intercept is within `drift` and a few steps."""
     l2 = objective.penalty.l2
     value = dual_entropy(states, len(states))
     if objective.design.centres:
+        shares = states[:, SHARE]
+        curvature = np.abs(states[:, PULL]) @ (shares * (1 - shares))
+        drift += 4 * abs(imbalance) / max(curvature, 1e-300)
         value -= imbalance * coef[-1] + abs(imbalance) * drift
     if block.offset is not ABSENT:
         value -= float((states[:, PULL] * states[:, SHARE]) @ block.offset.ravel())

@@ -1,17 +1,23 @@
 """Quadratic models for L1 problems: a Gram matrix while the working set is small, else columns."""
 
+import itertools
 import math
 
 import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.kernels.language import Floats, Ints
+from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Point
 from fastlogit.solvers.lasso import lasso_step
 from fastlogit.training.logistic import costs
 from fastlogit.training.logistic.lasso_columns import column_step
 from fastlogit.training.logistic.objective import LogisticObjective
-from fastlogit.training.logistic.preconditioners import FEWEST_ROWS, ROWS_PER_COORDINATE
+from fastlogit.training.logistic.preconditioners import (
+    FEWEST_ROWS,
+    ROWS_PER_COORDINATE,
+    SINGLE_PRECISION_PIVOT,
+)
 
 LARGEST_GRAM = 5000  # coordinates: 200 MB
 GRAM_COPIES = 4
@@ -30,6 +36,7 @@ class LassoModels:
         self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
         self.sweeps: float = SWEEPS_PER_STEP
         self.growth, self.jitter = 1.0, FIRST_JITTER
+        self.is_collinear = False
         self.falls = [math.inf, math.inf]
         self.kept: tuple[Ints, Floats, Point] | None = None
         size, shape = objective.design.size, objective.design.shape
@@ -125,8 +132,28 @@ class LassoModels:
             self.growth *= 2
         n_rows = self._gram_rows(len(chosen))
         is_rough = n_rows < math.inf and self.jitter == FIRST_JITTER and self.growth <= 4
-        (hessian,) = self.objective.loss_hessian(point.x, chosen, n_rows, precise=not is_rough)
+        precise = self.is_collinear or not is_rough
+        (hessian,) = self.objective.loss_hessian(point.x, chosen, n_rows, precise=precise)
+        if not precise and self._is_beyond_float32(hessian, chosen):
+            self.is_collinear = True
+            (hessian,) = self.objective.loss_hessian(point.x, chosen, n_rows)
         if not math.isfinite(hessian.trace()):
             raise FloatingPointError("the Hessian is not finite")
         self.kept = chosen, self.objective.penalised(hessian, chosen), point
         return hessian
+
+    def _is_beyond_float32(self, hessian: Floats, chosen: Ints) -> bool:
+        """Judged class by class, since a softmax's whole Hessian is singular anyway."""
+        size, n_models = self.objective.design.size, self.objective.n_models
+        for first, last in itertools.pairwise(
+            np.searchsorted(chosen, size * np.arange(n_models + 1))
+        ):
+            square = self.objective.penalised(
+                hessian[first:last, first:last].copy(), chosen[first:last]
+            )
+            if (
+                not math.isfinite(square.sum())
+                or Cholesky(square).smallest_pivot() < SINGLE_PRECISION_PIVOT
+            ):
+                return True
+        return False

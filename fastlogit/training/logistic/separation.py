@@ -16,6 +16,7 @@ from fastlogit.training.logistic.objective import LogisticObjective
 from fastlogit.training.logistic.solve import DEFAULTS, solve
 
 FLAT = 0.02  # curvature along a step, in mean weights, that is too low for a well-posed problem
+FAR_OUT = 15  # a coefficient, in units of its column's spread
 LARGEST_HESSIAN = 2000
 LEAST_RISE, ROUNDING = 0.1, 1e-4  # in a margin, over one Newton step
 NOTABLE = (1, 0.05, 0.005, 0.0005)  # shares of the direction, beside the largest column's
@@ -24,6 +25,10 @@ NOTABLE = (1, 0.05, 0.005, 0.0005)  # shares of the direction, beside the larges
 def separating_columns(objective: LogisticObjective, x: Floats) -> list[int]:
     """The unpenalised columns that separate the classes near the solution x, the chief first."""
     table = _direction(objective, x)
+    if table is None and len(x) <= LARGEST_HESSIAN and np.abs(x).max() > FAR_OUT:
+        # Long steps can end where rounding hides the direction, and plain Newton steps do not.
+        plain = DEFAULTS._replace(solver="newton-cholesky")
+        table = _direction(objective, solve(objective, plain, None)[0].x)
     if table is None:
         return []
     shares = np.abs(table[:, :-1]).max(axis=0)
