@@ -290,3 +290,12 @@ def test_l1_on_tall_collinear_columns(seed):
     model, smooth = LogisticRegression(C=100, l1_ratio=1).fit(X, y), LogisticRegression().fit(X, y)
     ours, bound = (objective(theta_of(fit), X, y, 1.0, 100, 1) for fit in (model, smooth))
     assert ours <= bound
+
+
+def test_a_huge_value_that_ties_two_classes():
+    X, y = classification(300, 1, 3, seed=1)
+    order = np.argsort(LogisticRegression().fit(X, y).coef_[:, 0])
+    X[0], y[0] = 1e10, order[1]  # its class must now rise to the top one
+    coef = LogisticRegression().fit(X, y).coef_[:, 0]
+    X[0] = 1e6
+    assert_close(coef, reference.newton(X, y)[:, 1], 1e-3)
