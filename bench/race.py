@@ -60,7 +60,8 @@ def contend(group, number, name, data_file, pipe):
 
 def run(group, number, name, data_file, limit):
     """(seconds, error), or None if the contestant failed, fell short or passed the limit."""
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pandas", "sklearn.linear_model", "sklearn.datasets"])
     pipe, sender = context.Pipe(duplex=False)
     process = context.Process(target=contend, args=(group, number, name, data_file, sender))
     process.start()

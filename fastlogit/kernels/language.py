@@ -1,9 +1,10 @@
 """The subset of Python that kernels are written in, and its primitives.
 
 A kernel is a function over `int`, `float`, `bool`, pointers, `Lanes`, `Rows` and named tuples of
-the first four. It annotates each local where it is first assigned, loops with `while` or up a
-`range`, and neither allocates nor raises. `//` and `%` are for non-negative operands only, since
-the compilers disagree on the rest. Kernels and constants share one namespace across modules.
+the first four or of each other. It annotates each local where it is first assigned, loops with
+`while` or up a `range`, and neither allocates nor raises. `//` and `%` are for non-negative
+operands only, since the compilers disagree on the rest. Kernels and constants share one namespace
+across modules.
 
 The primitives below are declarations. src_ext/ defines them for Cython and `numba_primitives`
 for Numba. Nothing checks bounds: the callers in `fastlogit.data` do that once, at the boundary.

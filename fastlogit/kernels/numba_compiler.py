@@ -62,7 +62,10 @@ def _numba_type(annotation: str, namespace: dict[str, Any], storage: int) -> Any
         values, indices = (Pointer(getattr(types, name)) for name in (value, index or "uint8"))
         return types.NamedTuple([values, indices, indices, types.intp, types.intp], Rows)
     record = namespace[annotation]
-    fields = [TYPES[field.__forward_arg__] for field in record.__annotations__.values()]
+    fields = [
+        _numba_type(field.__forward_arg__, namespace, storage)
+        for field in record.__annotations__.values()
+    ]
     return types.BaseTuple.from_types(fields, record)
 
 
