@@ -23,9 +23,9 @@ import psutil
 
 GROUPS = ["sgd", "logistic", "shapes", "inference", "around", "tables", "cluster"]
 BACKENDS = ["cython", "numba"]
-REPEAT_FOR = 1.0  # seconds; the best time counts
-LONG = 8.0  # seconds; a peer that takes longer is timed once
-WARM_UP_ALLOWANCE = 1.5  # seconds beyond the limit, for a first call's imports and page faults
+REPEAT_FOR = 0.6  # seconds; the best time counts
+LONG = 5.0  # seconds; a peer that takes longer is timed once
+WARM_UP_ALLOWANCE = 1.0  # seconds beyond the limit, for a first call's imports and page faults
 
 
 def cases_of(group):
@@ -47,14 +47,14 @@ def contend(group, number, name, data_file, pipe):
         first = time.perf_counter() - start
         pipe.send("idle")
         if (error := case.error(data, result)) <= case.allowed:
-            times = [first]
-            while sum(times[1:]) < REPEAT_FOR or (len(times) < 3 and first < 2 * REPEAT_FOR):
-                if first > LONG and name not in BACKENDS:
-                    break
+            best, spent, count = first, 0.0, 1
+            is_once = first > LONG and name not in BACKENDS
+            while not is_once and (spent < REPEAT_FOR or (count < 3 and first < 1)):
                 start = time.perf_counter()
                 call()
-                times.append(time.perf_counter() - start)
-            pipe.send((min(times), error))
+                seconds = time.perf_counter() - start
+                best, spent, count = min(best, seconds), spent + seconds, count + 1
+            pipe.send((best, float(error)))
             return
 
 
@@ -76,9 +76,10 @@ def run(group, number, name, data_file, limit):
     except EOFError:
         return None
     finally:
-        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
-            with contextlib.suppress(psutil.NoSuchProcess):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for each in psutil.Process(process.pid).children(recursive=True):
                 each.kill()
+        process.kill()
         process.join()
 
 
@@ -109,7 +110,7 @@ def race(group, number, case, data_file, verbose):
         duration(ours),
         duration(results["numba"][0]),
         f"**{ratio:.1f}x**",
-        f"{case.floor:g}x" + (" missed" if ratio < case.floor else ""),
+        f"{case.floor:g}x" * bool(case.floor) + " missed" * (ratio < case.floor),
         f"{their_error:.4g} / {our_error:.4g}" if our_error or their_error else "",
     ]
 
@@ -128,7 +129,7 @@ def main():
         os.environ.pop(name, None)
     header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Floor", "Check: peer / ours"]
     with tempfile.TemporaryDirectory() as folder:
-        tempfile.tempdir = folder  # for the files that cases make
+        os.environ["BENCH_FOLDER"] = folder  # for the files that cases make
         for group in args.groups:
             print(f"\n| {group} | {' | '.join(header)} |\n{'|---' * 7}|")
             for number, case in enumerate(cases_of(group)):

@@ -62,7 +62,7 @@ CASES = [
     case(
         "L1, 400,000 × 50",
         partial(synthetic.dense, 400_000, 50, informative=10),
-        ["proximal_grad", "admm"],
+        ["proximal_grad"],
         "l1",
         C=0.01,
     ),

@@ -49,7 +49,7 @@ def commands(*arguments):
 
 
 def census_file(n_rows, with_models=False):
-    path = Path(tempfile.gettempdir(), f"census{n_rows}.csv")
+    path = Path(os.environ["BENCH_FOLDER"], f"census{n_rows}.csv")
     if not path.exists():
         synthetic.census(n_rows).to_csv(path, index=False)
     if with_models and not Path(f"{path}.pickle").exists():
@@ -77,7 +77,7 @@ def click_files():
     import pyarrow.compute as pc
     from pyarrow import csv
 
-    path, table = Path(tempfile.gettempdir(), "clicks"), synthetic.click_log(5_000_000)
+    path, table = Path(os.environ["BENCH_FOLDER"], "clicks"), synthetic.click_log(5_000_000)
     csv.write_csv(table, f"{path}.csv", csv.WriteOptions(quoting_style="none"))
     fields = [
         pc.binary_join_element_wise(name, table[name], "=") for name in table.column_names[1:]
@@ -97,7 +97,7 @@ def small_log(name):
     """A real file, and the same in Vowpal Wabbit's format."""
     import pandas as pd
 
-    path, source = Path(tempfile.gettempdir(), name), Path(os.environ["FASTLOGIT_DATA"], name)
+    path, source = Path(os.environ["BENCH_FOLDER"], name), Path(os.environ["FASTLOGIT_DATA"], name)
     if name.startswith("sms"):
         frame = pd.read_csv(source, sep="\t", quoting=3, names=["click", "text"])
         frame["click"] = frame.click == "spam"
@@ -128,7 +128,15 @@ def stream_case(name, floor, data):
         "-m", "fastlogit", "stream", "{}.csv", "-y", "click", "-o", "{}.model", "-q", "--json"
     )
     theirs = commands(
-        "-m", "vowpalwabbit", "{}.vw", "-b", "22", "--loss_function=logistic", "-f", "{}.weights"
+        "-m",
+        "vowpalwabbit",
+        "-d",
+        "{}.vw",
+        "-b",
+        "22",
+        "--loss_function=logistic",
+        "-f",
+        "{}.weights",
     )
     return Case(
         f"`stream`, {name} (log loss)",
@@ -141,18 +149,9 @@ def stream_case(name, floor, data):
 
 
 def predict_case(n_rows):
-    ours, theirs = (
-        commands("-m", "fastlogit", "predict", "{}.model", "{}"),
-        commands("-c", PIPELINE_PREDICTS, "{}"),
-    )
-    return Case(
-        f"`predict`, {n_rows:,} rows (MB)",
-        2,
-        partial(census_file, n_rows, True),
-        ours,
-        {"pipeline": theirs},
-        peak_memory,
-    )
+    ours = commands("-m", "fastlogit", "predict", "{}.model", "{}")
+    peers = {"pipeline": commands("-c", PIPELINE_PREDICTS, "{}")}
+    return Case(f"`predict`, {n_rows:,} rows", 2, partial(census_file, n_rows, True), ours, peers)
 
 
 def fit_case(n_rows, floor):

@@ -18,6 +18,7 @@ from fastlogit.data.blocks import Block, Shape, Summary
 from fastlogit.data.resources import one_blas_thread
 
 FAN_IN = 16  # results that one task adds up
+LARGE_CALL = 1 << 16  # bytes
 ROUND_TRIP = 3e7  # nanoseconds
 
 
@@ -46,7 +47,9 @@ class Partitions:
         self, function: Callable[..., Any], *args: Any, beside: Sequence[Any] = ()
     ) -> "Partitions":
         """function(part, *its parts of `beside`, *args), where each part is."""
-        call, results = dask.delayed(_Parcel((function, args)), traverse=False), []
+        call, results = _Parcel((function, args)), []
+        if call.__sizeof__() > LARGE_CALL:  # sent once to each worker, at the cost of one more hop
+            call = dask.delayed(call, traverse=False)
         for home, *parts in zip(self.homes, self.parts, *beside, strict=True):
             with dask.annotate(**{"workers": home, "allow_other_workers": True} if home else {}):
                 results.append(dask.delayed(_apply)(call, *parts))
@@ -66,7 +69,7 @@ class Partitions:
                 dask.delayed(_add)(*parts[first : first + FAN_IN])
                 for first in range(0, len(parts), FAN_IN)
             ]
-        return Partitions([dask.delayed(_add)(*parts)]).gather()[0]
+        return functools.reduce(operator.add, Partitions(parts).gather())
 
     def where(self, keeps: Sequence[Any]) -> "Partitions":
         parts, homes = (list(itertools.compress(each, keeps)) for each in (self.parts, self.homes))
@@ -81,9 +84,8 @@ class Remote:
     shape: Shape
 
     @classmethod
-    def of(cls, blocks: Partitions) -> "Remote":
-        shape = blocks.sum(_shape)
-        return cls(blocks, dataclasses.replace(shape, latency=ROUND_TRIP))
+    def of(cls, blocks: Partitions, shape: Shape | None = None) -> "Remote":
+        return cls(blocks, dataclasses.replace(shape or blocks.sum(_shape), latency=ROUND_TRIP))
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
         return self.blocks.sum(function, *args)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastlogit.data.blocks import Block, Labelled
+from fastlogit.data.blocks import Block, Labelled, Shape
 from fastlogit.estimators import inputs, labels
 from fastlogit.kernels.language import ABSENT
 
@@ -41,7 +41,7 @@ def labelled(
         .map(_checked, beside=beside)
         .persisted()
     )
-    found = parts.map(_weighted_classes).gather()
+    found = parts.map(_survey).gather()
     if not any(found):
         raise ValueError("X has no rows.")
     if classes is None:
@@ -51,8 +51,12 @@ def labelled(
     labels.require_two_weighted(
         classes, np.append(weighted, 0), np.append(np.ones(len(weighted)), 0)
     )
+    shapes = [each[2] for each in found if each]
     return Labelled(
-        Remote.of(parts.where(found).map(_as_block, classes).persisted()), classes
+        Remote.of(
+            parts.where(found).map(_as_block, classes).persisted(), sum(shapes[1:], shapes[0])
+        ),
+        classes,
     ), named
 
 
@@ -123,13 +127,14 @@ def _checked(X: Any, y: Any, weight: Any = None) -> Any:
     return matrix.by_rows() if matrix.is_sparse else matrix, y, ABSENT if weight is None else weight
 
 
-def _weighted_classes(part: Any) -> tuple[Any, Any] | None:
-    """The classes that occur, and those that have some weight."""
+def _survey(part: Any) -> tuple[Any, Any, Shape] | None:
+    """The classes that occur, those that have some weight, and the shape."""
     if part is None:
         return None
-    _, y, weight = part
+    matrix, y, weight = part
     classes = labels.distinct(y)
-    return classes, classes if weight is ABSENT or weight.all() else labels.distinct(y[weight > 0])
+    weighted = classes if weight is ABSENT or weight.all() else labels.distinct(y[weight > 0])
+    return classes, weighted, Block(matrix, y).shape
 
 
 def _as_block(part: Any, classes: Any) -> Block:

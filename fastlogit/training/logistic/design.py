@@ -9,6 +9,7 @@ from fastlogit.data.blocks import Block, Source, class_totals
 from fastlogit.kernels.language import ABSENT, Floats, padded
 from fastlogit.kernels.moments import Standard
 from fastlogit.training.logistic import sampling
+from fastlogit.training.logistic.passes import add_up
 
 SURVEY_ROWS = 33
 # Scales are kept where neither their squares nor a penalty divided by them can overflow.
@@ -34,8 +35,9 @@ class Design:
         self.source, self.shape, self.n_classes = source, source.shape, n_classes
         self.fit_intercept, self.centres = fit_intercept, centres and fit_intercept
         self.size = self.shape.n_columns + 1
-        self.class_totals: Floats = source.sum(class_totals, n_classes)
-        self.standard = standard or self._survey()
+        glances = source.sum(_glance, n_classes, 0 if standard else SURVEY_ROWS / self.shape.n_rows)
+        self.class_totals: Floats = add_up([totals for totals, _ in glances])
+        self.standard = standard or self._survey([part for _, parts in glances for part in parts])
         self.centre = self.standard.centre[: self.size]
         self.inverse_scale = self.standard.inverse_scale[: self.size]
 
@@ -81,12 +83,11 @@ class Design:
         table *= self.inverse_scale
         return gradient
 
-    def _survey(self) -> Standard:
+    def _survey(self, parts: list[Any]) -> Standard:
         """Medians, and the distances from them that all but outliers keep to, on a few rows."""
         centre, inverse = np.zeros(padded(self.size)), np.zeros(padded(self.size))
         inverse[: self.size] = 1
         inverse[self.size - 1] = self.fit_intercept
-        parts = self.source.sum(_some_rows, SURVEY_ROWS / self.shape.n_rows)
         columns: Any = slice(self.size - 1)
         if self.shape.is_sparse:  # any other column's median is 0
             used, counts = np.unique(
@@ -109,6 +110,10 @@ class Design:
 
 def _offset_totals(block: Block) -> Floats:
     return (block.offset.T * block.weights()).sum(axis=1)
+
+
+def _glance(block: Block, n_classes: int, fraction: float) -> list[tuple[Floats, list[Any]]]:
+    return [(class_totals(block, n_classes), _some_rows(block, fraction) if fraction else [])]
 
 
 def _some_rows(block: Block, fraction: float) -> list[Any]:
