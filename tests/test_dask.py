@@ -46,6 +46,19 @@ def test_any_partitioning(seed, case):
     assert got.predict(rows).compute().tolist() == got.predict(X).tolist()
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("are_alike", [True, False])
+def test_partitions_large_enough_to_propose_a_start(classes, are_alike):
+    X, y = classification(12_000, 6, classes)
+    if not are_alike:  # one disagrees with the rest, one is separable, one is in other units
+        X[:3000] *= -1
+        y[3000:6000] = np.argsort(np.argsort(X[3000:6000, 0])) * classes // 3000
+        X[6000:9000, 1] *= 1e4
+    got = LogisticRegression(C=100).fit(da.from_array(X, 3000), da.from_array(y, 3000))
+    assert_close(theta(got), theta(LogisticRegression(C=100).fit(X, y)), 1e-5)
+    assert got.n_iter_[0] <= 4 or not are_alike
+
+
 def test_frames_of_numbers_and_their_summary():
     X, y = classification(300, 3)
     frame = pd.DataFrame(X).add_prefix("v").assign(y=y)

@@ -1,5 +1,6 @@
 """Partitions that stay where Dask put them. Only what a function makes of each one travels."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -19,6 +20,7 @@ from fastlogit.data.resources import one_blas_thread
 
 FAN_IN = 16  # results that one task adds up
 LARGE_CALL = 1 << 16  # bytes
+BUNDLE_BYTES = 1 << 28  # of partitions that one task may need in memory together
 ROUND_TRIP = 3e7  # nanoseconds
 
 
@@ -62,7 +64,7 @@ class Partitions:
         return [*map(dask.delayed(_opened), self.parts)]
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
-        """In a tree whose shape is fixed, so that the result is too."""
+        """In a tree, so that nobody receives more than FAN_IN results."""
         parts = self.map(function, *args).parts
         while len(parts) > FAN_IN:
             parts = [
@@ -71,6 +73,19 @@ class Partitions:
             ]
         return functools.reduce(operator.add, Partitions(parts).gather())
 
+    def bundled(self, most: int) -> "Partitions":
+        """Lists of up to `most` parts that share a worker, but no fewer than it has threads."""
+        threads = _client().nthreads() if any(self.homes) else {}
+        by_worker = collections.defaultdict(list)
+        for home, part in zip(self.homes, self.parts, strict=True):
+            by_worker[home[0] if home else None].append(part)
+        bundles, homes = [], []
+        for worker, parts in by_worker.items():
+            count = min(len(parts), max(threads.get(worker, len(parts)), -(-len(parts) // most)))
+            bundles += [parts[first::count] for first in range(count)]
+            homes += [worker and [worker]] * count
+        return Partitions(bundles, homes)
+
     def where(self, keeps: Sequence[Any]) -> "Partitions":
         parts, homes = (list(itertools.compress(each, keeps)) for each in (self.parts, self.homes))
         return Partitions(parts, homes)
@@ -78,17 +93,19 @@ class Partitions:
 
 @dataclass
 class Remote:
-    """A Source whose blocks are Partitions."""
+    """A Source whose blocks are Partitions, bundled because a task can cost more than its rows."""
 
-    blocks: Partitions
+    bundles: Partitions
     shape: Shape
 
     @classmethod
     def of(cls, blocks: Partitions, shape: Shape | None = None) -> "Remote":
-        return cls(blocks, dataclasses.replace(shape or blocks.sum(_shape), latency=ROUND_TRIP))
+        shape = dataclasses.replace(shape or blocks.sum(_shape), latency=ROUND_TRIP)
+        most = max(1, BUNDLE_BYTES * len(blocks.parts) // max(1, shape.n_bytes))
+        return cls(blocks.bundled(most), shape)
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
-        return self.blocks.sum(function, *args)
+        return self.bundles.sum(_sum_of, function, *args)
 
 
 class _Parcel:
@@ -128,6 +145,10 @@ def _apply(call: _Parcel, *parts: Any) -> _Parcel:
 
 def _add(*results: _Parcel) -> _Parcel:
     return _Parcel(functools.reduce(operator.add, map(_opened, results)))
+
+
+def _sum_of(bundle: list[Any], function: Callable[..., Summary], *args: Any) -> Summary:
+    return functools.reduce(operator.add, (function(_opened(part), *args) for part in bundle))
 
 
 def _shape(block: Block) -> Shape:

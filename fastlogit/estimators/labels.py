@@ -12,14 +12,20 @@ _FEW = 64  # below this many labels, a dictionary beats NumPy's overhead
 
 
 def encode(y: Any) -> tuple[Any, Floats]:
-    """The sorted classes and each label's number, without sorting all of y."""
+    """The sorted classes, of which there must be two, and each label's number."""
+    classes, numbers = numbered(y)
+    require_two(classes)
+    return classes, numbers.astype(np.float64)
+
+
+def numbered(y: Any) -> tuple[Any, Any]:
+    """np.unique(y, return_inverse=True), without sorting all of y."""
     classes = distinct(y[:: max(1, len(y) // 512)])
     numbers, known = _look_up(y, classes)
     if not known.all():
         classes = distinct(np.concatenate([classes, y[~known]]))
         numbers, _ = _look_up(y, classes)
-    require_two(classes)
-    return classes, numbers.astype(np.float64)
+    return classes, numbers
 
 
 def encode_as(y: Any, classes: Any) -> Floats:

@@ -132,7 +132,7 @@ def _survey(part: Any) -> tuple[Any, Any, Shape] | None:
     if part is None:
         return None
     matrix, y, weight = part
-    classes = labels.distinct(y)
+    classes, _ = labels.numbered(y)
     weighted = classes if weight is ABSENT or weight.all() else labels.distinct(y[weight > 0])
     return classes, weighted, Block(matrix, y).shape
 

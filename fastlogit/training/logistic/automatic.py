@@ -4,21 +4,23 @@ import math
 
 import numpy as np
 
-from fastlogit.data.blocks import Block
+from fastlogit.data.blocks import Block, class_totals
 from fastlogit.kernels.language import Floats
+from fastlogit.kernels.moments import Standard
 from fastlogit.solvers.contracts import Method, Observer, Point, Result, Stop
 from fastlogit.solvers.descent import minimise
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.proximal import ProximalNewton
 from fastlogit.solvers.quasi_newton import QuasiNewton
 from fastlogit.training.logistic import costs, dual, outliers, small
+from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.lasso_models import LassoModels
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
 from fastlogit.training.logistic.preconditioners import Ladder
 
 SAMPLE_RATIO = 12  # between the rows of one stage and the next
 SAMPLE_ROWS_PER_COORDINATE = 12
-SAMPLE_BYTES = 1 << 26  # the most to copy from disk; rows on other machines stay there
+SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 SAMPLE_ITERATIONS = 15
 
 PATIENCE = 20  # iterations, after which the first method's progress is reviewed
@@ -101,18 +103,61 @@ def _begin(
     objective: LogisticObjective, x: Floats | None, stop: Stop
 ) -> tuple[Floats | None, Method, str]:
     """Where to start and with what. If there are rows to spare, a sample is solved first."""
-    smaller = _sample_of(objective) if x is None else None
-    if smaller:
-        # A sample's solution is itself off by about half a row's loss for each coordinate.
-        aim = 0.05 * len(objective.l2) / smaller.design.shape.n_rows
-        rough = Stop(aim, aim, SAMPLE_ITERATIONS, stop.negligible_value)
-        x, method, _ = _begin(smaller, None, rough)
-        x = minimise(smaller, method, start(smaller, x), rough).x
+    smaller = None
+    if x is None and objective.design.shape.latency:
+        x = _mean_of_solutions(objective, stop)
+    elif x is None and (smaller := _sample_of(objective)):
+        x = _roughly(smaller, stop)
     if objective.l1 is not None:
         return x, *_patient_method(objective)
     if _is_wide(objective):
         return x, NewtonCG(objective, Ladder(objective, smaller)), "newton-cg"
     return x, QuasiNewton(objective, Ladder(objective, smaller)), "quasi-newton"
+
+
+def _roughly(sample: LogisticObjective, stop: Stop) -> Floats:
+    """A sample's solution is itself off by about half a row's loss for each coordinate."""
+    aim = 0.05 * len(sample.l2) / sample.design.shape.n_rows
+    rough = Stop(aim, aim, SAMPLE_ITERATIONS, stop.negligible_value)
+    x, method, _ = _begin(sample, None, rough)
+    return minimise(sample, method, start(sample, x), rough).x
+
+
+def _mean_of_solutions(objective: LogisticObjective, stop: Stop) -> Floats | None:
+    """Rows on other machines stay there: each block solves a sample of its own, in one round.
+
+    For blocks that are alike, the mean is as good as the solution of all the samples together
+    (Zhang, Duchi and Wainwright, 2013). It would not be sparse, so L1 problems go without.
+    """
+    design = objective.design
+    if objective.l1 is not None or design.shape.n_rows < SAMPLE_RATIO * _fewest_rows(objective):
+        return None
+    setup = design.n_classes, design.fit_intercept, design.centres, design.standard
+    per_weight = Penalty(*(part / design.class_totals.sum() for part in objective.penalty))
+    sums = design.source.sum(_weighted_solution, setup, per_weight, objective.positive, stop)
+    return sums[:-1] / sums[-1] if np.any(sums) else None
+
+
+def _weighted_solution(
+    block: Block,
+    setup: tuple[int, bool, bool, Standard],
+    per_weight: Penalty,
+    positive: int | None,
+    stop: Stop,
+) -> Floats | float:
+    """The block's weight times (x, 1); or 0 if it lacks a class or has too few rows."""
+    if not (totals := class_totals(block, setup[0])).all():
+        return 0.0
+    penalty = Penalty(*(totals.sum() * part for part in per_weight))
+    objective = LogisticObjective(Design(block, *setup), penalty, positive)
+    if block.matrix.n_rows < _fewest_rows(objective):
+        return 0.0
+    return totals.sum() * np.append(_roughly(_sample_of(objective) or objective, stop), 1)
+
+
+def _fewest_rows(objective: LogisticObjective) -> float:
+    """For a sample's solution to be worth having."""
+    return SAMPLE_ROWS_PER_COORDINATE * objective.design.size * math.sqrt(objective.n_models)
 
 
 def _patient_method(objective: LogisticObjective) -> tuple[Method, str]:
@@ -125,12 +170,10 @@ def _sample_of(objective: LogisticObjective) -> LogisticObjective | None:
     design = objective.design
     n_rows = design.shape.n_rows / SAMPLE_RATIO
     if not isinstance(design.source, Block):
-        most = 0 if design.shape.latency else min(SAMPLE_BYTES, design.shape.room / 8)
+        most = min(SAMPLE_BYTES, design.shape.room / 8)
         n_rows = min(n_rows, design.shape.n_rows * most / max(1, design.shape.n_bytes))
     is_cheap = costs.evaluation(design.shape, objective.n_models) < 12 * costs.CALL
-    if is_cheap or n_rows < SAMPLE_ROWS_PER_COORDINATE * design.size * math.sqrt(
-        objective.n_models
-    ):
+    if is_cheap or n_rows < _fewest_rows(objective):
         return None
     sample = design.sample(n_rows)
     return (
