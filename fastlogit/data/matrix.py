@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.data.threads import Team, spans
 from fastlogit.kernels import checks
 from fastlogit.kernels.blocks import Layout
 from fastlogit.kernels.language import Floats, padded
 from fastlogit.kernels.storage import STORAGES, Rows
+from fastlogit.kernels.transpose import count_by_column, deal_by_column
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _STORAGE_OF = {
@@ -51,17 +53,15 @@ class Matrix:
     def dtype(self) -> np.dtype[Any]:
         return self.rows.values.dtype
 
-    def transposed(self, with_ones: bool = False) -> "Matrix":
+    def transposed(self, team: Team, with_ones: bool) -> "Matrix":
         """The transpose with contiguous rows, perhaps with a last row of ones; made once."""
         if not self._transposed or self._transposed.n_rows < self.n_columns + with_ones:
-            columns = self.array.T
-            if with_ones:
-                import scipy.sparse as sp
-
-                ones = np.ones((1, self.n_rows), self.dtype)
-                columns = (
-                    sp.vstack([columns, ones]) if self.is_sparse else np.vstack([columns, ones])
-                )
+            if self.is_sparse:
+                columns = _sparse_transpose(self, team, with_ones)
+            elif with_ones:
+                columns = np.vstack([self.array.T, np.ones((1, self.n_rows), self.dtype)])
+            else:
+                columns = self.array.T
             self._transposed = Matrix(columns).by_rows()
         return self._transposed
 
@@ -114,6 +114,27 @@ def aligned_zeros(*shape: int) -> Floats:
     spare = np.zeros(size + 8)
     skip = -spare.ctypes.data % 64 // 8
     return spare[skip : skip + size].reshape(shape)
+
+
+def _sparse_transpose(matrix: Matrix, team: Team, with_ones: bool) -> Any:
+    """SciPy's takes one thread, and a quarter of an L1 fit."""
+    from scipy.sparse import csr_array
+
+    rows, n, d, n_stored = matrix.rows, matrix.n_rows, matrix.n_columns, matrix.n_stored
+    if n > np.iinfo(np.int32).max:
+        raise ValueError(f"An L1 fit on a sparse matrix takes under 2³¹ rows; this has {n:,}.")
+    parts = spans(n, matrix.work, max(2, min(16, n_stored // (64 * d))))
+    counts = np.zeros((len(parts), d), np.int64)
+    team.map(lambda k: count_by_column(rows, counts[k], *parts[k]), range(len(parts)))
+    starts = np.cumsum(np.r_[0, counts.sum(axis=0), np.full(int(with_ones), n)])
+    places = starts[:d] + counts.cumsum(axis=0) - counts
+    numbers, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    team.map(
+        lambda k: deal_by_column(rows, places[k], numbers, values, *parts[k]), range(len(parts))
+    )
+    numbers[n_stored:], values[n_stored:] = np.arange(n * with_ones), 1
+    starts = starts.astype(np.int32) if starts[-1] <= np.iinfo(np.int32).max else starts
+    return csr_array((values, numbers, starts), (d + with_ones, n))
 
 
 def _native_floats(array: Any) -> Any:

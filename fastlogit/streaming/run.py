@@ -93,6 +93,9 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     for source in sources[stream.progress.source :]:
         if is_path(source) and source != "-":
             os.stat(str(source))  # now, and not after hours on the files before it
+    # Once it has freed so large a block, glibc keeps each batch's memory for the next instead of
+    # returning it to the system (mallopt(3), M_MMAP_THRESHOLD).
+    bytes(1 << 24)
     with _bar(verbose, stream) as tick:
         for number in range(stream.progress.source, len(sources)):
             stream.read(number, sources[number], tick)

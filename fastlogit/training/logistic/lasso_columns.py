@@ -31,12 +31,11 @@ def column_step(
     """The change to the chosen coordinates, the model's fall, and how many sweeps that took."""
     design, block = objective.design, objective.design.source
     assert isinstance(block, Block)
-    is_swept = (chosen % design.size < design.size - 1) | (
-        design.fit_intercept and not design.centres
-    )
+    sweeps_intercept = design.fit_intercept and not design.centres
+    is_swept = (chosen % design.size < design.size - 1) | sweeps_intercept
     swept = chosen[is_swept]
     classes, columns = np.divmod(swept, design.size)
-    rows = block.matrix.transposed(with_ones=design.fit_intercept and not design.centres).rows
+    rows = block.matrix.transposed(block.team, sweeps_intercept).rows
     intercept_slopes = point.gradient[design.size - 1 :: design.size]
     gradient = (
         point.gradient[swept] / design.inverse_scale[columns]
