@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import copy
 import importlib
+import math
 import multiprocessing
 import os
 import pickle
@@ -23,8 +24,8 @@ import psutil
 
 GROUPS = ["sgd", "logistic", "shapes", "inference", "around", "tables", "cluster"]
 BACKENDS = ["cython", "numba"]
-REPEAT_FOR = 0.6  # seconds; the best time counts
-LONG = 5.0  # seconds; a peer that takes longer is timed once
+REPEAT_FOR = 1.5  # seconds; the best time counts
+LONG = 20.0  # seconds; a peer that takes longer is timed once
 WARM_UP_ALLOWANCE = 1.0  # seconds beyond the limit, for a first call's imports and page faults
 
 
@@ -85,7 +86,11 @@ def run(group, number, name, data_file, limit):
 
 def duration(seconds):
     unit, factor = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * factor:.3g} {unit}"
+    return f"{float(f'{seconds * factor:.3g}'):g} {unit}"
+
+
+def figure(error):
+    return f"{error:.0e}" if 0 < error < 1e-3 else f"{error:.4g}"
 
 
 def race(group, number, case, data_file, verbose):
@@ -109,9 +114,9 @@ def race(group, number, case, data_file, verbose):
         f"{leader}, {duration(theirs)}",
         duration(ours),
         duration(results["numba"][0]),
-        f"**{ratio:.1f}x**",
+        f"**{math.floor(10 * ratio) / 10:.1f}x**",
         f"{case.floor:g}x" * bool(case.floor) + " missed" * (ratio < case.floor),
-        f"{their_error:.4g} / {our_error:.4g}" if our_error or their_error else "",
+        f"{figure(their_error)} / {figure(our_error)}" if our_error or their_error else "",
     ]
 
 

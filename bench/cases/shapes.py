@@ -1,4 +1,4 @@
-"""Inputs that tend to be forgotten. Each must be at least twice as fast as the fastest peer."""
+"""Inputs that tend to be forgotten. Each should be at least twice as fast as the fastest peer."""
 
 import gzip
 import importlib
@@ -71,6 +71,7 @@ CASES = [
     ),
     fit("150 × 4, 3 classes", dense(150, 4, 3), "classes"),
     fit("10,000 × 60", dense(10_000, 60)),
+    fit("2,000 × 600", dense(2000, 600)),
     fit("float32, 300,000 × 45", dense(300_000, 45, dtype=np.float32)),
     fit("Fortran order, 300,000 × 45", partial(converted, np.asfortranarray, 300_000, 45)),
     fit("Integers, 300,000 × 45", partial(converted, counts, 300_000, 45)),
@@ -105,7 +106,13 @@ CASES = [
     ),
 ]
 if have_real_data():
-    CASES.append(fit("DBLP titles, 4 classes", partial(real, "dblp"), "classes", "sparse", "wide"))
+    CASES += [
+        fit("DBLP titles, 4 classes", partial(real, "dblp"), "classes", "sparse", "wide"),
+        fit("SMS word counts", partial(real, "sms"), "sparse", "wide"),
+        fit("L1, SMS word counts", partial(real, "sms"), "l1", "sparse", "wide"),
+        fit("L1, a9a", partial(real, "a9a"), "l1", "sparse"),
+        fit("L1, HIGGS sample", partial(real, "higgs"), "l1"),
+    ]
 if FASHION.exists():
     CASES += [
         sgd.case("SGD, Fashion-MNIST", 2, partial(fashion, 60_000)),

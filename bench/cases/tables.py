@@ -154,17 +154,10 @@ def predict_case(n_rows):
     return Case(f"`predict`, {n_rows:,} rows", 2, partial(census_file, n_rows, True), ours, peers)
 
 
-def fit_case(n_rows, floor):
+def fit_case(name, floor, n_rows, *check):
     ours = commands("-m", "fastlogit", "fit", "{}", "-y", "label", "-o", "{}.model")
     peers = {"pipeline": commands("-c", PIPELINE, "{}")}
-    return Case(
-        f"`fit`, {n_rows:,} rows (MB)",
-        floor,
-        partial(census_file, n_rows),
-        ours,
-        peers,
-        peak_memory,
-    )
+    return Case(name, floor, partial(census_file, n_rows), ours, peers, *check)
 
 
 def starting(code):
@@ -172,8 +165,8 @@ def starting(code):
 
 
 CASES = [
-    fit_case(1_000_000, 5),
-    fit_case(10_000, 1),
+    fit_case("`fit`, 1,000,000 rows (peak MB)", 5, 1_000_000, peak_memory),
+    fit_case("`fit`, 10,000 rows", 2, 10_000),
     predict_case(1_000_000),
     predict_case(100),
     Case(

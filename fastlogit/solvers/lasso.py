@@ -25,7 +25,8 @@ def lasso_step(
     `jitter` on the diagonal keeps the digits that fixing a coordinate cancels.
     """
     x, slope = start.copy(), gradient.copy()
-    sweeps = 15 + len(x) // 100  # about what a factorisation costs
+    # About what a solve costs: a factorisation, or for a small H the calls around one.
+    sweeps = 15 + len(x) // 100 + 50_000 // (1000 + len(x) ** 2)
 
     def fall() -> float:
         return float(l1.dot(np.abs(start) - np.abs(x)) - (gradient + slope).dot(x - start) / 2)

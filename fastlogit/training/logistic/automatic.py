@@ -24,6 +24,8 @@ SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 SAMPLE_ITERATIONS = 15
 
 PATIENCE = 20  # iterations, after which the first method's progress is reviewed
+# Iterations without a Hessian, and the gap after them that shows one to be worth its cost.
+TRIAL, POOR_GAP = 6, 0.015
 MOST_SETBACKS = 2
 MOST_ESCAPES = 2
 FAR_GAP = 1e-3
@@ -56,7 +58,12 @@ def solve(
             return result, "dual-cd"
         x, done, names = result.x, result.n_iter, ["dual-cd"]
     x, method, name = _begin(objective, x, stop)
-    result = run(method, name, x, PATIENCE, MOST_SETBACKS)
+    is_on_trial = isinstance(method, QuasiNewton) and Ladder(objective).is_hessian_deferred()
+    result = run(method, name, x, TRIAL if is_on_trial else PATIENCE, MOST_SETBACKS)
+    if is_on_trial and result.n_iter == TRIAL and not result.finished and done < stop.max_iter:
+        if result.gap > POOR_GAP:
+            method, name = _patient_method(objective)
+        result = run(method, name, result.x, PATIENCE, MOST_SETBACKS)
     for _ in range(MOST_ESCAPES):
         if result.finished or done >= stop.max_iter:
             break

@@ -103,7 +103,7 @@ class LassoModels:
             share = math.sqrt(share)
         n_rows = min(shape.n_rows, self._gram_rows(size))
         gram = n_rows * costs.hessian_row(shape, int(share * len(self.l1)), True)
-        gram += self.evaluation + 4 * costs.factorisation(size)
+        gram += self.evaluation + 2 * costs.factorisation(size)
         sweep = costs.CALL / 2 + costs.column_sweep(shape, self.objective.n_models) * share
         return self.sweeps * sweep + (0 if shape.is_sparse else 8 * self.evaluation) < gram
 

@@ -114,7 +114,7 @@ def _fill_curvature(block: Block, coef: Coefficients, out: Vectors, first: int, 
 def _partition(block: Block, n_models: int) -> list[tuple[int, int]]:
     """Row spans, few enough that a partial result for each is cheap beside X."""
     matrix = block.matrix
-    work = matrix.work * (1 + n_models) / 2 * (3 if matrix.is_sparse else 0.3)
+    work = matrix.work * (1 + n_models) / 2 * (1 if matrix.is_sparse else 0.3)
     if work < WORTH_A_THREAD:
         return [(0, matrix.n_rows)]
     most = max(2, min(32, matrix.n_stored // (64 * n_models * matrix.n_columns)))

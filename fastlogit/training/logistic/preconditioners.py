@@ -98,17 +98,13 @@ class Ladder:
         objective, shape = self.objective, self.shape
         spent += self.spent
         budget = max(FIRST_BUDGET, spent) * self.evaluation
-        room = (
-            LAST_RESORT_BYTES if spent > LAST_RESORT_AFTER else max(SMALL_BYTES, shape.n_bytes / 5)
-        )
-        room = min(room, shape.room / 2)
         for count in dict.fromkeys([1, objective.n_models]):
             size = objective.n_models * objective.design.size // count
             per_row = count * costs.hessian_row(shape, size, self.precise)
             fixed = self.evaluation / 2 + count * costs.factorisation(size)
             affordable = (budget - fixed) / per_row
             fewest = min(shape.n_rows / count, FEWEST_ROWS_PER_COORDINATE * size)
-            if 8 * size**2 * (COPIES + 2 * (count - 1)) > room or affordable < fewest:
+            if not self._has_room(count, spent) or affordable < fewest:
                 continue
             wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, self.evaluation / 2 / per_row)
             n_rows = min(wanted * self.growth, affordable)
@@ -119,6 +115,17 @@ class Ladder:
             cost = (fixed + min(n_rows, shape.n_rows) * per_row) / self.evaluation
             return Plan(count == 1, math.inf if is_exact else n_rows, cost)
         return None
+
+    def is_hessian_deferred(self) -> bool:
+        """Whether only the time that one takes keeps a run from starting with it."""
+        return self._has_room(self.objective.n_models, 0) and not self.plan(0)
+
+    def _has_room(self, count: int, spent: float) -> bool:
+        """For a Hessian in `count` separate squares."""
+        size = len(self.objective.l2) // count
+        is_last_resort = spent > LAST_RESORT_AFTER
+        room = LAST_RESORT_BYTES if is_last_resort else max(SMALL_BYTES, self.shape.n_bytes / 5)
+        return 8 * size**2 * (COPIES + 2 * (count - 1)) <= min(room, self.shape.room / 2)
 
     def next_cost(self, spent: float) -> float:
         if self.exact_cost:
