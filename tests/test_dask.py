@@ -89,7 +89,7 @@ def test_bad_input_is_named():
     with pytest.raises(ValueError, match="y has 119"):
         LogisticRegression().fit(da.from_array(X, 50), y[1:])
     X[70, 2] = np.nan
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(ValueError, match="NaN, at row 20 of a partition, column 2"):
         LogisticRegression().fit(da.from_array(X, 50), y)
 
 

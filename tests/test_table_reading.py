@@ -148,7 +148,7 @@ def with_cell(row, column, text):
         ),
         ("a,paid\n", "no rows of data"),
         ("", "is empty"),
-        (gzip.compress(TEXT.encode())[:-99], "damaged or cut short"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-99], "damaged or cut short"),
         (b"PK\3\4", "save the table as CSV"),
     ],
     ids=lambda value: value[:20],

@@ -20,7 +20,7 @@ from fastlogit.data.resources import one_blas_thread
 
 FAN_IN = 16  # results that one task adds up
 LARGE_CALL = 1 << 16  # bytes
-BUNDLE_BYTES = 1 << 28  # of partitions that one task may need in memory together
+BUNDLE_BYTES = 1 << 28  # of average partitions, that one task may need in memory together
 ROUND_TRIP = 3e7  # nanoseconds
 
 

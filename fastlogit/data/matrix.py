@@ -87,7 +87,7 @@ class Matrix:
         merged.sum_duplicates()
         return Matrix(merged)
 
-    def require_finite(self) -> None:
+    def require_finite(self, within: str = "") -> None:
         """Raise a ValueError that locates the first NaN or infinity, if there is one."""
         values = self.rows.values.reshape(-1)[: self.n_stored]
         chunk = 1 << 18
@@ -103,7 +103,8 @@ class Matrix:
                 line, offset = divmod(position, self.rows.size)
                 row, column = (offset, line) if self.by_column else (line, offset)
             kind = "NaN" if np.isnan(values[position]) else "infinity"
-            raise ValueError(f"Input X contains {kind}, at row {row}, column {column} (from 0).")
+            place = f"row {row}{within}, column {column} (from 0)"
+            raise ValueError(f"Input X contains {kind}, at {place}.")
 
 
 def aligned_zeros(*shape: int) -> Floats:

@@ -16,7 +16,7 @@ from fastlogit.tables.dialect import lines_of
 from fastlogit.tables.layout import Layout
 
 PIECE_BYTES = 1 << 20
-BYTES_PER_COLUMN = 1 << 17  # wide tables get longer pieces, since each column costs some calls
+BYTES_PER_COLUMN = 1 << 14  # wide tables get longer pieces, since each column costs some calls
 FEW_COLUMNS = 3  # that may all be gaps in a real row
 LONGEST_ROW = 1 << 26
 UNDECODABLE = "is not {} text: name its encoding with --encoding, such as cp1252 or utf-16"

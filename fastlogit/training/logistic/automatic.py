@@ -142,7 +142,7 @@ def _mean_of_solutions(objective: LogisticObjective, stop: Stop) -> Floats | Non
     setup = design.n_classes, design.fit_intercept, design.centres, design.standard
     per_weight = Penalty(*(part / design.class_totals.sum() for part in objective.penalty))
     sums = design.source.sum(_weighted_solution, setup, per_weight, objective.positive, stop)
-    return sums[:-1] / sums[-1] if np.any(sums) else None
+    return sums[:-1] / sums[-1] if isinstance(sums, np.ndarray) else None
 
 
 def _weighted_solution(

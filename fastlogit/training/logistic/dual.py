@@ -122,7 +122,7 @@ def _dual_value(
     value = dual_entropy(states, len(states))
     if objective.design.centres:
         shares = states[:, SHARE]
-        curvature = np.abs(states[:, PULL]) @ (shares * (1 - shares))
+        curvature = float(np.abs(states[:, PULL]) @ (shares * (1 - shares)))
         drift += 4 * abs(imbalance) / max(curvature, 1e-300)
         value -= imbalance * coef[-1] + abs(imbalance) * drift
     if block.offset is not ABSENT:

@@ -162,10 +162,10 @@ def solving(source: Source) -> Iterator[None]:
         with one_blas_thread(), np.errstate(all="ignore"):
             yield
     except FloatingPointError as error:
-        source.sum(_require_finite)
+        source.sum(_require_finite, "" if isinstance(source, Block) else " of a partition")
         raise ValueError(f"X or the weights are too large for floating point: {error}.") from None
 
 
-def _require_finite(block: Block) -> int:
-    block.matrix.require_finite()
+def _require_finite(block: Block, within: str) -> int:
+    block.matrix.require_finite(within)
     return 0
