@@ -3,6 +3,7 @@
 import errno
 import tempfile
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fastlogit
-from fastlogit.data import store
+from fastlogit.data import store, threads
 from fastlogit.estimators import table_fit
 from fastlogit.tables import sources, text_files
 from tests.data import assert_close, classification
@@ -91,3 +92,13 @@ def test_solving_keeps_no_block_alive(cramp):
     ):
         fastlogit.fit(frame, "y")
     assert peaks[0] < X.nbytes / 3
+
+
+def test_many_cores_hold_no_more_batches_than_there_is_room_for(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setattr(sources, "BATCH_CELLS", 2000)
+    for megabytes, n_threads in (150, 2), (450, 4), (5000, 8):
+        monkeypatch.setattr(table_fit, "spare_memory", mock.Mock(return_value=megabytes << 20))
+        with mock.patch.object(threads, "ThreadPoolExecutor", wraps=ThreadPoolExecutor) as pools:
+            fastlogit.fit(orders(3000), "paid", n_jobs=1)
+        assert max(call.args[0] for call in pools.call_args_list) == n_threads

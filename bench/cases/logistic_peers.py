@@ -91,9 +91,7 @@ def skglm(task):
     from skglm import SparseLogisticRegression
 
     params = {"alpha": 1 / (task.C * len(task.y)), "fit_intercept": task.intercept, "max_iter": 200}
-    SparseLogisticRegression(**params).fit(
-        task.X[:200], np.arange(200)[: len(task.y)] % 2
-    )  # compiles
+    SparseLogisticRegression(**params).fit(task.X[:200], np.arange(200) % 2)  # compiles
     for tol in TOLERANCES:
         yield partial(fitted, SparseLogisticRegression(tol=tol, **params), task)
 

@@ -1,6 +1,7 @@
 """Threads for kernels, which release the GIL."""
 
 import collections
+import contextlib
 import contextvars
 import itertools
 import os
@@ -14,9 +15,12 @@ Result = TypeVar("Result")
 
 # Work is counted in stored values visited, at a nanosecond or so each.
 WORTH_A_THREAD = 400_000  # several times what waking one costs
-MOST_AHEAD = 8  # threads, each of which holds a batch
+MOST_AHEAD = 8  # threads
+ROOM_AHEAD = 100 << 20  # bytes that each may need for its batches, as text, cells and numbers
 WORTH_SHARING = 100_000
 BETWEEN_INTERRUPTS = 30_000_000  # Python sees Ctrl-C only between kernel calls
+
+_most_ahead = contextvars.ContextVar("most_ahead", default=MOST_AHEAD)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -123,7 +127,7 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
     """map(function, items), with threads working on the next few while the caller uses one."""
     items = iter(items)
     first_two = list(itertools.islice(items, 2))
-    n_threads = min(MOST_AHEAD, thread_count(None))
+    n_threads = min(_most_ahead.get(), thread_count(None))
     if len(first_two) < 2 or n_threads == 1:
         yield from map(function, itertools.chain(first_two, items))
         return
@@ -138,6 +142,16 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def ahead_within(n_bytes: float) -> Iterator[None]:
+    """Holds `ahead` to the threads whose batches fit in so much memory, but allows it two."""
+    token = _most_ahead.set(int(max(2, min(MOST_AHEAD, n_bytes / ROOM_AHEAD))))
+    try:
+        yield
+    finally:
+        _most_ahead.reset(token)
 
 
 def _pop(shared: list[int]) -> int | None:

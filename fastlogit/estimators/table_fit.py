@@ -10,6 +10,7 @@ import pyarrow as pa
 from fastlogit.data.blocks import Block, Labelled, Source
 from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.data.store import Store
+from fastlogit.data.threads import ahead_within
 from fastlogit.data.wording import counted
 from fastlogit.deploy.predictor import Predictor
 from fastlogit.estimators import records, table_rows
@@ -36,6 +37,7 @@ def fit_table(
     schema = Schema(table, roles, reading, not isinstance(estimator, SGDRegressor))
     spare = _room(limit, 0)
     with (
+        ahead_within(spare),
         Store(max(0, spare - 2 * LEAST_ROOM) / 5) as batches,
         Store(spare / 20) as held_out,
         Store(0) as spool,

@@ -235,17 +235,10 @@ class TableModel(BaseEstimator):
             map(str, self.missing if isinstance(self.missing, list | tuple) else [self.missing])
         )
         reading = Reading(self.encoding, self.header, self.decimal, self.day_first, marks)
-        if (
-            self.max_memory is not None and is_training
-        ):  # a piece swells tenfold, and several are open
-            reading = reading._replace(
-                largest_piece=int(
-                    min(
-                        reading.largest_piece,
-                        max(1 << 20, spare_memory(as_bytes(self.max_memory)) / 100),
-                    )
-                )
-            )
+        if self.max_memory is not None and is_training:
+            # A piece swells tenfold, and several are open.
+            largest = max(1 << 20, int(spare_memory(as_bytes(self.max_memory)) / 100))
+            reading = reading._replace(largest_piece=min(reading.largest_piece, largest))
         return reading if is_training else Reading(self.encoding)
 
     def _run(self, X: Any, finish: Callable[[Floats], Any]) -> Any:

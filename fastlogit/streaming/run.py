@@ -33,6 +33,7 @@ from fastlogit.training.sgd.online import OnlineLearner
 from fastlogit.training.sgd.state import SGDState
 
 CHECKPOINT_SECONDS = 30.0
+PIECE_STRETCH = 8  # checkpoints count pieces, so the sizes of pieces are part of their format
 MIXED = 0.01  # changes of label for each nat of their entropy; shuffled rows have over 0.2
 
 
@@ -61,7 +62,7 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     verbose = options.pop("verbose", False)
     if unknown := options.keys() - {
         *Roles._fields,
-        *Reading._fields[:-1],
+        *Reading._fields[: Reading._fields.index("largest_piece")],
         *Learning._fields,
         "checkpoint_every",
     }:
@@ -156,7 +157,8 @@ class Stream:
         self.roles: Roles = _own(Roles, progress.options)
         self.settings: Learning = _own(Learning, progress.options)
         reading: Reading = _own(Reading, progress.options)
-        self.reading = reading._replace(missing=tuple(map(str, np.atleast_1d(reading.missing))))
+        marks = tuple(map(str, np.atleast_1d(reading.missing)))
+        self.reading = reading._replace(missing=marks, piece_stretch=PIECE_STRETCH)
         self.n_rows, self.saved_at = 0, time.monotonic()
         self.is_begun = predictor is not None
         if predictor:

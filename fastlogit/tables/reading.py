@@ -32,6 +32,7 @@ class Reading(NamedTuple):
     day_first: bool | None = None
     missing: tuple[str, ...] = ()  # more marks for a gap
     largest_piece: int = 1 << 23  # bytes, which only wide tables reach
+    piece_stretch: int = 1  # longer pieces cost fewer calls, and more memory
 
 
 class Position(NamedTuple):

@@ -68,7 +68,7 @@ def _text_table(origin: str, stream: Any, reading: Reading, expected: Expected) 
     pieces = text_files.pieces(
         stream,
         data[skipped:],
-        len(layout.names),
+        len(layout.names) * reading.piece_stretch,
         layout.dialect.quotes is not False,
         reading.largest_piece,
     )

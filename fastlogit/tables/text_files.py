@@ -21,9 +21,8 @@ FEW_COLUMNS = 3  # that may all be gaps in a real row
 LONGEST_ROW = 1 << 26
 UNDECODABLE = "is not {} text: name its encoding with --encoding, such as cp1252 or utf-16"
 
-Parsed = tuple[
-    list[Any], Any, int
-]  # columns; their rows' places from 0; how many records there were
+# Columns; their rows' places from 0; how many records there were.
+Parsed = tuple[list[Any], Any, int]
 
 
 class RowError(ValueError):

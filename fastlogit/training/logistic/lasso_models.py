@@ -126,10 +126,8 @@ class LassoModels:
             self.kept = known, hessian, point
             places = np.searchsorted(known, chosen)
             return hessian[np.ix_(places, places)]
-        if (
-            not serves and self.falls[-1] < 0.01 * point.value
-        ):  # near enough that the sample is at fault
-            self.growth *= 2
+        if not serves and self.falls[-1] < 0.01 * point.value:
+            self.growth *= 2  # near enough that the sample is at fault
         n_rows = self._gram_rows(len(chosen))
         is_rough = n_rows < math.inf and self.jitter == FIRST_JITTER and self.growth <= 4
         precise = self.is_collinear or not is_rough

@@ -86,9 +86,8 @@ def _damped(trainer: Trainer, start: SGDState, models: list[int]) -> SGDState | 
         if rule.schedule == PA2
         else step_at(rule, safe_from) * rule.curvature
     )
-    reach = (
-        step * weight * (norms + rule.intercept_rate)
-    )  # a step multiplies a residual by 1 - this
+    # A step multiplies a residual by 1 - reach.
+    reach = step * weight * (norms + rule.intercept_rate)
     if reach.max() <= 1 and not start.safe_from:
         return None
     state = start.copy_for(rule, align=False)
