@@ -28,6 +28,16 @@ def spare_memory(limit: float | None = None) -> float:
     return min(allowed, psutil.virtual_memory().available)
 
 
+@functools.cache
+def reuse_freed_memory() -> None:
+    """Spares temporary arrays their page faults, which can triple the time of a small, wide fit.
+
+    glibc returns freed blocks to the system until it has seen a larger one freed: see
+    M_MMAP_THRESHOLD in mallopt(3). This one is never touched.
+    """
+    bytes(1 << 24)
+
+
 def as_bytes(size: str | float) -> float:
     """700M, 1.5 GB and so on, in powers of 1024."""
     parts = re.fullmatch(r"(\d+\.?\d*) *([kmgt]?)i?b?", str(size).strip().lower())

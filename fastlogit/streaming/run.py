@@ -14,6 +14,7 @@ import numpy as np
 
 from fastlogit.data.atomic import PathLike
 from fastlogit.data.matrix import Matrix
+from fastlogit.data.resources import reuse_freed_memory
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
 from fastlogit.deploy import files
@@ -94,9 +95,7 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     for source in sources[stream.progress.source :]:
         if is_path(source) and source != "-":
             os.stat(str(source))  # now, and not after hours on the files before it
-    # Once it has freed so large a block, glibc keeps each batch's memory for the next instead of
-    # returning it to the system (mallopt(3), M_MMAP_THRESHOLD).
-    bytes(1 << 24)
+    reuse_freed_memory()
     with _bar(verbose, stream) as tick:
         for number in range(stream.progress.source, len(sources)):
             stream.read(number, sources[number], tick)

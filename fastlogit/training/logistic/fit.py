@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.data.blocks import Block, Source
-from fastlogit.data.resources import one_blas_thread
+from fastlogit.data.resources import one_blas_thread, reuse_freed_memory
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.solvers.contracts import Result
@@ -158,6 +158,8 @@ def for_class(design: Design, k: int, team: Team | None = None) -> Design:
 @contextlib.contextmanager
 def solving(source: Source) -> Iterator[None]:
     """Wraps any solving. NaN and overflow show in the results, and are named here."""
+    if isinstance(source, Block):  # other sources may be short of memory
+        reuse_freed_memory()
     try:
         with one_blas_thread(), np.errstate(all="ignore"):
             yield

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlogit.data.resources import reuse_freed_memory
 from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, Team
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.sgd_epochs import Crew, begin_run, judge_held_out, step_at, take_turns
@@ -47,6 +48,7 @@ class Trainer:
 
     def run(self, start: SGDState) -> Run:
         """Train a copy of `start`."""
+        reuse_freed_memory()
         data, rule = self.data, self.rule
         n_models, n_turns = len(start.models.weights), data.samples.n_turns
         row_work = data.matrix.work // data.matrix.n_rows + STEP_OVERHEAD
