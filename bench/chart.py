@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / "docs"
 COLOURS = {"sgd": "#0072B2", "logistic": "#E69F00"}
 TITLES = {
-    "sgd": "SGD, against scikit-learn",
-    "logistic": "Logistic regression, against the fastest peer",
+    "sgd": "SGD,\nagainst scikit-learn",
+    "logistic": "Logistic regression,\nagainst the fastest peer",
 }
 
 
