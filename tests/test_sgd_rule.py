@@ -78,7 +78,11 @@ def test_random_settings_match_the_reference(seed):
     model = SGDClassifier(random_state=0, **params).fit(X, y, sample_weight=weight)
     want, n_epochs = by_reference(X, y, weight, **params)
     assert model.n_iter_ == n_epochs
-    assert_close(theta(model), want, 1e-9)
+    # Some settings amplify rounding. The reference shows by how much, when X moves by one bit.
+    nudged, _ = by_reference(X * (1 + 2.0**-52), y, weight, **params)
+    sensitivity = np.abs(nudged - want).max() / (np.abs(want).max() or 1)
+    assert sensitivity < 1e-8
+    assert_close(theta(model), want, 1e-11 + 20 * sensitivity)
 
 
 @pytest.mark.filterwarnings("ignore:Maximum number of iteration")
