@@ -3,7 +3,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp, isfinite, log, log1p, pow, sqrt
+from libc.math cimport copysign, exp, isfinite, log, log1p, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 cnp.import_array()

@@ -39,8 +39,17 @@ def best_move(x: float, slope: float, curvature: float, l1: float) -> float:
     return min(max(-x, -(slope + l1) / curvature), -(slope - l1) / curvature)
 
 
-@entry
-def sweep_gram(lasso: Lasso, hessian: Floats, sweeps: int, enough: float) -> float:
+@kernel
+def move_coordinate(lasso: Lasso, hessian: Floats, j: int, move: float) -> None:
+    line: Floats = at(hessian, j * lasso.size)
+    lasso.x[j] += move
+    for k in range(0, lasso.size, WIDTH):
+        changed: Lanes = fetch(lasso.gradient, k, lasso.size) + move * fetch(line, k, lasso.size)
+        store_within(lasso.gradient, k, lasso.size, changed)
+
+
+@kernel
+def gram_sweeps(lasso: Lasso, hessian: Floats, sweeps: int, enough: float) -> float:
     """Update x and the model's gradient there. Return the last sweep's share of the progress.
 
     Sweeps end early once that share is below `enough`.
@@ -50,20 +59,20 @@ def sweep_gram(lasso: Lasso, hessian: Floats, sweeps: int, enough: float) -> flo
     for _ in range(sweeps):
         gain = 0.0
         for j in range(lasso.size):
-            line: Floats = at(hessian, j * lasso.size)
-            move: float = best_move(lasso.x[j], lasso.gradient[j], line[j], lasso.l1[j])
+            curvature: float = hessian[j * (lasso.size + 1)]
+            move: float = best_move(lasso.x[j], lasso.gradient[j], curvature, lasso.l1[j])
             if move != 0.0:
-                lasso.x[j] += move
-                gain += line[j] * move * move
-                for k in range(0, lasso.size, WIDTH):
-                    changed: Lanes = fetch(lasso.gradient, k, lasso.size) + move * fetch(
-                        line, k, lasso.size
-                    )
-                    store_within(lasso.gradient, k, lasso.size, changed)
+                gain += curvature * move * move
+                move_coordinate(lasso, hessian, j, move)
         progress += gain
         if gain <= enough * progress:
             break
     return gain / progress if progress else 0.0
+
+
+@entry
+def sweep_gram(lasso: Lasso, hessian: Floats, sweeps: int, enough: float) -> float:
+    return gram_sweeps(lasso, hessian, sweeps, enough)
 
 
 class ColumnModel(NamedTuple):

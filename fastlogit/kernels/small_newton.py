@@ -6,35 +6,34 @@ each model, and spare entries are 0.
 
 from __future__ import annotations
 
-from math import sqrt
 from typing import NamedTuple
 
 from fastlogit.kernels.blocks import Coefficients, Layout
+from fastlogit.kernels.coordinates import Lasso
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
     Lanes,
     at,
     entry,
-    fetch,
     is_sparse,
     kernel,
     load,
     no_ints,
     row_of,
-    splat,
     store,
-    total,
 )
 from fastlogit.kernels.logistic import Observations, add_gradient, fill_curvature, weights_at
 from fastlogit.kernels.products import Lines, Vectors, add_dots, vector_of
 from fastlogit.kernels.rows import values_at
+from fastlogit.kernels.small_models import Support, solve_by_cholesky, solve_lasso
 from fastlogit.kernels.storage import Rows
 
 LAST_VALUE, LAST_GAP, FLATTEST = range(3)
-LEAST_PIVOT = 1e-10  # of a column's square; below it, the general solvers are needed
 MOST_HALVINGS = 8
 TRUSTED_GAP = 1e-9  # below which values are too noisy to judge a step by
+# Along a direction of curvature c far below the jitter, a step d leaves (jitter d)² / 2c to fall.
+UNSEEN_FALL = 1e-5  # times d²: enough for c down to 5e-14
 
 
 class Workspace(NamedTuple):
@@ -49,6 +48,8 @@ class Workspace(NamedTuple):
     n_padded: int
     scratch: Floats
     report: Floats
+    lasso: Lasso  # without padding; of size 0 if there is no L1 penalty
+    support: Support
 
 
 @kernel
@@ -65,6 +66,9 @@ def evaluate_small(rows: Rows, layout: Layout, seen: Observations, work: Workspa
     for j in range(work.n_models * work.stride):
         value += 0.5 * work.l2[j] * work.x[j] * work.x[j]
         work.gradient[j] += work.l2[j] * work.x[j]
+    size: int = layout.n_columns + 1
+    for c in range(work.lasso.size):
+        value += work.lasso.l1[c] * abs(work.x[c // size * work.stride + c % size])
     return value
 
 
@@ -99,8 +103,10 @@ def fill_hessian(rows: Rows, layout: Layout, seen: Observations, work: Workspace
         for m in range(k + 1):
             add_square(rows, size, seen, work, k, m)
     for j in range(size):
-        # No step moves all classes alike, so any curvature will do in that flat direction.
-        flat: float = work.hessian[j * (whole + 1)] / work.n_models if work.n_models > 1 else 0.0
+        # Without L1, no step moves all classes alike, so any curvature will do in that direction.
+        flat: float = 0.0
+        if work.n_models > 1 and not work.lasso.size:
+            flat = work.hessian[j * (whole + 1)] / work.n_models
         for k in range(work.n_models):
             line: Floats = at(work.hessian, (k * size + j) * whole + j)
             line[k * size] += work.l2[j]
@@ -111,33 +117,35 @@ def fill_hessian(rows: Rows, layout: Layout, seen: Observations, work: Workspace
 
 
 @kernel
-def head_dot(a: Floats, b: Floats, size: int) -> float:
-    sums: Lanes = splat(0.0)
-    for j in range(0, size, WIDTH):
-        sums += fetch(a, j, size) * fetch(b, j, size)
-    return total(sums)
+def newton_step(work: Workspace, size: int) -> float:
+    """Fill `step`. Return the model's fall, which is negative on failure."""
+    for k in range(work.n_models):
+        for j in range(size):
+            work.step[k * size + j] = -work.gradient[k * work.stride + j]
+    return 0.5 * solve_by_cholesky(work.hessian, work.step, work.n_models * size)
 
 
 @kernel
-def solve_by_cholesky(matrix: Floats, vector: Floats, size: int) -> float:
-    """Overwrite both. Return vectorᵀ matrix⁻¹ vector, or -1 if a pivot is too small."""
-    for j in range(size):
-        line: Floats = at(matrix, j * size)
-        pivot: float = line[j] - head_dot(line, line, j)
-        if not pivot > LEAST_PIVOT * line[j]:
-            return -1.0
-        line[j] = 1.0 / sqrt(pivot)
-        vector[j] = (vector[j] - head_dot(line, vector, j)) * line[j]
-        for i in range(j + 1, size):
-            below: Floats = at(matrix, i * size)
-            below[j] = (below[j] - head_dot(below, line, j)) * line[j]
-    square: float = head_dot(vector, vector, size)
-    for back in range(size):
-        j = size - 1 - back
-        vector[j] *= matrix[j * size + j]
-        for i in range(j):
-            vector[i] -= matrix[j * size + i] * vector[j]
-    return square
+def proximal_step(work: Workspace, size: int) -> float:
+    """newton_step, under an L1 penalty."""
+    lasso: Lasso = work.lasso
+    for c in range(lasso.size):
+        place: int = c // size * work.stride + c % size
+        lasso.x[c] = work.x[place]
+        lasso.gradient[c] = work.gradient[place]
+        for other in range(c):
+            work.hessian[other * lasso.size + c] = work.hessian[c * lasso.size + other]
+    if not solve_lasso(lasso, work.hessian, work.support):
+        return -1.0
+    fall: float = 0.0
+    distance: float = 0.0
+    for c in range(lasso.size):
+        place = c // size * work.stride + c % size
+        work.step[c] = lasso.x[c] - work.x[place]
+        fall += lasso.l1[c] * (abs(work.x[place]) - abs(lasso.x[c]))
+        fall -= 0.5 * (work.gradient[place] + lasso.gradient[c]) * work.step[c]
+        distance += work.hessian[c * (lasso.size + 1)] * work.step[c] * work.step[c]
+    return max(fall, UNSEEN_FALL * distance)
 
 
 @kernel
@@ -171,10 +179,7 @@ def small_newton(
             move_small(work, size, -length)
             continue
         fill_hessian(rows, layout, seen, work)
-        for k in range(work.n_models):
-            for j in range(size):
-                work.step[k * size + j] = -work.gradient[k * work.stride + j]
-        gap = 0.5 * solve_by_cholesky(work.hessian, work.step, work.n_models * size) / value
+        gap = (proximal_step(work, size) if work.lasso.size else newton_step(work, size)) / value
         if not 0.0 <= gap < 1e3:
             return 0
         length = 1.0

@@ -39,7 +39,7 @@ def solve(
 ) -> tuple[Result, str]:
     """The result of starting from x or afresh, and the names of the methods that reached it."""
     if not observe and (result := small.newton(objective, x, stop)):
-        return result, "newton"
+        return result, "newton" if objective.l1 is None else "proximal-newton"
     names: list[str] = []
     done = 0
 

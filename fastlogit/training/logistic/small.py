@@ -1,4 +1,4 @@
-"""Small smooth problems, solved in one call of a kernel."""
+"""Small problems, solved in one call of a kernel."""
 
 import math
 
@@ -7,8 +7,10 @@ import numpy as np
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.blocks import Layout
-from fastlogit.kernels.language import Floats, padded
+from fastlogit.kernels.coordinates import Lasso
+from fastlogit.kernels.language import ABSENT, Floats, padded
 from fastlogit.kernels.logistic import Observations
+from fastlogit.kernels.small_models import Support
 from fastlogit.kernels.small_newton import Workspace, small_newton
 from fastlogit.solvers.contracts import Point, Result, Stop
 from fastlogit.solvers.descent import ROUNDING_GAP, SURE_STEP_GAP
@@ -17,15 +19,17 @@ from fastlogit.training.logistic.objective import LogisticObjective
 
 MOST_VALUES = 1 << 17  # of the copy that is made
 LARGEST_HESSIAN = 4e6  # multiplications
+L1_ALLOWANCE = 4  # on both, since the general L1 solver spends more time in Python
 MOST_ITERATIONS = 20
+SMOOTH = Lasso(ABSENT, ABSENT, ABSENT, 0), Support(ABSENT, ABSENT, ABSENT)
 
 
 def newton(objective: LogisticObjective, x: Floats | None, stop: Stop) -> Result | None:
     """None if the problem is not small, or turns out not to be easy."""
     design, block, n_models = objective.design, objective.design.source, objective.n_models
     n_rows, size, whole = design.shape.n_rows, design.size, len(objective.l2)
-    is_small = n_rows * size <= MOST_VALUES and (n_rows + whole) * whole**2 <= LARGEST_HESSIAN
-    if not (is_small and isinstance(block, Block)) or objective.l1 is not None:
+    bulk = max(n_rows * size / MOST_VALUES, (n_rows + whole) * whole**2 / LARGEST_HESSIAN)
+    if bulk > (1 if objective.l1 is None else L1_ALLOWANCE) or not isinstance(block, Block):
         return None
     layout = Layout(size - 1, True, min(256, padded(n_rows)))
     own, gradient, step, l2 = np.zeros((4, n_models, padded(size)))
@@ -44,6 +48,7 @@ def newton(objective: LogisticObjective, x: Floats | None, stop: Stop) -> Result
         padded(n_rows),
         np.empty(max(2, n_models) * layout.block),
         report,
+        *(SMOOTH if objective.l1 is None else _room_for_lasso(objective.l1)),
     )
     seen = Observations(block.target, block.weight, block.offset, objective.positive or 0)
     aim = min(max(stop.aim, ROUNDING_GAP), SURE_STEP_GAP)
@@ -53,8 +58,16 @@ def newton(objective: LogisticObjective, x: Floats | None, stop: Stop) -> Result
     value, gap, flattest = report.tolist()
     if not n_iter or value <= stop.negligible_value:
         return None
-    x = objective.balanced(own[:, :size].ravel())
+    x = own[:, :size].ravel()
+    x = objective.balanced(x) if objective.l1 is None else x
     return Result(x, n_iter, gap, True, True, flattest, Point(x, value, gradient[:, :size].ravel()))
+
+
+def _room_for_lasso(l1: Floats) -> tuple[Lasso, Support]:
+    size = len(l1)
+    x, gradient, direction = np.empty((3, size))
+    support = Support(np.empty(size, np.int64), np.empty(size**2), direction)
+    return Lasso(x, gradient, l1, size), support
 
 
 def _columns(design: Design, block: Block) -> Matrix:
