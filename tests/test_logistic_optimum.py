@@ -58,13 +58,26 @@ def test_random_problems_match_newton(seed):
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("l1_ratio", [0.4, 1])
-def test_l1_matches_proximal_gradient(form, classes, l1_ratio):
+@pytest.mark.parametrize("history", [False, True])  # which takes the general solver
+def test_l1_matches_proximal_gradient(form, classes, l1_ratio, history):
     X, y = classification(150, 20, classes, zeros=0.4)
     weight = np.linspace(0, 2, len(y))
-    model = LogisticRegression(C=0.2, l1_ratio=l1_ratio).fit(form(X), y, weight)
+    model = LogisticRegression(C=0.2, l1_ratio=l1_ratio, history=history).fit(form(X), y, weight)
     want = reference.proximal_gradient(X, y, weight, 0.2, l1_ratio, steps=1000)
     assert_close(theta_of(model), want, 1e-6)
     np.testing.assert_array_equal(model.coef_ == 0, want[:, 1:] == 0)
+
+
+@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize("seed", range(24))
+def test_random_l1_problems_with_collinear_columns(seed, history):
+    rng = np.random.default_rng(seed)
+    X, y = classification(rng.choice([40, 400]), rng.choice([2, 9]), 2 + seed % 3, seed)
+    y = np.unique(y, return_inverse=True)[1]
+    dummies = np.eye(3)[(y + (rng.random(len(y)) < 0.5)) % 3]
+    X = np.c_[X * 10.0 ** rng.integers(-2, 4, X.shape[1]), dummies, X[:, 0], X[:, 0]]
+    params = {"C": 10.0 ** rng.integers(-2, 3), "l1_ratio": rng.choice([0.5, 1])}
+    assert_certified(LogisticRegression(history=history, **params).fit(X, y), X, y)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,18 @@ from math import copysign, sqrt
 from typing import NamedTuple
 
 from fastlogit.kernels.coordinates import Lasso, gram_sweeps, move_coordinate
-from fastlogit.kernels.language import WIDTH, Floats, Ints, Lanes, at, fetch, kernel, splat, total
+from fastlogit.kernels.language import (
+    WIDTH,
+    Floats,
+    Ints,
+    Lanes,
+    at,
+    entry,
+    fetch,
+    kernel,
+    splat,
+    total,
+)
 
 LEAST_PIVOT = 1e-10  # of a column's square; below it, the general solvers are needed
 SUPPORT_JITTER = 1e-9  # on the diagonal, as collinear columns may all be non-zero
@@ -103,3 +114,8 @@ def solve_lasso(lasso: Lasso, hessian: Floats, support: Support) -> bool:
         if not keen:
             return True
     return False
+
+
+@entry
+def try_lasso(lasso: Lasso, hessian: Floats, support: Support) -> bool:
+    return solve_lasso(lasso, hessian, support)

@@ -8,12 +8,17 @@ import numpy as np
 
 from fastlogit.kernels.coordinates import Lasso, sweep_gram
 from fastlogit.kernels.language import Floats
+from fastlogit.kernels.small_models import SUPPORT_JITTER, Support, try_lasso
 from fastlogit.solvers.cholesky import Cholesky
 
 MOST_ROUNDS = 20
 SETTLED_SWEEP = 1e-12  # a sweep's share of the progress, below which descent has truly converged
 SETTLED_ROUND = 1e-2
-CHEAP_SIZE = 200
+CHEAP_SIZE = 200  # up to which a kernel's plain factorisations beat the calls around LAPACK's
+
+
+def room_for_support(size: int) -> Support:
+    return Support(np.empty(size, np.int64), np.empty(size**2), np.empty(size))
 
 
 def lasso_step(
@@ -25,19 +30,22 @@ def lasso_step(
     `jitter` on the diagonal keeps the digits that fixing a coordinate cancels.
     """
     x, slope = start.copy(), gradient.copy()
-    # About what a solve costs: a factorisation, or for a small H the calls around one.
-    sweeps = 15 + len(x) // 100 + 50_000 // (1000 + len(x) ** 2)
+    sweeps = 15 + len(x) // 100  # about what a factorisation costs
 
     def fall() -> float:
         return float(l1.dot(np.abs(start) - np.abs(x)) - (gradient + slope).dot(x - start) / 2)
 
+    lasso = Lasso(x, slope, l1, len(x))
+    is_easy = len(x) <= CHEAP_SIZE and jitter >= SUPPORT_JITTER
+    if is_easy and try_lasso(lasso, hessian, room_for_support(len(x))):
+        return x, fall()
     earlier = 0.0
     for _ in range(MOST_ROUNDS):
-        share = sweep_gram(Lasso(x, slope, l1, len(x)), hessian, sweeps, SETTLED_SWEEP)
+        share = sweep_gram(lasso, hessian, sweeps, SETTLED_SWEEP)
         if share <= SETTLED_SWEEP or (len(x) > CHEAP_SIZE and fall() > plenty):
             break
         _solve_on_support(hessian, slope, x, l1, jitter)
-        slope = gradient + hessian @ (x - start)
+        slope[:] = gradient + hessian @ (x - start)
         if fall() - earlier <= SETTLED_ROUND * fall():
             break
         earlier = fall()

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.kernels.language import Floats, Ints
+from fastlogit.kernels.small_models import SUPPORT_JITTER
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Point
 from fastlogit.solvers.lasso import lasso_step
@@ -25,7 +26,7 @@ FEWEST_NEWCOMERS = 128
 SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
 LONGEST_STEP = 20
 FAR = 1e-3  # a fall, over the value
-FIRST_JITTER, LEAST_JITTER = 1e-9, 1e-15
+FIRST_JITTER, LEAST_JITTER = SUPPORT_JITTER, 1e-15
 GOOD_FALL = 0.05  # the gap's ratio over a step, up to which the Hessian is serving well
 
 

@@ -14,6 +14,7 @@ from fastlogit.kernels.small_models import Support
 from fastlogit.kernels.small_newton import Workspace, small_newton
 from fastlogit.solvers.contracts import Point, Result, Stop
 from fastlogit.solvers.descent import ROUNDING_GAP, SURE_STEP_GAP
+from fastlogit.solvers.lasso import room_for_support
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.objective import LogisticObjective
 
@@ -64,10 +65,8 @@ def newton(objective: LogisticObjective, x: Floats | None, stop: Stop) -> Result
 
 
 def _room_for_lasso(l1: Floats) -> tuple[Lasso, Support]:
-    size = len(l1)
-    x, gradient, direction = np.empty((3, size))
-    support = Support(np.empty(size, np.int64), np.empty(size**2), direction)
-    return Lasso(x, gradient, l1, size), support
+    x, gradient = np.empty((2, len(l1)))
+    return Lasso(x, gradient, l1, len(l1)), room_for_support(len(l1))
 
 
 def _columns(design: Design, block: Block) -> Matrix:
