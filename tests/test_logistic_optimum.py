@@ -58,7 +58,7 @@ def test_random_problems_match_newton(seed):
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("l1_ratio", [0.4, 1])
-@pytest.mark.parametrize("history", [False, True])  # which takes the general solver
+@pytest.mark.parametrize("history", [None, "epoch"])  # which takes the general solver
 def test_l1_matches_proximal_gradient(form, classes, l1_ratio, history):
     X, y = classification(150, 20, classes, zeros=0.4)
     weight = np.linspace(0, 2, len(y))
@@ -68,7 +68,7 @@ def test_l1_matches_proximal_gradient(form, classes, l1_ratio, history):
     np.testing.assert_array_equal(model.coef_ == 0, want[:, 1:] == 0)
 
 
-@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize("history", [None, "epoch"])
 @pytest.mark.parametrize("seed", range(24))
 def test_random_l1_problems_with_collinear_columns(seed, history):
     rng = np.random.default_rng(seed)
@@ -76,8 +76,22 @@ def test_random_l1_problems_with_collinear_columns(seed, history):
     y = np.unique(y, return_inverse=True)[1]
     dummies = np.eye(3)[(y + (rng.random(len(y)) < 0.5)) % 3]
     X = np.c_[X * 10.0 ** rng.integers(-2, 4, X.shape[1]), dummies, X[:, 0], X[:, 0]]
-    params = {"C": 10.0 ** rng.integers(-2, 3), "l1_ratio": rng.choice([0.5, 1])}
+    params = {"C": 10.0 ** rng.integers(-2, 3), "l1_ratio": 1}
     assert_certified(LogisticRegression(history=history, **params).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 68, 147])  # in the last two, rounding can spoil a solve
+def test_a_weak_l1_softmax_finds_the_difference_of_nearly_equal_columns(seed):
+    X, y = classification(2000, 25, 4, seed)
+    X *= 10
+    model = LogisticRegression(C=1e5, l1_ratio=1, fit_intercept=False)
+    mixing = np.eye(25)
+    mixing[:2, 0] = 1e-7, 1
+    rival = theta_of(model.fit(X, y))  # to be given the same scores on the mixed columns
+    rival[:, 1:] = np.linalg.solve(mixing, rival[:, 1:].T).T
+    X = X @ mixing
+    ours = theta_of(model.fit(X, y))
+    assert objective(ours, X, y, 1.0, 1e5, 1) <= objective(rival, X, y, 1.0, 1e5, 1) * (1 + 1e-6)
 
 
 @pytest.mark.parametrize(

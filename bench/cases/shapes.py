@@ -85,6 +85,7 @@ CASES = [
     ),
     fit("20,000 × 64, 100 classes", dense(20_000, 64, 100), "classes", "wide"),
     fit("500 × 10,000", dense(500, 10_000), "wide"),
+    fit("L1, 1,000 × 20", dense(1000, 20), "l1"),
     fit(
         "L1, 10,000 × 120, 6 classes",
         dense(10_000, 120, 6, informative=25),
@@ -110,6 +111,8 @@ if have_real_data():
         fit("DBLP titles, 4 classes", partial(real, "dblp"), "classes", "sparse", "wide"),
         fit("SMS word counts", partial(real, "sms"), "sparse", "wide"),
         fit("L1, SMS word counts", partial(real, "sms"), "l1", "sparse", "wide"),
+        fit("L1, titanic", partial(real, "titanic"), "l1"),
+        fit("L1, Statlog heart", partial(real, "heart"), "l1", "sparse"),
         fit("L1, a9a", partial(real, "a9a"), "l1", "sparse"),
         fit("L1, HIGGS sample", partial(real, "higgs"), "l1"),
     ]

@@ -21,6 +21,8 @@ from fastlogit.kernels.language import (
 
 LEAST_PIVOT = 1e-10  # of a column's square; below it, the general solvers are needed
 SUPPORT_JITTER = 1e-9  # on the diagonal, as collinear columns may all be non-zero
+# Along a direction of curvature c far below the jitter, a step d leaves (jitter d)² / 2c to fall.
+UNSEEN_FALL = 1e13  # times (jitter d)²: enough for c down to 5e-14
 SUPPORT_SWEEPS, SUPPORT_ROUNDS = 6, 10
 KKT_SLACK = 1e-10  # of the penalty, by which rounding may lift the slope of a tied coordinate
 

@@ -26,14 +26,18 @@ from fastlogit.kernels.language import (
 from fastlogit.kernels.logistic import Observations, add_gradient, fill_curvature, weights_at
 from fastlogit.kernels.products import Lines, Vectors, add_dots, vector_of
 from fastlogit.kernels.rows import values_at
-from fastlogit.kernels.small_models import Support, solve_by_cholesky, solve_lasso
+from fastlogit.kernels.small_models import (
+    SUPPORT_JITTER,
+    UNSEEN_FALL,
+    Support,
+    solve_by_cholesky,
+    solve_lasso,
+)
 from fastlogit.kernels.storage import Rows
 
 LAST_VALUE, LAST_GAP, FLATTEST = range(3)
 MOST_HALVINGS = 8
 TRUSTED_GAP = 1e-9  # below which values are too noisy to judge a step by
-# Along a direction of curvature c far below the jitter, a step d leaves (jitter d)² / 2c to fall.
-UNSEEN_FALL = 1e-5  # times d²: enough for c down to 5e-14
 
 
 class Workspace(NamedTuple):
@@ -145,7 +149,7 @@ def proximal_step(work: Workspace, size: int) -> float:
         fall += lasso.l1[c] * (abs(work.x[place]) - abs(lasso.x[c]))
         fall -= 0.5 * (work.gradient[place] + lasso.gradient[c]) * work.step[c]
         distance += work.hessian[c * (lasso.size + 1)] * work.step[c] * work.step[c]
-    return max(fall, UNSEEN_FALL * distance)
+    return max(fall, UNSEEN_FALL * SUPPORT_JITTER * SUPPORT_JITTER * distance)
 
 
 @kernel

@@ -20,7 +20,8 @@ def minimise(
     while n_iter < stop.max_iter and point.value > stop.negligible_value:
         earlier_gap = gap
         step = method.step(point, stop.aim * point.value)
-        gap = max(0.0, step.gap / point.value) if step.gap == step.gap else math.inf
+        # A negative estimate is all error, so its size says how little is known.
+        gap = abs(step.gap / point.value) if step.gap == step.gap else math.inf
         if (reach := np.abs(step.direction).max()) > SIZEABLE:
             flattest = min(flattest, 2 * step.gap / reach**2)
         is_last = gap <= stop.aim or earlier_gap <= gap <= ROUNDING_GAP

@@ -44,8 +44,14 @@ def lasso_step(
         share = sweep_gram(lasso, hessian, sweeps, SETTLED_SWEEP)
         if share <= SETTLED_SWEEP or (len(x) > CHEAP_SIZE and fall() > plenty):
             break
+        swept, swept_slope, swept_fall = x.copy(), slope.copy(), fall()
         _solve_on_support(hessian, slope, x, l1, jitter)
         slope[:] = gradient + hessian @ (x - start)
+        if not fall() >= swept_fall:  # rounding has spoilt the solve
+            x[:], slope[:] = swept, swept_slope
+            if jitter < SUPPORT_JITTER:
+                jitter *= 10
+                continue
         if fall() - earlier <= SETTLED_ROUND * fall():
             break
         earlier = fall()

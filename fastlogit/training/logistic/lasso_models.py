@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.kernels.language import Floats, Ints
-from fastlogit.kernels.small_models import SUPPORT_JITTER
+from fastlogit.kernels.small_models import SUPPORT_JITTER, UNSEEN_FALL
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Point
 from fastlogit.solvers.lasso import lasso_step
@@ -65,7 +65,8 @@ class LassoModels:
                 self.jitter,
             )
             self.falls.append(fall)
-            return x - start, fall
+            unseen = UNSEEN_FALL * self.jitter**2 * float(hessian.diagonal() @ (x - start) ** 2)
+            return x - start, max(fall, unseen, key=abs)
         self.kept = None
         change, fall, sweeps = column_step(self.objective, point, chosen, least_curvature, allowed)
         # If falls shrink only slowly, then their geometric series is still to come.
@@ -124,9 +125,10 @@ class LassoModels:
             if moved @ changed > 1e-3 * (moved @ mapped) > 0:
                 hessian += np.outer(changed, changed / (moved @ changed))
                 hessian -= np.outer(mapped, mapped / (moved @ mapped))
-            self.kept = known, hessian, point
-            places = np.searchsorted(known, chosen)
-            return hessian[np.ix_(places, places)]
+            if hessian.diagonal().min() > 0:  # unless the update cancelled it
+                self.kept = known, hessian, point
+                places = np.searchsorted(known, chosen)
+                return hessian[np.ix_(places, places)]
         if not serves and self.falls[-1] < 0.01 * point.value:
             self.growth *= 2  # near enough that the sample is at fault
         n_rows = self._gram_rows(len(chosen))
