@@ -94,6 +94,27 @@ def test_a_weak_l1_softmax_finds_the_difference_of_nearly_equal_columns(seed):
     assert objective(ours, X, y, 1.0, 1e5, 1) <= objective(rival, X, y, 1.0, 1e5, 1) * (1 + 1e-6)
 
 
+@pytest.mark.parametrize("n_empty", [0, 100])  # columns, with which the general solver runs
+@pytest.mark.parametrize("seed", [17, 22, 59])
+def test_l1_drops_a_column_whose_only_row_has_saturated(seed, n_empty):
+    x = np.random.default_rng(seed).normal(size=60)
+    X, y = np.c_[x, np.ones(60), np.zeros((60, n_empty))], np.digitize(x, [-0.5, 0.5])
+    X[0] *= 1000
+    model = LogisticRegression(C=100, l1_ratio=1).fit(X, y)
+    assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n", [200, 200_000])
+def test_l1_pulls_back_a_start_that_has_no_curvature(n, form):
+    X, y = usual(n)
+    X = np.c_[X, np.arange(n) == y.argmax()]
+    model = LogisticRegression(C=1e5, l1_ratio=1, warm_start=True).fit(form(X), y)
+    want = model.coef_.copy()
+    model.coef_[0, -1] = 1000
+    assert_close(model.fit(form(X), y).coef_, want, 0.05)
+
+
 @pytest.mark.parametrize(
     "solver", ["lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky", "sag", "saga"]
 )

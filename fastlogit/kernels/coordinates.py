@@ -23,6 +23,9 @@ from fastlogit.kernels.language import (
 from fastlogit.kernels.rows import dot, gather, prefetch_row, scatter, values_at
 from fastlogit.kernels.storage import Rows
 
+# Times l1, stands in for a curvature of 0. More would slow the penalty's pull to zero to a crawl.
+NO_CURVATURE = 1e-12
+
 
 class Lasso(NamedTuple):
     """An entry for each coordinate."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fastlogit.kernels.blocks import Coefficients, Layout
-from fastlogit.kernels.coordinates import Lasso
+from fastlogit.kernels.coordinates import NO_CURVATURE, Lasso
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
@@ -117,7 +117,8 @@ def fill_hessian(rows: Rows, layout: Layout, seen: Observations, work: Workspace
             for m in range(k + 1):
                 line[m * size] += flat
             if line[k * size] == 0.0:
-                line[k * size] = 1.0
+                l1: float = work.lasso.l1[k * size + j] if work.lasso.size else 0.0
+                line[k * size] = NO_CURVATURE * l1 if l1 > 0.0 else 1.0
 
 
 @kernel

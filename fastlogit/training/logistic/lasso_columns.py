@@ -115,7 +115,8 @@ def _model(
     model.diagonal[...] = np.maximum(
         model.diagonal - (model.ties**2).sum(axis=1), 1e-12 * model.diagonal
     )
-    model.diagonal[model.diagonal < 1e-300] = objective.flat_curvature
+    is_flat = model.diagonal < 1e-300
+    model.diagonal[is_flat] = objective.assumed_curvature(objective.penalty.l1[columns[is_flat]])
     return model, whitener, weight
 
 

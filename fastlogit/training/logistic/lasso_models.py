@@ -64,16 +64,20 @@ class LassoModels:
                 FAR * point.value,
                 self.jitter,
             )
-            self.falls.append(fall)
+            slowness = self._record(fall, point)
             unseen = UNSEEN_FALL * self.jitter**2 * float(hessian.diagonal() @ (x - start) ** 2)
-            return x - start, max(fall, unseen, key=abs)
+            return x - start, max(fall * slowness, unseen, key=abs)
         self.kept = None
         change, fall, sweeps = column_step(self.objective, point, chosen, least_curvature, allowed)
-        # If falls shrink only slowly, then their geometric series is still to come.
-        slowness = 1 / (1 - min(0.98, fall / self.falls[-1])) if 0 < fall < FAR * point.value else 1
+        slowness = self._record(fall, point)
         self.sweeps = max(SWEEPS_PER_STEP, sweeps * slowness)
-        self.falls.append(max(fall, 1e-300))
         return change, fall * slowness
+
+    def _record(self, fall: float, point: Point) -> float:
+        """The gap over this fall: if falls shrink slowly, their geometric series is to come."""
+        ratio = fall / self.falls[-1] if 0 < fall < FAR * point.value else 0
+        self.falls.append(max(fall, 1e-300))
+        return 1 / (1 - min(0.98, ratio))
 
     def _gram_rows(self, size: int) -> float:
         shape = self.objective.design.shape

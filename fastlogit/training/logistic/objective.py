@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlogit.kernels.coordinates import NO_CURVATURE
 from fastlogit.kernels.language import Floats, Ints
 from fastlogit.solvers.contracts import Point
 from fastlogit.training.logistic import gram, passes
@@ -105,8 +106,14 @@ class LogisticObjective:
         """Add the L2 penalty to a loss_hessian in place, and make its diagonal positive."""
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self.l2[coordinates]
-        diagonal[diagonal <= 0] = self.flat_curvature
+        is_flat = diagonal <= 0
+        l1 = 0.0 if self.l1 is None else self.l1[coordinates][is_flat]
+        diagonal[is_flat] = self.assumed_curvature(l1)
         return hessian
+
+    def assumed_curvature(self, l1: Floats | float) -> Floats:
+        """For coordinates that show none, given their L1 penalties."""
+        return np.where(l1 > 0, NO_CURVATURE * l1, self.flat_curvature)
 
     def gap_bound(self, gradient: Floats) -> float:
         """By strong convexity, taking the intercept to be held a tenth as firmly as any weight."""
