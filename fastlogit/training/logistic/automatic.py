@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastlogit.data.blocks import Block, class_totals
+from fastlogit.data.blocks import Block
 from fastlogit.kernels.language import Floats
 from fastlogit.kernels.moments import Standard
 from fastlogit.solvers.contracts import Method, Observer, Point, Result, Stop
@@ -153,13 +153,15 @@ def _weighted_solution(
     stop: Stop,
 ) -> Floats | float:
     """The block's weight times (x, 1); or 0 if it lacks a class or has too few rows."""
-    if not (totals := class_totals(block, setup[0])).all():
+    design = Design(block, *setup)
+    if not design.class_totals.all():
         return 0.0
-    penalty = Penalty(*(totals.sum() * part for part in per_weight))
-    objective = LogisticObjective(Design(block, *setup), penalty, positive)
+    weight = design.class_totals.sum()
+    penalty = Penalty(*(weight * part for part in per_weight))
+    objective = LogisticObjective(design, penalty, positive)
     if block.matrix.n_rows < _fewest_rows(objective):
         return 0.0
-    return totals.sum() * np.append(_roughly(_sample_of(objective) or objective, stop), 1)
+    return weight * np.append(_roughly(_sample_of(objective) or objective, stop), 1)
 
 
 def _fewest_rows(objective: LogisticObjective) -> float:

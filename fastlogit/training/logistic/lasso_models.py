@@ -26,7 +26,7 @@ FEWEST_NEWCOMERS = 128
 SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
 LONGEST_STEP = 20
 FAR = 1e-3  # a fall, over the value
-FIRST_JITTER, LEAST_JITTER = SUPPORT_JITTER, 1e-15
+LEAST_JITTER = 1e-15
 GOOD_FALL = 0.05  # the gap's ratio over a step, up to which the Hessian is serving well
 
 
@@ -36,7 +36,7 @@ class LassoModels:
         self.objective, self.l1 = objective, objective.l1
         self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
         self.sweeps: float = SWEEPS_PER_STEP
-        self.growth, self.jitter = 1.0, FIRST_JITTER
+        self.growth, self.jitter = 1.0, SUPPORT_JITTER
         self.is_collinear = False
         self.falls = [math.inf, math.inf]
         self.kept: tuple[Ints, Floats, Point] | None = None
@@ -136,7 +136,7 @@ class LassoModels:
         if not serves and self.falls[-1] < 0.01 * point.value:
             self.growth *= 2  # near enough that the sample is at fault
         n_rows = self._gram_rows(len(chosen))
-        is_rough = n_rows < math.inf and self.jitter == FIRST_JITTER and self.growth <= 4
+        is_rough = n_rows < math.inf and self.jitter == SUPPORT_JITTER and self.growth <= 4
         precise = self.is_collinear or not is_rough
         (hessian,) = self.objective.loss_hessian(point.x, chosen, n_rows, precise=precise)
         if not precise and self._is_beyond_float32(hessian, chosen):
