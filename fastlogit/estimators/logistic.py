@@ -12,12 +12,8 @@ from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.callbacks import IterationTasks
-from fastlogit.estimators.logistic_base import (
-    L1_RATIO_OF,
-    SHARED_PARAMETERS,
-    LogisticModel,
-    warn_unless_converged,
-)
+from fastlogit.estimators.convergence import warn_unless_converged
+from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
 from fastlogit.kernels.language import Floats
 from fastlogit.training.history import History
 from fastlogit.training.logistic.fit import Watch, fit, solving

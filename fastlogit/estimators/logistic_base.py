@@ -1,21 +1,19 @@
 """What LogisticRegression and LogisticRegressionCV share."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.blocks import Block, Labelled, Reweighted, Source, class_totals, reweighted
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
-from fastlogit.data.wording import listed
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier, in_precision
 from fastlogit.estimators.on_dask import is_dask, labelled, lazily
+from fastlogit.estimators.separation import name_separation
 from fastlogit.estimators.summarise import Findings, summarise
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
@@ -38,19 +36,7 @@ SHARED_PARAMETERS = {
     "verbose": allow.VERBOSE,
     "n_jobs": allow.N_JOBS,
 }
-# Programs filter warnings by their first words, so those are the ones that they know.
-OPENINGS = {
-    "liblinear": "Liblinear failed to converge, increase the number of iterations.",
-    "newton-cholesky": "Newton solver did not converge after {n} iterations.",
-    **dict.fromkeys(
-        ["sag", "saga"], "The max_iter was reached which means the coef_ did not converge."
-    ),
-}
 L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
-
-
-class SeparationWarning(ConvergenceWarning):
-    """Some columns predict the class perfectly, so their coefficients have no finite estimate."""
 
 
 class LogisticModel(LinearClassifier):
@@ -239,19 +225,7 @@ class LogisticModel(LinearClassifier):
         self, result: Fit, X: Any, source: Source, penalty: Penalty, fitted: dict[str, Any]
     ) -> dict[str, Any]:
         """The fitted attributes of a result. Warns of separation."""
-        separating = (
-            np.array(self._names(X, fitted))[list(result.separating)].tolist()
-            if result.separating
-            else []
-        )
-        if separating:
-            warnings.warn(
-                f"Separation: {listed(separating)} can predict the class of some or all rows "
-                "without error, so the likelihood has no maximum and those coefficients are "
-                "arbitrarily large. Drop the columns, or penalise them with a finite C.",
-                SeparationWarning,
-                stacklevel=3,
-            )
+        separating = name_separation(result, lambda: self._names(X, fitted))
         dtype = np.float32 if source.shape.is_single and self.solver != "liblinear" else np.float64
         coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
         return {
@@ -266,31 +240,3 @@ class LogisticModel(LinearClassifier):
             "converged_": result.converged,
             "multi_class_": "ovr" if self.multi_class == "ovr" else "multinomial",
         }
-
-
-def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: int = 3) -> None:
-    failed = [result for result in results if not (result.converged or result.separating)]
-    if not failed:
-        return
-    worst = max(failed, key=lambda result: result.gap)
-    n_iter = max(worst.n_iter)
-    opening = OPENINGS.get(settings.solver, "{solver} failed to converge after {n} iteration(s).")
-    advice = "Increase the number of iterations, max_iter"
-    advice += ", or use solver='auto'." if settings.solver in NAMED_SOLVERS else "."
-    if any(result.steps_too_long for result in failed):
-        warnings.warn(
-            f"learning_rate={settings.learning_rate} is too large to converge: the objective is "
-            "still rising on some steps. Lower it, or leave it out for a line search.",
-            ConvergenceWarning,
-            stacklevel=stacklevel,
-        )
-        return
-    if n_iter < settings.max_iter:
-        opening = "Rounding stopped the solver after {n} iteration(s)."
-        advice = "Some columns vary only in their last digits: centre them."
-    warnings.warn(
-        f"{opening.format(solver=settings.solver, n=n_iter)} The objective is about "
-        f"{worst.gap:.1e} (relative) above its minimum. {advice}",
-        ConvergenceWarning,
-        stacklevel=stacklevel,
-    )

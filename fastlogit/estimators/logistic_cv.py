@@ -12,13 +12,9 @@ from fastlogit.data.blocks import Block
 from fastlogit.data.threads import Team
 from fastlogit.estimators import cv_scores, inputs
 from fastlogit.estimators import parameters as allow
+from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.logistic_base import (
-    L1_RATIO_OF,
-    SHARED_PARAMETERS,
-    LogisticModel,
-    warn_unless_converged,
-)
+from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
 from fastlogit.estimators.logistic_path import as_grid
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.training.logistic.fit import Fit, fit, solving

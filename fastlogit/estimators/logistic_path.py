@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.threads import Team
+from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.logistic_base import warn_unless_converged
 from fastlogit.estimators.parameters import check_parameters
 from fastlogit.kernels.language import Floats
 from fastlogit.training.logistic import path
