@@ -142,7 +142,7 @@ def test_prediction_and_partial_fit_refuse_bad_matrices(estimator, message):
     ("labels", "weight", "message"),
     [
         (np.ones(50), None, "one class"),
-        (y, y, "only one class"),
+        (y, 0 * y, "non-zero"),
         (X[:, 0], None, "continuous"),
         (np.array(["a", None] * 25), None, "missing values"),
     ],

@@ -100,5 +100,5 @@ def test_many_cores_hold_no_more_batches_than_there_is_room_for(monkeypatch):
     for megabytes, n_threads in (150, 2), (450, 4), (5000, 8):
         monkeypatch.setattr(table_fit, "spare_memory", mock.Mock(return_value=megabytes << 20))
         with mock.patch.object(threads, "ThreadPoolExecutor", wraps=ThreadPoolExecutor) as pools:
-            fastlogit.fit(orders(3000), "paid", n_jobs=1)
+            fastlogit.fit(orders(3000), "paid", "sgd")  # which itself trains on one thread
         assert max(call.args[0] for call in pools.call_args_list) == n_threads

@@ -21,6 +21,14 @@ def _class_weight(text: str) -> Any:
         raise ValueError(f"{text!r} is neither balanced nor like yes=5,no=1.") from None
 
 
+def _refuse_unused(params: dict[str, Any]) -> None:
+    penalty = params.get("penalty", "elasticnet")
+    if penalty == "none" and params.keys() & {"C", "alpha", "l1_ratio"}:
+        raise click.UsageError("--penalty none leaves no use for -C, --alpha or --l1-ratio.")
+    if penalty in ("l1", "l2") and params.get("l1_ratio") not in (None, float(penalty == "l1")):
+        raise click.UsageError(f"--l1-ratio is for an elastic net, not --penalty {penalty}.")
+
+
 @click.command()
 @click.argument("data")
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
@@ -68,6 +76,7 @@ def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: An
         del params["loss"]
     elif "loss" in params:
         params.setdefault("estimator", "sgd")
+    _refuse_unused(params)
     if "l1_ratio" in params or params.get("penalty") == "elasticnet":
         params = {"penalty": "elasticnet", "l1_ratio": 0.5} | params
     if params.get("penalty") == "none":

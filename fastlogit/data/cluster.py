@@ -1,5 +1,6 @@
 """Partitions that stay where Dask put them. Only what a function makes of each one travels."""
 
+import bisect
 import collections
 import contextlib
 import dataclasses
@@ -17,6 +18,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block, Shape, Summary
 from fastlogit.data.resources import one_blas_thread
+from fastlogit.data.threads import asked_jobs, thread_count
 
 FAN_IN = 16  # results that one task adds up
 LARGE_CALL = 1 << 16  # bytes
@@ -31,6 +33,14 @@ class Partitions:
         self.parts = list(delayed)
         self.homes = list(homes or [None] * len(self.parts))  # the workers that hold each
 
+    @classmethod
+    def of(cls, column: Any, sizes: Sequence[int]) -> "Partitions":
+        """An array in memory, in parts of these sizes; or None for each."""
+        if column is None:
+            return cls([None] * len(sizes))
+        pieces = np.split(column, np.cumsum(sizes)[:-1])
+        return cls([dask.delayed(_Parcel(piece), traverse=False) for piece in pieces])
+
     def located(self) -> "Partitions":
         """The scheduler would move rows for tasks that it has not timed yet, unless told not to."""
         if not (client := _client()):
@@ -39,7 +49,7 @@ class Partitions:
         return Partitions(self.parts, [holders.get(part.key) for part in self.parts])
 
     def persisted(self) -> "Partitions":
-        kept = Partitions(dask.persist(*self.parts, optimize_graph=False), self.homes)
+        kept = Partitions(dask.persist(*self.parts, **_options()), self.homes)
         if any(self.homes) or not _client():
             return kept
         sys.modules["distributed"].wait(kept.parts)
@@ -58,7 +68,7 @@ class Partitions:
         return Partitions(results, self.homes)
 
     def gather(self) -> list[Any]:
-        return [*map(_opened, dask.compute(*self.parts, optimize_graph=False))]
+        return [*map(_opened, dask.compute(*self.parts, **_options()))]
 
     def delayed(self) -> list[Any]:
         return [*map(dask.delayed(_opened), self.parts)]
@@ -85,6 +95,18 @@ class Partitions:
             bundles += [parts[first::count] for first in range(count)]
             homes += [worker and [worker]] * count
         return Partitions(bundles, homes)
+
+    def cut(self, sizes: Sequence[int], wanted: Sequence[int]) -> "Partitions":
+        """A column whose parts have `sizes` rows, as arrays of `wanted` rows."""
+        if list(sizes) == list(wanted):
+            return self
+        edges, parts = np.cumsum([0, *sizes]).tolist(), []
+        for first, last in itertools.pairwise(np.cumsum([0, *wanted]).tolist()):
+            begin = min(bisect.bisect_right(edges, first), len(sizes)) - 1
+            end = max(bisect.bisect_left(edges, last), begin + 1)
+            pieces = self.parts[begin:end]
+            parts.append(dask.delayed(_rows)(first - edges[begin], last - edges[begin], *pieces))
+        return Partitions(parts)
 
     def where(self, keeps: Sequence[Any]) -> "Partitions":
         parts, homes = (list(itertools.compress(each, keeps)) for each in (self.parts, self.homes))
@@ -133,6 +155,12 @@ def _client() -> Any:
         return sys.modules["distributed"].get_client()
 
 
+def _options() -> dict[str, Any]:
+    """Graphs are run as they are. n_jobs holds Dask's local scheduler, but not a cluster."""
+    is_held = asked_jobs() and not _client()
+    return {"optimize_graph": False} | ({"num_workers": thread_count(None)} if is_held else {})
+
+
 def _opened(part: Any) -> Any:
     return part.value if isinstance(part, _Parcel) else part
 
@@ -141,6 +169,10 @@ def _apply(call: _Parcel, *parts: Any) -> _Parcel:
     function, args = call.value
     with one_blas_thread(), np.errstate(all="ignore"):
         return _Parcel(function(*map(_opened, parts), *args))
+
+
+def _rows(first: int, last: int, *parts: Any) -> _Parcel:
+    return _Parcel(np.concatenate([np.asarray(_opened(part)) for part in parts])[first:last].copy())
 
 
 def _add(*results: _Parcel) -> _Parcel:

@@ -21,10 +21,20 @@ WORTH_SHARING = 100_000
 BETWEEN_INTERRUPTS = 30_000_000  # Python sees Ctrl-C only between kernel calls
 
 _most_ahead = contextvars.ContextVar("most_ahead", default=MOST_AHEAD)
+_asked = threading.local()  # its `n_jobs` is that of the thread's innermost Team
+
+
+def asked_jobs() -> int | None:
+    """The n_jobs of the Team whose `with` block this thread is in."""
+    return getattr(_asked, "n_jobs", None)
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """n_jobs, else OMP_NUM_THREADS, else one off the main thread, else every usable core."""
+    """n_jobs, else the enclosing Team's, else OMP_NUM_THREADS, else every usable core.
+
+    Off the main thread, the last of these is one.
+    """
+    n_jobs = asked_jobs() if n_jobs is None else n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
@@ -37,7 +47,8 @@ def thread_count(n_jobs: int | None) -> int:
 class Team:
     """The calling thread and helpers that start on first need and end with the `with` block.
 
-    A pool that outlived its job would hang in a forked child.
+    A pool that outlived its job would hang in a forked child. Within the block, `n_jobs` is also
+    the default of other teams and of `ahead`.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
@@ -52,9 +63,12 @@ class Team:
         return self._size
 
     def __enter__(self) -> Self:
+        self._outer_jobs = asked_jobs()
+        _asked.n_jobs = self._n_jobs or self._outer_jobs
         return self
 
     def __exit__(self, *exception: object) -> None:
+        _asked.n_jobs = self._outer_jobs
         if self._pool:
             self._pool.shutdown()
             self._pool = None

@@ -1,16 +1,20 @@
 """Scores of fitted paths on held-out rows, and the choice among them."""
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import brier_score_loss, get_scorer, make_scorer
+from sklearn.metrics import get_scorer
 
 from fastlogit.data.blocks import Block
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.kernels.language import ABSENT, Floats, Ints
 from fastlogit.kernels.predict import SCORES
 from fastlogit.model.linear import evaluate
+from fastlogit.model.weightless import is_limiting
+
+LOG_EPSILON = np.log(np.finfo(float).eps)  # where scikit-learn's log loss clips
 
 
 def score_fold(
@@ -18,11 +22,7 @@ def score_fold(
 ) -> Floats:
     """The score of each of `coefs`. `model` knows the classes and lends itself to the scorer."""
     numbers = held.target.astype(np.intp)
-    if scoring == "neg_brier_score":  # a fold may lack a class
-        labels = {"labels": model.classes_, "pos_label": model.classes_[-1]}
-        scoring = make_scorer(
-            brier_score_loss, greater_is_better=False, response_method="predict_proba", **labels
-        )
+    scorer = scorer_for(scoring, model.classes_, labels=model.classes_)  # a fold may lack a class
     scores = np.empty(coefs.shape[:2])
     for position in np.ndindex(scores.shape):
         model.coef_, model.intercept_ = coefs[position][:, :-1], coefs[position][:, -1]
@@ -36,17 +36,41 @@ def score_fold(
                 model.n_jobs,
                 held.offset,
             )
-            scores[position] = np.average(
-                logs[np.arange(len(numbers)), numbers], weights=params.get("sample_weight")
-            )
+            logs = logs[np.arange(len(numbers)), numbers]
+            if is_limiting(model.coef_, model.intercept_).any():  # a class that was not trained on
+                logs = logs.clip(LOG_EPSILON)
+            scores[position] = np.average(logs, weights=params.get("sample_weight"))
         else:
-            scores[position] = get_scorer(scoring)(
+            scores[position] = scorer(
                 with_offset(model, held.offset),
                 held.matrix.array,
                 model.classes_[numbers],
                 **params,
             )
     return scores
+
+
+def scorer_for(scoring: Any, classes: Any, **defaults: Any) -> Any:
+    """The scorer, with those `defaults` that its metric takes and that it does not set itself.
+
+    Of two classes the second is the positive one, where a metric would assume the label 1.
+    """
+    scorer = get_scorer(scoring)
+    if not hasattr(scorer, "_score_func"):  # not from make_scorer, which has no public accessors
+        return scorer
+    defaults |= {"pos_label": classes[1]} if len(classes) == 2 else {}
+    taken = inspect.signature(scorer._score_func).parameters
+    scorer = copy.copy(scorer)
+    scorer._kwargs = {name: defaults[name] for name in defaults if name in taken} | scorer._kwargs
+    return scorer
+
+
+def of_scores(model: Any) -> LogisticRegression:
+    """A stand-in that predicts from the model's scores what the model does from X."""
+    other = LogisticRegression(multi_class=model.multi_class_, n_jobs=model.n_jobs)
+    size = len(model.intercept_)
+    other.classes_, other.coef_, other.intercept_ = model.classes_, np.eye(size), np.zeros(size)
+    return other
 
 
 def with_offset(model: Any, offset: Any) -> Any:

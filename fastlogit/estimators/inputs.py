@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.model.weightless import is_limiting
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -111,7 +112,10 @@ def require_some_weight(weight: Floats | None) -> None:
 
 
 def as_start(coef: Any, intercept: Any, n_models: int, n_features: int) -> tuple[Floats, Floats]:
-    """Starting coefficients and intercepts, a row for each model; zero where None is given."""
+    """Starting coefficients and intercepts, a row for each model; zero where None is given.
+
+    A class that had no weight starts afresh, since training could not bring its intercept back.
+    """
 
     def shaped(values: Any, name: str, *shape: int) -> Floats:
         if values is None:
@@ -123,6 +127,6 @@ def as_start(coef: Any, intercept: Any, n_models: int, n_features: int) -> tuple
             )
         return array.reshape(shape)
 
-    return shaped(coef, "coef_init", n_models, n_features), shaped(
-        intercept, "intercept_init", n_models
-    )
+    coef = shaped(coef, "coef_init", n_models, n_features)
+    intercept = shaped(intercept, "intercept_init", n_models)
+    return coef, np.where(is_limiting(coef, intercept), 0.0, intercept)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.estimators.inputs import as_finite, require_some_weight
+from fastlogit.estimators.inputs import as_finite
 from fastlogit.kernels.language import Floats
 
 _FEW = 64  # below this many labels, a dictionary beats NumPy's overhead
@@ -117,14 +117,3 @@ def class_factors(class_weight: Any, classes: Any, totals: Callable[[], Any]) ->
     if factors.min() < 0:
         raise ValueError(f"class_weight must not be negative; got {class_weight}.")
     return factors
-
-
-def require_two_weighted(classes: Any, target: Floats, weight: Floats | None) -> None:
-    if weight is not None and not weight.all():
-        require_some_weight(weight)
-        weighted = target[weight > 0]
-        if weighted.min() == weighted.max():
-            raise ValueError(
-                "Training needs at least 2 classes, but only one class has non-zero weight: "
-                f"{classes[int(weighted[0])]}."
-            )

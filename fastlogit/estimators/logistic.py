@@ -16,7 +16,8 @@ from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
 from fastlogit.kernels.language import Floats
 from fastlogit.training.history import History
-from fastlogit.training.logistic.fit import Watch, fit, solving
+from fastlogit.training.logistic.fit import Watch, solving
+from fastlogit.training.logistic.weighted_classes import fit
 
 
 class LogisticRegression(CallbackSupportMixin, LogisticModel):
@@ -158,6 +159,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         return math.inf, 0.0
 
     def _start(self, coef: Any, intercept: Any, n_models: int, n_columns: int) -> Floats | None:
+        if not self.fit_intercept and np.any(intercept):
+            raise ValueError("intercept_init must be 0 or None with fit_intercept=False.")
         if self.warm_start and hasattr(self, "coef_"):
             if coef is None and self.coef_.shape != (n_models, n_columns):
                 raise ValueError(

@@ -12,11 +12,12 @@ from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier, in_precision
-from fastlogit.estimators.on_dask import is_dask, labelled, lazily
+from fastlogit.estimators.on_dask import gathered, is_dask, labelled, lazily
 from fastlogit.estimators.separation import name_separation
 from fastlogit.estimators.summarise import Findings, summarise
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
+from fastlogit.model.weightless import is_limiting
 from fastlogit.report.summary import Summary
 from fastlogit.training.logistic.fit import Fit, Problem, solving
 from fastlogit.training.logistic.objective import Penalty
@@ -70,9 +71,11 @@ class LogisticModel(LinearClassifier):
         """The accuracy."""
         from sklearn.metrics import accuracy_score
 
-        columns = y, self.predict(X, offset), sample_weight
-        y, predicted, weight = (each.compute() if is_dask(each) else each for each in columns)
-        return accuracy_score(y, predicted, sample_weight=weight)
+        if is_dask(X):
+            predicted, y, sample_weight = gathered(self.predict, X, y, sample_weight, offset)
+        else:
+            predicted = self.predict(X, offset)
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def summary(
         self,
@@ -92,6 +95,11 @@ class LogisticModel(LinearClassifier):
         identical rows, or "sampling" weights, which always get sandwich errors.
         """
         check_is_fitted(self)
+        if robust not in (True, False):
+            raise ValueError(
+                f"robust must be True, for sandwich errors of the kind HC0, or False; got "
+                f"{robust!r}. There are no clustered or other kinds."
+            )
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
         if self._link() == ONE_VS_REST and len(self.classes_) > 2:
@@ -99,6 +107,10 @@ class LogisticModel(LinearClassifier):
                 "One-vs-rest is several models: fit and summarise each class as y == label."
             )
         coef = np.column_stack([self._dense_coef(), self.intercept_]).astype(float)
+        if is_limiting(coef[:, :-1], coef[:, -1]).any():
+            raise ValueError(
+                "A class had no weight in the fit, so has no finite estimate: leave its rows out."
+            )
         if np.array_equal(self._exact_coef_.astype(self.coef_.dtype), coef):
             coef = self._exact_coef_  # rounding to float32 moves it off the optimum
         names = self._names(X, self.__dict__)
@@ -108,9 +120,9 @@ class LogisticModel(LinearClassifier):
         power = (
             2 if weights == "sampling" or self.class_weight is not None else 1 if robust else None
         )
-        if is_dask(X):
-            X = labelled(X, y, sample_weight, offset, self.classes_)[0]
         with Team(self.n_jobs) as team:
+            if is_dask(X):
+                X = labelled(X, y, sample_weight, offset, self)[0]
             if isinstance(X, Labelled):
                 source = self._weighed(X, team)
             else:
@@ -160,9 +172,7 @@ class LogisticModel(LinearClassifier):
             return source
         totals = source.sum(class_totals, len(rows.classes))
         factors = labels.class_factors(self.class_weight, rows.classes, lambda: totals)
-        labels.require_two_weighted(
-            rows.classes, np.arange(len(totals), dtype=float), totals * factors
-        )
+        inputs.require_some_weight(totals * factors)
         return (
             reweighted(source, factors)
             if isinstance(source, Block)
@@ -180,7 +190,7 @@ class LogisticModel(LinearClassifier):
     ) -> Block:
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, weight)
-        labels.require_two_weighted(classes, target, weight)
+        inputs.require_some_weight(weight)
         offset = inputs.as_offset(offset, matrix.n_rows, labels.n_models(classes))
         matrix = matrix.by_rows() if matrix.is_sparse else matrix
         return Block(matrix, target, ABSENT if weight is None else weight, offset, team)

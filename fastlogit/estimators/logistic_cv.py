@@ -1,5 +1,7 @@
 """LogisticRegressionCV."""
 
+import math
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -7,6 +9,7 @@ from sklearn import get_config
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.threads import Team
@@ -16,9 +19,12 @@ from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
 from fastlogit.estimators.logistic_path import as_grid
+from fastlogit.estimators.on_dask import gathered, is_dask
 from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.training.logistic.fit import Fit, fit, solving
+from fastlogit.model.weightless import is_limiting
+from fastlogit.training.logistic.fit import Fit, solving
 from fastlogit.training.logistic.path import follow_folds
+from fastlogit.training.logistic.weighted_classes import fit
 
 _SCORER_NAMES = {"auto", *get_scorer_names()}
 
@@ -115,6 +121,8 @@ class LogisticRegressionCV(LogisticModel):
             ]
             if not folds:
                 raise ValueError("cv gave no folds. If it is a generator, it has been used up.")
+            if self.one_standard_error and not (self.refit and len(folds) > 1):
+                raise ValueError("one_standard_error needs refit=True, and at least 2 folds.")
             with solving(block):
                 design = problem.design(block)
                 Cs = as_grid(self.Cs, design, problem, ratios, settings)
@@ -133,9 +141,8 @@ class LogisticRegressionCV(LogisticModel):
                 C, l1_ratio = Cs[place], ratios[ratio]
                 with solving(block):
                     penalty = problem.penalty(design.shape.n_columns, C, l1_ratio)
-                    result = fit(
-                        design, problem, penalty, settings, coefs[:, ratio, place].mean(axis=0)
-                    )
+                    start = _mean_of([fold[ratio][place] for fold in paths]).coef
+                    result = fit(design, problem, penalty, settings, start)
             else:  # the mean of each fold's best
                 best = [cv_scores.choose(fold[None], Cs, False) for fold in scores]
                 C, l1_ratio = np.mean([(Cs[place], ratios[ratio]) for ratio, place in best], axis=0)
@@ -145,6 +152,7 @@ class LogisticRegressionCV(LogisticModel):
         fitted |= self._describe(
             result, X, block, problem.penalty(design.size - 1, C, l1_ratio), fitted
         ) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
+        fitted["converged_"] &= all(each.converged or each.separating for each in fits)
         n_iter = np.array([max(each.n_iter) for each in fits]).reshape(shape)
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
         search = {
@@ -157,7 +165,7 @@ class LogisticRegressionCV(LogisticModel):
         fitted |= (
             self._as_legacy(search, fitted["classes_"]) if self.use_legacy_attributes else search
         )
-        warn_unless_converged([*fits, result], settings)
+        warn_unless_converged([*fits, result] if self.refit else fits, settings)
         self._adopt(fitted)
         return self
 
@@ -165,12 +173,14 @@ class LogisticRegressionCV(LogisticModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:
         """The score by `scoring` if one was named, else the accuracy."""
-        return self._scorer()(
-            cv_scores.with_offset(self, offset),
-            X,
-            y,
-            **self._route("score", sample_weight, params)[1],
-        )
+        check_is_fitted(self)
+        if is_dask(X):
+            scores, y, sample_weight = gathered(self.decision_function, X, y, sample_weight, offset)
+            model, X = cv_scores.of_scores(self), scores.reshape(len(scores), -1)
+        else:
+            model = cv_scores.with_offset(self, offset)
+        scorer = cv_scores.scorer_for(self._scorer(), self.classes_)
+        return scorer(model, X, y, **self._route("score", sample_weight, params)[1])
 
     def get_metadata_routing(self) -> MetadataRouter:
         to_scorer = (
@@ -203,7 +213,14 @@ class LogisticRegressionCV(LogisticModel):
         if self.penalty in (None, "none"):
             raise ValueError("Without a penalty there is no C to choose: use LogisticRegression.")
         if self.penalty in L1_RATIO_OF:
-            return [L1_RATIO_OF[self.penalty]]
+            own = [L1_RATIO_OF[self.penalty]]
+            if self.l1_ratios is not None and not np.array_equal(self.l1_ratios, own):
+                warnings.warn(
+                    "l1_ratios parameter is only used when penalty is 'elasticnet'. "
+                    f"Got (penalty={self.penalty}).",
+                    stacklevel=3,
+                )
+            return own
         if self.l1_ratios is None and self.penalty != "elasticnet":
             return [0.0]
         ratios = inputs.as_finite(self.l1_ratios if self.l1_ratios is not None else [], "l1_ratios")
@@ -257,5 +274,11 @@ class LogisticRegressionCV(LogisticModel):
 
 
 def _mean_of(fits: list[Fit]) -> Fit:
+    """A mean of optima of different problems is the optimum of none, so its gap has no bound."""
+    coefs = np.array([each.coef for each in fits])
+    # A fold that never saw a class has no estimate for it, and so no say in that class's row.
+    counts = np.array([~is_limiting(coef[:, :-1], coef[:, -1]) for coef in coefs])
+    counts |= ~counts.any(axis=0)
+    mean = coefs.mean(axis=0, where=counts[..., None])
     worst = max(fits, key=lambda each: each.gap)
-    return worst._replace(coef=np.mean([each.coef for each in fits], axis=0))
+    return worst._replace(coef=mean, gap=math.inf, converged=False)

@@ -9,6 +9,7 @@ from fastlogit.data.threads import Team
 from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.parameters import check_parameters
+from fastlogit.estimators.separation import name_separation
 from fastlogit.kernels.language import Floats
 from fastlogit.training.logistic import path
 from fastlogit.training.logistic.design import Design
@@ -32,7 +33,8 @@ def logistic_path(
 ) -> LogisticPath:
     """Fit for each of `Cs`, or for that many values taken from the data.
 
-    `params` are those of LogisticRegression, such as `l1_ratio`.
+    `params` are those of LogisticRegression, such as `l1_ratio`; but not `C`, `history` or
+    `warm_start`.
 
     >>> path = logistic_path([[0, 1], [1, 1], [2, 0], [3, 1]], [0, 0, 1, 1], 3, l1_ratio=1)
     >>> (path.coef != 0).sum(axis=(1, 2)).tolist()
@@ -42,6 +44,10 @@ def logistic_path(
         raise ValueError("logistic_path takes Cs, not C.")
     model = LogisticRegression(**params)
     check_parameters(model, model._allowed)
+    if model.penalty in (None, "none"):
+        raise ValueError("Without a penalty there is no path: use LogisticRegression.")
+    if model.history or model.warm_start:
+        raise ValueError("history and warm_start are for a single fit: use LogisticRegression.")
     l1_ratio = model._strength()[1]
     settings = model._settings(l1_ratio > 0)
     with Team(model.n_jobs) as team:
@@ -51,6 +57,9 @@ def logistic_path(
             Cs = as_grid(Cs, design, problem, [l1_ratio], settings)
             with model._ticks("fit", len(Cs)) as tick:
                 fits = path.follow(design, problem, Cs, l1_ratio, settings, tick)
+    name_separation(
+        max(fits, key=lambda each: len(each.separating)), lambda: model._names(X, fitted)
+    )
     warn_unless_converged(fits, settings)
     coef, n_iter = (
         np.array([each.coef for each in fits]),

@@ -1,9 +1,11 @@
 """Dask arrays and frames as input. Dask is imported only once one has been passed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogit.data.blocks import Block, Labelled, Shape
 from fastlogit.estimators import inputs, labels
@@ -15,49 +17,57 @@ def is_dask(X: Any) -> bool:
 
 
 def labelled(
-    X: Any, y: Any, weight: Any, offset: Any, classes: Any = None
+    X: Any, y: Any, weight: Any, offset: Any, model: Any = None
 ) -> tuple[Labelled, dict[str, Any]]:
-    """The rows, left on their workers; and `feature_names_in_`, if they have names."""
+    """The rows, left on their workers; and the attributes that describe their columns.
 
-    from fastlogit.data.cluster import Partitions, Remote
+    Given a fitted model, they must have its columns and classes.
+    """
+    from fastlogit.data.cluster import Remote
 
-    if offset is not None:
-        raise ValueError("An offset needs X in memory, not in Dask.")
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    named = {"feature_names_in_": np.array(X.columns, object)} if _has_names(X) else {}
-    X = _by_rows(X)
-    if X.ndim != 2:
-        raise ValueError(f"X must have 2 dimensions, not {X.ndim}.")
-    if np.isnan(X.shape[0]):
-        X = X.persist().compute_chunk_sizes()
-    beside = [
-        _alongside(y, X, "y"),
-        *([] if weight is None else [_alongside(weight, X, "sample_weight")]),
-    ]
-    parts = (
-        Partitions(X.to_delayed(optimize_graph=False).ravel())
-        .located()
-        .map(_checked, beside=beside)
-        .persisted()
-    )
+    _refuse_offset(offset)
+    blank = BaseEstimator()
+    validate_data(model or blank, _header(X), reset=model is None, skip_check_array=True)
+    parts = _together(_checked, X, y, weight)
     found = parts.map(_survey).gather()
     if not any(found):
         raise ValueError("X has no rows.")
-    if classes is None:
+    if model is None:
         classes = labels.distinct(np.concatenate([each[0] for each in found if each]))
         labels.require_two(classes)
-    weighted = labels.encode_as(np.concatenate([each[1] for each in found if each]), classes)
-    labels.require_two_weighted(
-        classes, np.append(weighted, 0), np.append(np.ones(len(weighted)), 0)
-    )
+    else:
+        classes = model.classes_
+    inputs.require_some_weight(np.array([each[1] for each in found if each]))
     shapes = [each[2] for each in found if each]
     return Labelled(
         Remote.of(
             parts.where(found).map(_as_block, classes).persisted(), sum(shapes[1:], shapes[0])
         ),
         classes,
-    ), named
+    ), vars(blank)
+
+
+def gathered(
+    function: Callable[[Any], Any], X: Any, y: Any, weight: Any, offset: Any = None
+) -> tuple[Any, Any, Any]:
+    """function(X), y and the weights as arrays in memory, with their rows in one order."""
+    _refuse_offset(offset)
+    found = [each for each in _together(_evaluated, X, y, weight, function).gather() if each]
+    if not found:
+        raise ValueError("X has no rows.")
+    results, targets, weights = zip(*found, strict=True)
+    weight = None if weight is None else np.concatenate(weights)
+    return np.concatenate(results), np.concatenate(targets), weight
+
+
+def collected(X: Any, y: Any) -> tuple[Any, Any]:
+    """A frame and any y in memory, with their rows in one order."""
+    import pandas as pd
+
+    if y is None:
+        return X.compute(), None
+    frames, targets = zip(*_together(_as_pair, X, y, None).gather(), strict=True)
+    return pd.concat(frames), np.concatenate(targets)
 
 
 def lazily(model: Any, method: str, X: Any, *args: Any, offset: Any = None) -> Any:
@@ -67,15 +77,12 @@ def lazily(model: Any, method: str, X: Any, *args: Any, offset: Any = None) -> A
     from fastlogit.data.cluster import Partitions
 
     check_is_fitted(model)
-    if offset is not None:
-        raise ValueError("An offset needs X in memory, not in Dask.")
+    _refuse_offset(offset)
     classes = model.classes_
     dtype = classes.dtype if method == "predict" and classes is not None else float
     is_flat = method == "predict" or (method == "decision_function" and len(classes) == 2)
     nothing = np.empty((0,) if is_flat else (0, len(classes)), dtype)
-    X = X if hasattr(X, "columns") else _by_rows(X)
-    sizes = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * X.npartitions
-    blocks = X.to_delayed().ravel() if hasattr(X, "chunks") else X.to_delayed()
+    blocks, sizes = _blocks(X, is_alone=True)
     results = Partitions(blocks).map(_predict, model, method, args, nothing).delayed()
     return da.concatenate(
         [
@@ -93,25 +100,63 @@ def _predict(X: Any, model: Any, method: str, args: tuple[Any, ...], nothing: An
     )
 
 
-def _has_names(X: Any) -> bool:
-    return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
+def _refuse_offset(offset: Any) -> None:
+    if offset is not None:
+        raise ValueError("An offset needs X in memory, not in Dask.")
 
 
-def _by_rows(X: Any) -> Any:
-    X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
-    return X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
+def _header(X: Any) -> Any:
+    """A row in memory with X's columns."""
+    import pandas as pd
+
+    if X.ndim != 2:
+        raise ValueError(f"X must have 2 dimensions, not {X.ndim}.")
+    if hasattr(X, "chunks"):
+        return np.empty((1, X.shape[1]), bool)
+    return pd.DataFrame(False, [0], X.columns)
 
 
-def _alongside(values: Any, X: Any, name: str) -> Any:
-    """The blocks of a column, cut as X's rows are."""
-    import dask.array as da
+def _blocks(values: Any, is_alone: bool = False) -> tuple[list[Any], list[Any]]:
+    """Delayed blocks of whole rows, and their sizes, which are NaN if unknown.
 
-    values = _by_rows(values) if is_dask(values) else da.from_array(np.asarray(values), name=False)
-    if np.isnan(values.shape[0]):
-        values = values.persist().compute_chunk_sizes()
-    if len(values) != len(X):
-        raise ValueError(f"X has {len(X)} rows, but {name} has {len(values)}.")
-    return values.rechunk({0: X.chunks[0]}).to_delayed().ravel()
+    Dask's optimiser can give X and y each its own copy of a shuffle or merge, and the copies order
+    their rows differently. As they were written, they share the tasks of one.
+    """
+    if not hasattr(values, "chunks"):
+        blocks = values.to_delayed(optimize_graph=is_alone)
+        return blocks, [np.nan] * len(blocks)
+    values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
+    return list(values.to_delayed(optimize_graph=is_alone).ravel()), list(values.chunks[0])
+
+
+def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: Any) -> Any:
+    """Persisted Partitions of function(X, y, weight, *args), from one computation of the three."""
+    from fastlogit.data.cluster import Partitions
+
+    given = {"X": X, "y": y, "sample_weight": weight}
+    lazy = {name: _blocks(each) for name, each in given.items() if is_dask(each) and each.ndim}
+    everything = Partitions([block for blocks, _ in lazy.values() for block in blocks]).located()
+    counts = [size for _, sizes in lazy.values() for size in sizes]
+    if np.isnan(counts).any():
+        everything = everything.persisted()
+        counts = everything.map(_n_rows).gather()
+    owners = np.array([name for name, (blocks, _) in lazy.items() for _ in blocks])
+    wanted = np.array(counts)[owners == "X"].tolist()
+
+    def beside(name: str, check: Callable[[Any, int], Any]) -> list[Any]:
+        if name not in lazy:
+            return Partitions.of(check(given[name], sum(wanted)), wanted).parts
+        sizes = np.array(counts)[owners == name].tolist()
+        if sum(sizes) != sum(wanted):
+            raise ValueError(f"X has {sum(wanted)} rows, but {name} has {sum(sizes)}.")
+        return everything.where(owners == name).cut(sizes, wanted).parts
+
+    columns = beside("y", inputs.as_column), beside("sample_weight", inputs.as_weights)
+    return everything.where(owners == "X").map(function, *args, beside=columns).persisted()
+
+
+def _n_rows(block: Any) -> int:
+    return block.shape[0]
 
 
 def _local(X: Any) -> Any:
@@ -119,22 +164,30 @@ def _local(X: Any) -> Any:
     return X.tocsr() if hasattr(X, "tocsr") else X
 
 
-def _checked(X: Any, y: Any, weight: Any = None) -> Any:
-    y = inputs.as_column(y, X.shape[0])
-    if not len(y):
+def _as_pair(X: Any, y: Any, _: None) -> tuple[Any, Any]:
+    return X, inputs.as_column(y, X.shape[0])
+
+
+def _evaluated(X: Any, y: Any, weight: Any, function: Callable[[Any], Any]) -> Any:
+    if not (n_rows := X.shape[0]):
         return None
+    return function(_local(X)), inputs.as_column(y, n_rows), inputs.as_weights(weight, n_rows)
+
+
+def _checked(X: Any, y: Any, weight: Any) -> Any:
+    if not X.shape[0]:
+        return None
+    y = inputs.as_column(y, X.shape[0])
     matrix, weight = inputs.as_matrix(_local(X)), inputs.as_weights(weight, len(y))
     return matrix.by_rows() if matrix.is_sparse else matrix, y, ABSENT if weight is None else weight
 
 
-def _survey(part: Any) -> tuple[Any, Any, Shape] | None:
-    """The classes that occur, those that have some weight, and the shape."""
+def _survey(part: Any) -> tuple[Any, bool, Shape] | None:
+    """The classes that occur, whether any row has weight, and the shape."""
     if part is None:
         return None
     matrix, y, weight = part
-    classes, _ = labels.numbered(y)
-    weighted = classes if weight is ABSENT or weight.all() else labels.distinct(y[weight > 0])
-    return classes, weighted, Block(matrix, y).shape
+    return labels.numbered(y)[0], weight is ABSENT or weight.any(), Block(matrix, y).shape
 
 
 def _as_block(part: Any, classes: Any) -> Block:

@@ -11,6 +11,7 @@ from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
 from fastlogit.kernels.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
+from fastlogit.model.weightless import limiting_intercepts
 from fastlogit.training.sgd.rule import LOSSES
 
 
@@ -99,7 +100,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         counted = None if weight is None else weight > 0
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, counted)
-        labels.require_two_weighted(classes, target, weight)
+        inputs.require_some_weight(weight)
         fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
         self._fit(
             rule,
@@ -111,6 +112,13 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
             intercept_init,
             fitted,
         )
+        if weight is not None and self.fit_intercept:
+            limits = limiting_intercepts(np.bincount(target.astype(np.intp), weight) > 0)
+            if limits.any():  # new arrays, which the state of the run does not share
+                self.coef_ = np.where(limits[:, None], 0, self.coef_)
+                self.intercept_ = np.where(limits, limits, self.intercept_).astype(
+                    self.intercept_.dtype
+                )
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

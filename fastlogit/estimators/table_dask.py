@@ -23,6 +23,8 @@ def fit_frame(
         raise ValueError(
             "On Dask, fit logistic regression with a given C, and hold rows out with random_split."
         )
+    if settings.max_memory is not None:
+        raise ValueError("max_memory is for one process. On Dask, set the workers' memory_limit.")
     partitions = Partitions(frame.to_delayed()).persisted()
     sizes = partitions.map(len).gather()
     schema = Schema(frame_table(_head(partitions, sizes)), roles, reading, classifies=True)

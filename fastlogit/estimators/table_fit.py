@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -90,7 +90,7 @@ def train(
     estimator: Any, source: Source, schema: Schema, learned: Learned, notes: list[str]
 ) -> Predictor:
     encoding, goal, inference = learned.encoding, learned.target, None
-    if isinstance(getattr(estimator, "class_weight", None), dict):
+    if isinstance(getattr(estimator, "class_weight", None), Mapping):
         estimator.class_weight = by_label(estimator.class_weight, goal)
     if isinstance(estimator, LogisticModel):
         rows = Labelled(source, goal.classes, encoding.terms)
@@ -128,7 +128,7 @@ def train(
     )
 
 
-def by_label(class_weight: dict[Any, float], goal: Target) -> dict[Any, float]:
+def by_label(class_weight: Mapping[Any, float], goal: Target) -> dict[Any, float]:
     """With each key spelled as the class that it names."""
     return {goal.label_of(key): value for key, value in class_weight.items()}
 

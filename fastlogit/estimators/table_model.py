@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,18 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.atomic import PathLike
 from fastlogit.data.resources import as_bytes, spare_memory
+from fastlogit.data.threads import Team
 from fastlogit.deploy import files
 from fastlogit.deploy.one_row import RowScorer
 from fastlogit.deploy.predictor import Predictor
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators import records, table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.on_dask import is_dask, lazily
+from fastlogit.estimators.on_dask import collected, is_dask, lazily
 from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.kernels.language import Floats
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
 from fastlogit.tables import target
+from fastlogit.tables.binding import Finder
 from fastlogit.tables.columns import NUMBER, Column
 from fastlogit.tables.layout import Expected
 from fastlogit.tables.reading import Reading, Table
@@ -53,6 +55,7 @@ class TableModel(BaseEstimator):
         "header": allow.BOOLEAN | allow.NONE,
         "decimal": allow.one_of([".", ","]) | allow.NONE,
         "day_first": allow.BOOLEAN | allow.NONE,
+        "verbose": allow.VERBOSE,
     }
 
     def __init__(
@@ -103,21 +106,25 @@ class TableModel(BaseEstimator):
         """X is a path or a frame. The target is its column `target`, or else y."""
         allow.check_parameters(self, self._allowed)
         estimator = LogisticRegression() if self.estimator is None else clone(self.estimator)
+        allow.check_parameters(estimator, estimator._allowed)
+        if getattr(estimator, "warm_start", False):
+            raise ValueError("warm_start cannot apply: each fit of a table learns a new encoding.")
         estimator.verbose = estimator.verbose or self.verbose
         roles = Roles(*(getattr(self, name) for name in Roles._fields))
-        if is_dask(X):
-            from fastlogit.estimators.table_dask import fit_frame
+        with self._threads():
+            if is_dask(X):
+                from fastlogit.estimators.table_dask import fit_frame
 
-            if y is not None or sample_weight is not None:
-                raise ValueError(
-                    "A Dask frame must hold its own target and weights: name their columns."
-                )
-            predictor, held_out = fit_frame(estimator, X, roles, self._reading(), self), None
-        else:
-            with self._training_table(X, y, sample_weight, roles) as (table, roles):
-                predictor, held_out = table_fit.fit_table(
-                    estimator, table, roles, self._reading(), self
-                )
+                if y is not None or sample_weight is not None:
+                    raise ValueError(
+                        "A Dask frame must hold its own target and weights: name their columns."
+                    )
+                predictor, held_out = fit_frame(estimator, X, roles, self._reading(), self), None
+            else:
+                with self._training_table(X, y, sample_weight, roles) as (table, roles):
+                    predictor, held_out = table_fit.fit_table(
+                        estimator, table, roles, self._reading(), self
+                    )
         estimator.verbose = predictor.estimator.params["verbose"] = getattr(
             self.estimator, "verbose", 0
         )
@@ -130,7 +137,7 @@ class TableModel(BaseEstimator):
         predictor, estimator = self.predictor_, records.restore(self.predictor_.estimator)
         goal, n_rows = predictor.target, predictor.n_rows
         extra = [Column(predictor.weight, NUMBER)] if predictor.weight else []
-        with self._labelled_table(X, y) as table:
+        with self._threads(), self._labelled_table(X, y) as table:
             binding = predictor.bind(table, self._reading(False), [*extra, goal.column])
             for batch in table.batches():
                 batch = target.usable(batch, binding, goal.name, predictor.weight)
@@ -190,7 +197,7 @@ class TableModel(BaseEstimator):
     def evaluate(self, X: Any, y: Any = None, threshold: float | None = None) -> Evaluation:
         """On rows that hold the target's column, or on X and y."""
         check_is_fitted(self)
-        with self._labelled_table(X, y) as table:
+        with self._threads(), self._labelled_table(X, y) as table:
             return self.predictor_.evaluate(table, self._reading(False), threshold)
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -229,11 +236,14 @@ class TableModel(BaseEstimator):
         self.classes_ = predictor.target.classes
         return self
 
+    def _threads(self) -> Team:
+        """Holds reading and scoring, too, to the estimator's n_jobs."""
+        return Team(getattr(self.estimator, "n_jobs", None))
+
     def _reading(self, is_training: bool = True) -> Reading:
         """Later files show their own header and spellings; the model has fallbacks for those."""
-        marks = tuple(
-            map(str, self.missing if isinstance(self.missing, list | tuple) else [self.missing])
-        )
+        is_many = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
+        marks = tuple(map(str, self.missing if is_many else [self.missing]))
         reading = Reading(self.encoding, self.header, self.decimal, self.day_first, marks)
         if self.max_memory is not None and is_training:
             # A piece swells tenfold, and several are open.
@@ -244,7 +254,7 @@ class TableModel(BaseEstimator):
     def _run(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         check_is_fitted(self)
         reading = self._reading(False)
-        with self.predictor_.open(X, reading) as table:
+        with self._threads(), self.predictor_.open(X, reading) as table:
             parts = list(self.predictor_.run(table, reading, lambda scored: finish(scored.scores)))
         for note in table.notes:
             warnings.warn(note, stacklevel=3)
@@ -254,17 +264,16 @@ class TableModel(BaseEstimator):
     def _training_table(
         self, X: Any, y: Any, weight: Any, roles: Roles
     ) -> Iterator[tuple[Table, Roles]]:
+        if is_path(X) and (y is not None or weight is not None):
+            raise ValueError("A file must hold its own target and weights: name their columns.")
+        if weight is not None and roles.weight is not None:
+            raise ValueError("Give either sample_weight or the weight column, not both.")
         extra = {}
         if y is not None:  # under the name of any column that it replaces, which would be a leak
-            name = next(
-                (n for n in (roles.target, getattr(y, "name", None)) if isinstance(n, str) and n),
-                "(target)",
-            )
+            name = _target_name(X, y, roles.target)
             extra[name], roles = _as_column(y), roles._replace(target=name)
         if weight is not None:
             extra[WEIGHT], roles = _as_column(weight), roles._replace(weight=WEIGHT)
-        if extra and is_path(X):
-            raise ValueError("A file must hold its own target and weights: name their columns.")
         with (
             contextlib.nullcontext(frame_table(X, extra))
             if extra
@@ -273,9 +282,21 @@ class TableModel(BaseEstimator):
             yield table, roles
 
     def _labelled_table(self, X: Any, y: Any) -> Any:
+        if is_dask(X):
+            X, y = collected(X, y)
         if y is None:
             return self.predictor_.open(X, self._reading(False))
         return contextlib.nullcontext(frame_table(X, {self.predictor_.target.name: _as_column(y)}))
+
+
+def _target_name(X: Any, y: Any, chosen: str | int | None) -> str:
+    """That of the column which `chosen` names or numbers, if X has it; else `chosen`, or y's."""
+    if chosen is not None:
+        names = frame_table(X).names
+        with contextlib.suppress(ValueError):
+            return names[Finder(names, "X").chosen(chosen)]
+    known = (name for name in (chosen, getattr(y, "name", None)) if isinstance(name, str) and name)
+    return next(known, "(target)")
 
 
 def _as_column(values: Any) -> Any:
