@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import fastlogit
-from fastlogit import LogisticRegression, LogisticRegressionCV
+from fastlogit import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from tests.data import assert_close, classification, theta
 
 pytestmark = pytest.mark.filterwarnings(
@@ -75,6 +75,10 @@ def test_other_models_score_a_merged_frame(rows):
         search = LogisticRegressionCV(Cs=2, scoring=scoring).fit(frame[NAMES], frame.y)
         want = search.score(frame[NAMES], frame.y, frame.w)
         assert search.score(rows[NAMES], rows.y, rows.w) == pytest.approx(want, rel=1e-12)
+    sgd = SGDClassifier("log_loss", alpha=0.1, max_iter=50, tol=None).fit(rows[NAMES], rows.y)
+    optimum = LogisticRegression(C=10 / len(frame)).fit(frame[NAMES], frame.y)
+    assert_close(sgd.coef_, optimum.coef_, 0.05)
+    assert sgd.score(rows[NAMES], rows.y) == sgd.score(frame[NAMES], frame.y)
     table = fastlogit.fit(rows[[*NAMES, "y"]], "y")
     assert table.score(rows) == table.score(rows[NAMES], rows.y) == table.score(frame)
 

@@ -74,6 +74,7 @@ REFUSED = {
     "intercept_init": lambda: LogisticRegression(fit_intercept=False).fit(X, y, intercept_init=1),
     "warm_start": lambda: fastlogit.fit(FRAME, "paid", warm_start=True),
     "not both": lambda: TableModel(target="paid", weight="v0").fit(FRAME, sample_weight=1 + y),
+    "For an array": lambda: TableModel(target=5).fit(FRAME.to_numpy(), y),
     "n_jobs": lambda: fastlogit.fit(FRAME, "paid", n_jobs="all"),
 }
 

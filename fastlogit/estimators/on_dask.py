@@ -50,24 +50,24 @@ def labelled(
 def gathered(
     function: Callable[[Any], Any], X: Any, y: Any, weight: Any, offset: Any = None
 ) -> tuple[Any, Any, Any]:
-    """function(X), y and the weights as arrays in memory, with their rows in one order."""
+    """function(X), y and the weights in memory, with their rows in one order."""
+    import pandas as pd
+
     _refuse_offset(offset)
     found = [each for each in _together(_evaluated, X, y, weight, function).gather() if each]
     if not found:
         raise ValueError("X has no rows.")
     results, targets, weights = zip(*found, strict=True)
     weight = None if weight is None else np.concatenate(weights)
-    return np.concatenate(results), np.concatenate(targets), weight
+    join = pd.concat if isinstance(results[0], pd.DataFrame) else np.concatenate
+    return join(results), np.concatenate(targets), weight
 
 
-def collected(X: Any, y: Any) -> tuple[Any, Any]:
-    """A frame and any y in memory, with their rows in one order."""
-    import pandas as pd
-
-    if y is None:
-        return X.compute(), None
-    frames, targets = zip(*_together(_as_pair, X, y, None).gather(), strict=True)
-    return pd.concat(frames), np.concatenate(targets)
+def collected(X: Any, y: Any, weight: Any = None) -> tuple[Any, Any, Any]:
+    """X, y and the weights in memory, with their rows in one order. Others pass as they are."""
+    if not is_dask(X):
+        return X, y, weight
+    return (X.compute(), y, weight) if y is None else gathered(_local, X, y, weight)
 
 
 def lazily(model: Any, method: str, X: Any, *args: Any, offset: Any = None) -> Any:
@@ -162,10 +162,6 @@ def _n_rows(block: Any) -> int:
 def _local(X: Any) -> Any:
     """Blocks of the `sparse` package become SciPy's."""
     return X.tocsr() if hasattr(X, "tocsr") else X
-
-
-def _as_pair(X: Any, y: Any, _: None) -> tuple[Any, Any]:
-    return X, inputs.as_column(y, X.shape[0])
 
 
 def _evaluated(X: Any, y: Any, weight: Any, function: Callable[[Any], Any]) -> Any:

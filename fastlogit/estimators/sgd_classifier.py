@@ -8,6 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier
+from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
 from fastlogit.kernels.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
@@ -94,6 +95,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         sample_weight: Any = None,
     ) -> Self:
         """Train for up to `max_iter` epochs, from the given start or zero."""
+        X, y, sample_weight = collected(X, y, sample_weight)
         matrix = inputs.as_matrix(X)
         rule = self._rule(matrix.is_sparse)
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
@@ -129,6 +131,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
                 "class_weight 'balanced' is not supported for partial_fit, which sees only some of "
                 "the rows. Pass a dict, such as sklearn.utils.compute_class_weight helps to make."
             )
+        X, y, sample_weight = collected(X, y, sample_weight)
         known = self.__dict__.get("classes_")
         matrix = inputs.as_known_matrix(self, X) if known is not None else inputs.as_matrix(X)
         rule = self._rule(matrix.is_sparse)
@@ -146,6 +149,10 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         weight = labels.weigh_classes(self.class_weight, known, target, weight, None)
         self._partial_fit(rule, matrix, target, weight, labels.n_models(known), fitted)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return super().score(*collected(X, y, sample_weight))
 
     def _has_probabilities(self) -> bool:
         if self.loss not in ("log_loss", "modified_huber"):

@@ -282,8 +282,7 @@ class TableModel(BaseEstimator):
             yield table, roles
 
     def _labelled_table(self, X: Any, y: Any) -> Any:
-        if is_dask(X):
-            X, y = collected(X, y)
+        X, y, _ = collected(X, y)
         if y is None:
             return self.predictor_.open(X, self._reading(False))
         return contextlib.nullcontext(frame_table(X, {self.predictor_.target.name: _as_column(y)}))
@@ -292,9 +291,13 @@ class TableModel(BaseEstimator):
 def _target_name(X: Any, y: Any, chosen: str | int | None) -> str:
     """That of the column which `chosen` names or numbers, if X has it; else `chosen`, or y's."""
     if chosen is not None:
-        names = frame_table(X).names
+        table, position = frame_table(X), None
         with contextlib.suppress(ValueError):
-            return names[Finder(names, "X").chosen(chosen)]
+            position = Finder(table.names, table.origin).chosen(chosen)
+        if position is not None:
+            if not table.has_header:
+                raise ValueError("For an array, give either y or the target's column, not both.")
+            return table.names[position]
     known = (name for name in (chosen, getattr(y, "name", None)) if isinstance(name, str) and name)
     return next(known, "(target)")
 
