@@ -69,3 +69,18 @@ def test_numba_caches_and_survives_having_nowhere_to(tmp_path):
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
     }
     assert python("-c", script, **nowhere).stdout == "0.5\n"
+
+
+@pytest.mark.skipif(fastlogit.backend() != "numba", reason="needs Numba")
+def test_no_two_variants_of_a_kernel_share_a_name_in_the_cache(tmp_path):
+    """Numba numbers those that do without a lock, so processes could swap their code."""
+    script = "import numpy as np; from fastlogit.data.matrix import Matrix\n"
+    script += "from fastlogit.model.linear import evaluate\n"
+    script += (
+        "for kind in 'fd': evaluate(Matrix(np.ones((2, 2), kind)), np.ones((1, 2)), np.ones(1))"
+    )
+    counts = []
+    for processor in {}, {"NUMBA_CPU_NAME": "generic"}:
+        assert python("-c", script, NUMBA_CACHE_DIR=str(tmp_path), **processor).returncode == 0
+        counts.append(len([*tmp_path.rglob("*.nbc")]))
+    assert len([*tmp_path.rglob("*.nbi")]) == counts[1] == 2 * counts[0] >= 4

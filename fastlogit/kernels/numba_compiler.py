@@ -3,12 +3,16 @@
 import contextlib
 import functools
 import hashlib
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from fastlogit.kernels.numba_types import Pointer
 from fastlogit.kernels.storage import STORAGES, Rows
@@ -30,6 +34,13 @@ TYPES = {
     "Bytes": Pointer(types.uint8),
 }
 
+if sys.platform != "win32":  # a child forked while another thread compiled could never compile
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
 
 def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
@@ -39,9 +50,11 @@ def entry_point(function: Callable[..., Any]) -> Any:
     """Call the compiled function directly: its annotations fix every type but that of Rows."""
 
     @functools.cache
+    @global_compiler_lock  # so that no other thread renames the function meanwhile
     def compiled(storage: int) -> Any:
-        # Numba's cache notices changes to the function's own file only, but is filed by name.
-        function.__qualname__ = f"{function.__name__}_{_sources_digest()}"
+        # Numba files its cache by this name, and numbers the variants under one name without a
+        # lock: two processes can give one number to different code. So each gets its own name.
+        function.__qualname__ = f"{function.__name__}_{storage}_{_build_digest()}"
         annotations = [kind for name, kind in function.__annotations__.items() if name != "return"]
         signature = tuple(_numba_type(kind, function.__globals__, storage) for kind in annotations)
         dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
@@ -70,6 +83,8 @@ def _numba_type(annotation: str, namespace: dict[str, Any], storage: int) -> Any
 
 
 @functools.cache
-def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+def _build_digest() -> str:
+    """Of the compiler, the processor and all kernels; Numba watches only a function's own file."""
+    target = numba.__version__, cpu_target.target_context.codegen().magic_tuple()
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join([repr(target).encode(), *sources])).hexdigest()[:16]
