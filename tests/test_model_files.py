@@ -2,7 +2,9 @@
 
 import json
 import os
+from fractions import Fraction
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -47,6 +49,58 @@ def test_an_estimator_comes_back_whole_and_goes_on(model, dtype, tmp_path):
     assert copy.coef_.dtype == dtype
     if hasattr(model, "partial_fit"):
         np.testing.assert_array_equal(theta(copy.partial_fit(X, y)), theta(model.partial_fit(X, y)))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *(np.array(["a", "é", "a b"], kind) for kind in ("U", "T", object)),
+        *(np.array([b"a", b"\xff", b"a\0b"], kind) for kind in ("S", object)),
+        *(np.arange(3).astype(kind) for kind in ("u8", "f2", "g", "M8[D]", "m8[s]")),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+@pytest.mark.parametrize("kind", [LogisticRegression, LogisticRegressionCV, SGDClassifier])
+def test_labels_of_any_type_come_back(kind, labels, tmp_path):
+    X, y = classification(classes=3)
+    params = {LogisticRegressionCV: {"Cs": 2, "cv": 2}, SGDClassifier: SGD}.get(kind, {})
+    model = kind(class_weight={labels[0]: 2}, **params).fit(X, labels[y])
+    copy = reloaded(model, tmp_path)
+    np.testing.assert_array_equal(copy.predict(X), model.predict(X), strict=True)
+    assert copy.class_weight == model.class_weight
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegression(C=Fraction(1, 8), class_weight=MappingProxyType({0: np.longdouble(3)})),
+        LogisticRegression(penalty_factor=pd.Series(range(11))),
+        LogisticRegressionCV(Cs=3, cv=[(range(40), pd.RangeIndex(40, 80))]),
+        SGDClassifier(**SGD | {"random_state": np.random.RandomState(np.random.PCG64(0))}),
+    ],
+    ids=range(4),
+)
+def test_unusual_parameters_give_the_same_fit_again(model, tmp_path):
+    X, y = classification()
+    copy = reloaded(model.fit(X, y), tmp_path)
+    assert_close(theta(copy.fit(X, y)), theta(model.fit(X, y)), 1e-12)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.zeros(2, "i4,O"),
+        np.zeros((2, 2), object),
+        np.array(["a", np.nan], np.dtypes.StringDType(na_object=np.nan)),
+        print,
+    ],
+    ids=range(4),
+)
+def test_what_would_not_come_back_is_refused_before_writing(value, tmp_path):
+    (tmp_path / "model").write_text("earlier")
+    with pytest.raises(TypeError, match="cannot hold"):
+        file.write(tmp_path / "model", value, {})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
 def test_sparse_coefficients_and_settings_that_cannot_be_saved(tmp_path):

@@ -1,17 +1,23 @@
-"""The machine's memory, and its BLAS threads."""
+"""The memory and the cores that this process may use, and its BLAS threads."""
 
 import contextlib
 import functools
 import math
+import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from threadpoolctl import OpenBLASController, ThreadpoolController
+
+from fastlogit.data import cgroups
+
 _SURELY_FREE = 1 << 27
-_lock = threading.Lock()
-_holders: list[list[int]] = []  # one for each fit in progress: the thread counts to put back
+_lock = threading.RLock()  # a fork waits for it, so no child inherits what it guards half done
+_holders: list[int] = []  # the thread of each fit in progress
+_blas_counts: list[int] = []  # to put back after the last of them
 
 
 def fits_in_memory(n_bytes: float) -> bool:
@@ -19,13 +25,28 @@ def fits_in_memory(n_bytes: float) -> bool:
 
 
 def spare_memory(limit: float | None = None) -> float:
-    """The bytes that this process can still take, within any limit on its whole size."""
-    import psutil
+    """The bytes that this process can still take, within any `limit` on its whole size.
 
-    with contextlib.suppress(OSError, ValueError):  # a container's limit, which psutil does not see
-        limit = min(limit or math.inf, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    allowed = limit - psutil.Process().memory_info().rss if limit else math.inf
-    return min(allowed, psutil.virtual_memory().available)
+    The limits of its container or batch job count too, and those that `ulimit` sets.
+    """
+    with _lock:
+        import psutil
+
+    process = psutil.Process()
+    size = process.memory_info()
+    spare = [psutil.virtual_memory().available, (limit or math.inf) - size.rss]
+    if sys.platform == "linux":
+        spare += [most - max(held, size.rss) for most, held in cgroups.memory_limits()]
+        for kind, used in (psutil.RLIMIT_AS, size.vms), (psutil.RLIMIT_DATA, size.data):
+            if (most := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                spare.append(most - used)
+    return min(spare)
+
+
+@functools.cache
+def cpu_quota() -> float:
+    """The cores' worth of time that a container or batch job allows, or inf. It is read once."""
+    return min(cgroups.cpu_limits(), default=math.inf)
 
 
 @functools.cache
@@ -49,7 +70,6 @@ def as_bytes(size: str | float) -> float:
 @functools.cache
 def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  # loads SciPy's own BLAS, so that it is found
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
@@ -60,16 +80,44 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is process-wide, so it lasts until the last of any overlapping fits has ended.
     """
+    thread = threading.get_ident()
     with _lock:
-        libraries = _blas_libraries()
-        _holders.append(_holders[0] if _holders else [blas.num_threads for blas in libraries])
-        for blas in libraries:
-            blas.set_num_threads(1)
+        if not _holders:
+            _blas_counts[:] = [blas.num_threads for blas in _blas_libraries()]
+        _holders.append(thread)
+        _set_blas_threads([1] * len(_blas_counts))
     try:
         yield
     finally:
         with _lock:
-            counts = _holders.pop()
-            if not _holders:
-                for blas, count in zip(libraries, counts, strict=True):
-                    blas.set_num_threads(count)
+            _release_blas(thread)
+
+
+def _release_blas(thread: int) -> None:
+    _holders.remove(thread)
+    if not _holders:
+        _set_blas_threads(_blas_counts)
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    """threadpoolctl lets the first thread that sets OpenBLAS's count own it, and ignores others.
+
+    Fits begin and end on any thread, so none may own it.
+    """
+    OpenBLASController.clear_controlling_thread(force=True)
+    for blas, count in zip(_blas_libraries(), counts, strict=True):
+        blas.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
+
+
+def _after_fork_in_child() -> None:
+    """Only the thread that forked lives on, so the fits of the others have ended."""
+    for thread in [each for each in _holders if each != threading.get_ident()]:
+        _release_blas(thread)
+    _lock.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork_in_child
+    )

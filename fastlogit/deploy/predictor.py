@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
@@ -49,6 +49,7 @@ class Predictor:
     notes: list[str] = field(default_factory=list)
     inference: Summary | None = None  # of an unpenalised fit, in the matrix's units
     figures: dict[str, Any] | None = None  # on held-out rows, or progressive
+    inputs: tuple[str, ...] = field(default=(), compare=False)  # not saved, nor to be saved over
 
     def __post_init__(self) -> None:
         self.encoding.check()
@@ -64,7 +65,7 @@ class Predictor:
     def open(self, data: Any, reading: Reading) -> contextlib.AbstractContextManager[Table]:
         return opened(data, reading, self.expected)
 
-    @functools.cached_property
+    @cached_property
     def expected(self) -> Expected:
         encoding = self.encoding
         lone = encoding.columns[0] if len(encoding.columns) == 1 else None

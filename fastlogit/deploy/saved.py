@@ -1,11 +1,11 @@
 """An estimator as plain data."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fastlogit.data.caching import cached_property
 from fastlogit.kernels.language import Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.model.linear import linked, modified_huber_probabilities
@@ -17,11 +17,11 @@ class SavedEstimator:
     params: dict[str, Any]
     fitted: dict[str, Any]  # attributes, with `coef_` dense
 
-    @functools.cached_property
+    @cached_property
     def coef(self) -> Floats:
         return np.ascontiguousarray(np.atleast_2d(self.fitted["coef_"]), float)
 
-    @functools.cached_property
+    @cached_property
     def intercept(self) -> Floats:
         return np.full(len(self.coef), self.fitted["intercept_"], float)
 

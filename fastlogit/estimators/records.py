@@ -1,6 +1,8 @@
 """Estimators to plain data, and back."""
 
 import warnings
+from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ from fastlogit.training.sgd.state import SGDState
 KINDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (LogisticRegression, LogisticRegressionCV, SGDClassifier, SGDRegressor)
+}
+BIT_GENERATORS: dict[str, Any] = {
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 }
 
 
@@ -41,15 +46,9 @@ def plain_params(params: dict[str, Any]) -> dict[str, Any]:
     """Those that a file can hold. A function or a splitter is left out, with a warning."""
     plain: dict[str, Any] = {}
     for name, value in params.items():
-        if isinstance(value, np.random.RandomState):
-            plain[name] = {"RandomState": value.get_state(legacy=False)}
-        elif isinstance(value, range | set) or hasattr(value, "to_numpy"):
-            plain[name] = np.asarray(list(value)).tolist()
-        elif value is None or isinstance(
-            value, int | float | str | list | tuple | dict | np.generic | np.ndarray
-        ):
-            plain[name] = value
-        else:
+        try:
+            plain[name] = _plain(value)
+        except TypeError:
             warnings.warn(
                 f"A model file cannot hold {name}={value!r}; it will load with the default.",
                 stacklevel=4,
@@ -57,10 +56,30 @@ def plain_params(params: dict[str, Any]) -> dict[str, Any]:
     return plain
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return _plain(value.tolist())
+    if value is None or isinstance(value, int | float | str | bytes | np.generic | np.ndarray):
+        return value
+    if isinstance(value, np.random.RandomState):
+        state = value.get_state(legacy=False)
+        if state["bit_generator"] in BIT_GENERATORS:
+            return {"RandomState": state}
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Collection):  # a list, a range, a set, a Series
+        items = [_plain(item) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    raise TypeError
+
+
 def restore(saved: SavedEstimator) -> Any:
     params, fitted = dict(saved.params), dict(saved.fitted)
     if isinstance(seed := params.get("random_state"), dict):
-        params["random_state"] = np.random.RandomState()
+        generator = BIT_GENERATORS[seed["RandomState"]["bit_generator"]]
+        params["random_state"] = np.random.RandomState(generator())
         params["random_state"].set_state(seed["RandomState"])
     estimator = KINDS[saved.kind](**params)
     if "_state_" in fitted:

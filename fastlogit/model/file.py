@@ -20,7 +20,8 @@ from fastlogit.data.resources import fits_in_memory
 
 FORMAT, VERSION = "fastlogit", 1
 LARGEST_FILE, LARGEST_HEADER = 1 << 34, 1 << 28  # bytes, unpacked
-MOSTLY_ZERO_FROM = 1 << 16  # values
+MOSTLY_ZERO_FROM, MOSTLY_ZERO_TO = 1 << 16, LARGEST_FILE // 8  # values
+NPY_HEADER = 128  # bytes
 
 Result = TypeVar("Result")
 Records = Mapping[str, type]  # the dataclasses and named tuples that a file may hold, by name
@@ -31,7 +32,7 @@ def write(path: PathLike, content: Any, records: Records) -> None:
     names = {kind: name for name, kind in records.items()}
     header = {"format": FORMAT, "version": VERSION, "content": _encode(content, arrays, names)}
     arrays["header"] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    if problem := _too_large({name: array.nbytes for name, array in arrays.items()}):
+    if problem := _too_large({name: each.nbytes + NPY_HEADER for name, each in arrays.items()}):
         raise ValueError(f"The model {problem}.")
     with replacing(path) as file:
         np.savez(file, **arrays)
@@ -96,13 +97,20 @@ def _encode(value: Any, arrays: dict[str, Any], names: Mapping[type, str]) -> An
         arrays[name := f"a{len(arrays)}"] = array
         return name
 
-    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        if value.dtype.kind not in "biufSU" or isinstance(value, np.longdouble):
+            return {"scalar": _encode(np.asarray(value), arrays, names)}
+        value = value.item()
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else {"float": repr(value)}
+    if isinstance(value, bytes):
+        return {"bytes": value.hex()}
     if type(value) in names:
-        fields = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+        fields = getattr(value, "_fields", None) or [
+            f.name for f in dataclasses.fields(value) if f.compare
+        ]
         return {
             "record": [
                 names[type(value)],
@@ -117,9 +125,13 @@ def _encode(value: Any, arrays: dict[str, Any], names: Mapping[type, str]) -> An
         return {"dict": [each(value), each(value.values())]}
     if not isinstance(value, np.ndarray):
         raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
-    if value.dtype == object:
+    if value.ndim == 1 and value.dtype == object:
         return {"objects": each(value)}
-    if value.dtype.kind == "f" and value.size >= MOSTLY_ZERO_FROM:
+    if value.dtype.kind == "T" and all(isinstance(item, str) for item in value):
+        return {"strings": value.tolist()}
+    if value.dtype.hasobject:  # NumPy would pickle it
+        raise TypeError(f"A model file cannot hold an array {value.shape} of {value.dtype}.")
+    if value.dtype.kind == "f" and MOSTLY_ZERO_FROM <= value.size <= MOSTLY_ZERO_TO:
         is_set = value != 0
         if 2 * np.count_nonzero(is_set) < value.size:
             return {
@@ -145,12 +157,18 @@ def _decode(value: Any, archive: Any, records: Records) -> Any:
             return dict(zip(*_decode(body, archive, records), strict=True))
         case "objects":
             return np.fromiter(_decode(body, archive, records), object)
+        case "strings":
+            return np.array(body, np.dtypes.StringDType())
+        case "bytes":
+            return bytes.fromhex(body)
+        case "scalar":
+            return _decode(body, archive, records)[()]
         case "array":
             return _member(archive, body)
         case "mostly zero":
             shape, flags, values = body[0], *(_member(archive, name) for name in body[1:])
             size = math.prod(shape)
-            if size > min(8 * len(flags), LARGEST_FILE // 8) or not fits_in_memory(9 * size):
+            if size > min(8 * len(flags), MOSTLY_ZERO_TO) or not fits_in_memory(9 * size):
                 raise ValueError(f"an array of shape {shape} is too large")
             array = np.zeros(shape, values.dtype)
             array[np.unpackbits(flags, count=size).view(bool).reshape(shape)] = values
