@@ -1,22 +1,44 @@
 """The `fastlogit` command."""
 
+import errno
+import functools
 import gc
 import os
 import sys
 import warnings
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import click
 
 import fastlogit
 from fastlogit.cli import evaluate, fit, info, plot, predict, stream, summary
 from fastlogit.cli.options import say
+from fastlogit.data.atomic import check_output
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(fastlogit.__version__, prog_name="fastlogit")
 def cli() -> None:
     """Train and use linear models of tables. DATA is a file, or - for standard input."""
+
+
+def _guarded(callback: Callable[..., None]) -> Callable[..., None]:
+    """Checks, before any work, that neither -o nor a redirection leads to MODEL or DATA."""
+
+    @functools.wraps(callback)
+    def guarded(**arguments: Any) -> None:
+        data = arguments.get("data")
+        inputs = [arguments.get("model"), *(data if isinstance(data, tuple) else [data])]
+        redirected = "/dev/stdout" if os.path.isfile("/dev/stdout") else None
+        try:
+            for output in {arguments.get("output"), redirected} - {None, "", "-"}:
+                check_output(str(output), filter(None, inputs))
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
+        callback(**arguments)
+
+    return guarded
 
 
 for command in (
@@ -28,6 +50,8 @@ for command in (
     plot.plot,
     info.info,
 ):
+    assert command.callback
+    command.callback = _guarded(command.callback)
     cli.add_command(command)
 
 
@@ -49,11 +73,10 @@ def run(arguments: list[str] | None = None) -> int:
         say("Interrupted.")
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 141
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        say(f"Error: {place}{error.strerror or error}.")
+        name = error.filename or ("standard output" if error.errno == errno.EBADF else "")
+        say(f"Error: {f'{name}: ' if name else ''}{error.strerror or error}.")
     except (ValueError, MemoryError) as error:
         say(f"Error: {' '.join(str(error).splitlines()) or 'Out of memory.'}")
     return 1
@@ -67,10 +90,31 @@ class _NoPandas:
             raise ModuleNotFoundError("the command line does without pandas", name=name)
 
 
+def _fill_closed_streams() -> None:
+    """Or the next file to be opened would take a closed stream's number, and get its output.
+
+    Messages to a closed standard error are dropped. Results that would be lost are an error, so
+    a closed standard output gets a descriptor that cannot be written.
+    """
+    if sys.stdin is None:
+        os.open(os.devnull, os.O_WRONLY)
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w", closefd=False)
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(
+            os.open(os.devnull, os.O_WRONLY), "w", errors="ignore", closefd=False
+        )
+
+
 def main() -> NoReturn:
+    _fill_closed_streams()
     sys.meta_path.insert(0, _NoPandas())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(200_000)  # importing makes many objects and little garbage
     status = run()
+    try:
+        sys.stdout.flush()
+    except OSError:  # `run` has reported it; the flush at exit would do so again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()  # spares the interpreter a last, useless collection
     sys.exit(status)

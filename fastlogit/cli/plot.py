@@ -26,7 +26,6 @@ def plot(model: str, data: str | None, output: str, kind: tuple[str, ...], **opt
     """Draw a model, and how it does on a table."""
     if not importlib.util.find_spec("matplotlib"):
         raise click.UsageError("Plots need matplotlib: install fastlogit with the extra [plot].")
-    shared.check_output(output, [model, data or model])
     from fastlogit.data.atomic import replacing
     from fastlogit.deploy.files import read_predictor
     from fastlogit.table_plots import sheet

@@ -35,8 +35,7 @@ def predict(
     from fastlogit.tables.binding import Finder
     from fastlogit.tables.output import as_csv
 
-    if output := None if output == "-" else output:
-        shared.check_output(output, [model, data])
+    output = None if output == "-" else output
     predictor, reading = read_predictor(model), shared.reading_from(options)
     classes, shares = predictor.target.classes, predictor.probability_names
     labels = None if classes is None else pa.array([*map(str, classes.tolist())])

@@ -39,7 +39,6 @@ def stream(
         data = ()
     if not output:
         raise click.UsageError("Name the model's file with -o.")
-    shared.check_output(output, data)
     from fastlogit.streaming.run import run
 
     predictor = run(

@@ -1,11 +1,12 @@
 """What a model file holds: an estimator, or a predictor with the settings that made it."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fastlogit.data.atomic import PathLike
+from fastlogit.data.atomic import PathLike, check_output
 from fastlogit.deploy.predictor import Predictor
 from fastlogit.deploy.saved import SavedEstimator
 from fastlogit.model import file
@@ -33,6 +34,8 @@ RECORDS: dict[str, type] = {
 
 
 def write(path: PathLike, model: Predictor | SavedEstimator, **more: Any) -> None:
+    if isinstance(model, Predictor) and os.path.isfile(path):
+        check_output(path, model.inputs)
     file.write(path, {"model": model, **more}, RECORDS)
 
 

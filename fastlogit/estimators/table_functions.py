@@ -12,6 +12,7 @@ from fastlogit.estimators.sgd_classifier import SGDClassifier
 from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.estimators.table_model import TableModel
 from fastlogit.streaming.run import run as run_stream
+from fastlogit.tables.sources import source_name
 
 ESTIMATORS: dict[str, Any] = {
     "logistic": LogisticRegression,
@@ -50,7 +51,9 @@ def fit(
         params["random_state"] = own["random_state"]
     if unknown := sorted(params.keys() - estimator.get_params().keys()):
         raise ValueError(f"{type(estimator).__name__} has no setting {', '.join(unknown)}.")
-    return TableModel(estimator.set_params(**params), target=target, **own).fit(data)
+    model = TableModel(estimator.set_params(**params), target=target, **own).fit(data)
+    model.predictor_.inputs = tuple(filter(None, [source_name(data)]))
+    return model
 
 
 def stream(

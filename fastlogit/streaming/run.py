@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.atomic import PathLike
+from fastlogit.data.atomic import PathLike, check_output, is_stream, sync_folder
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.resources import reuse_freed_memory
 from fastlogit.data.threads import ahead
@@ -28,7 +28,7 @@ from fastlogit.tables.features import Number
 from fastlogit.tables.layout import Expected
 from fastlogit.tables.reading import Position, Reading, Table
 from fastlogit.tables.schema import ADVICE, Roles
-from fastlogit.tables.sources import is_path, opened
+from fastlogit.tables.sources import is_path, opened, source_name
 from fastlogit.tables.tallies import Tallies
 from fastlogit.training.sgd.online import OnlineLearner
 from fastlogit.training.sgd.state import SGDState
@@ -74,24 +74,27 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     sources: list[Any] = (
         [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
     )
+    stream = (
+        _resumed(output, sources, options)
+        if resume
+        else Stream(Progress([*map(source_name, sources)], options), output)
+    )
+    sources = sources or stream.progress.sources
+    if not sources or any(source is None for source in sources):
+        raise ValueError("Name the data to read.")
+    inputs, checkpoint = tuple(filter(None, map(source_name, sources))), stream.checkpoint
+    for written in filter(None, [output, checkpoint]):
+        check_output(written, inputs)
     if (
-        output
+        checkpoint
         and not resume
-        and os.path.exists(checkpoint := checkpoint_of(output))
+        and os.path.exists(checkpoint)
         and (n_rows := files.read_predictor(checkpoint).n_rows)
     ):
         raise ValueError(
             f"{checkpoint} holds {counted(n_rows, 'row')} of an earlier stream. Go on with "
             "--resume, or delete it."
         )
-    stream = (
-        _resumed(output, sources, options)
-        if resume
-        else Stream(Progress([*map(_name, sources)], options), output)
-    )
-    sources = sources or stream.progress.sources
-    if not sources or any(source is None for source in sources):
-        raise ValueError("Name the data to read.")
     for source in sources[stream.progress.source :]:
         if is_path(source) and source != "-":
             os.stat(str(source))  # now, and not after hours on the files before it
@@ -100,19 +103,18 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
         for number in range(stream.progress.source, len(sources)):
             stream.read(number, sources[number], tick)
     predictor = stream.result()
+    predictor.inputs = inputs
     if output:
         files.write(output, predictor)
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(checkpoint_of(output))
+        if checkpoint:
+            sync_folder(output)  # or a power cut could keep the removal and lose the model
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(checkpoint)
     return predictor
 
 
 def _own(kind: Any, options: dict[str, Any]) -> Any:
     return kind(**{name: value for name, value in options.items() if name in kind._fields})
-
-
-def _name(source: Any) -> str | None:
-    return None if not is_path(source) else "-" if source == "-" else os.path.abspath(source)
 
 
 def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any]) -> "Stream":
@@ -152,7 +154,8 @@ class Stream:
     def __init__(
         self, progress: Progress, output: PathLike | None, predictor: Predictor | None = None
     ) -> None:
-        self.progress, self.output = progress, output
+        self.progress = progress
+        self.checkpoint = checkpoint_of(output) if output and not is_stream(output) else None
         self.roles: Roles = _own(Roles, progress.options)
         self.settings: Learning = _own(Learning, progress.options)
         reading: Reading = _own(Reading, progress.options)
@@ -186,7 +189,7 @@ class Stream:
                 self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
                 # An outlier must not be the first value to set a column's reach.
                 self.learner.state.models.reach[:, predictor.encoding.places_of(Number)] = 1
-                self._checkpoint(0, Position())
+                self._save_checkpoint(0, Position())
             encode = self._encoder(table)
             for (matrix, labels, weight, unseen), batch, position in ahead(
                 lambda pair: (encode(pair[0]), *pair), table.positioned(start)
@@ -199,7 +202,7 @@ class Stream:
                 if time.monotonic() - self.saved_at >= progress.options.get(
                     "checkpoint_every", CHECKPOINT_SECONDS
                 ):
-                    self._checkpoint(number, position())
+                    self._save_checkpoint(number, position())
             self.predictor.notes += [
                 note for note in table.notes if note not in self.predictor.notes
             ]
@@ -263,10 +266,10 @@ class Stream:
             figures=self.figures(),
         )
 
-    def _checkpoint(self, source: int, position: Position) -> None:
-        if self.output:
+    def _save_checkpoint(self, source: int, position: Position) -> None:
+        if self.checkpoint:
             self.progress.source, self.progress.position = source, tuple(position)
-            files.write(checkpoint_of(self.output), self._snapshot(), stream=vars(self.progress))
+            files.write(self.checkpoint, self._snapshot(), stream=vars(self.progress))
         self.saved_at = time.monotonic()
 
     def result(self) -> Predictor:

@@ -25,12 +25,19 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def source_name(data: Any) -> str | None:
+    """An absolute path, "-" for standard input, or None for a frame."""
+    return None if not is_path(data) else "-" if data == "-" else os.path.abspath(data)
+
+
 @contextlib.contextmanager
 def opened(data: Any, reading: Reading, expected: Expected) -> Iterator[Table]:
     """`data` is a path, "-" for standard input, or a data frame."""
     if not is_path(data):
         yield frame_table(data)
         return
+    if data == "-" and sys.stdin is None:
+        raise ValueError("Standard input is closed.")
     origin = "standard input" if data == "-" else os.fspath(data)
     try:
         encoding = codecs.lookup(reading.encoding).name
