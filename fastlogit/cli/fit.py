@@ -65,9 +65,7 @@ def _refuse_unused(params: dict[str, Any]) -> None:
 @shared.quiet_option
 def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: Any) -> None:
     """Train a model on a table."""
-    if output:
-        shared.check_output(output, [data])
-    elif not options["holdout"]:
+    if not output and not options["holdout"]:
         raise click.UsageError("Name the model's file with -o, or ask for a --holdout score.")
     from fastlogit.estimators import table_functions
 

@@ -1,7 +1,6 @@
 """What commands share."""
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -66,15 +65,3 @@ def reading_from(options: dict[str, Any]) -> Any:
 def say(*messages: str) -> None:
     for message in messages:
         click.echo(printable(message), err=True)
-
-
-def check_output(output: str, inputs: Iterable[str]) -> None:
-    """Before any work is done."""
-    if os.path.isdir(output):
-        raise click.UsageError(f"The output {output} is a folder.")
-    if not os.path.isdir(os.path.dirname(output) or "."):
-        raise click.UsageError(f"There is no folder {os.path.dirname(output)} to write to.")
-    if os.path.isfile(output) and any(
-        os.path.isfile(each) and os.path.samefile(each, output) for each in inputs
-    ):
-        raise click.UsageError(f"The output {output} is also an input, and would be lost.")

@@ -4,11 +4,14 @@ import collections
 import contextlib
 import contextvars
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
+
+from fastlogit.data.resources import cpu_quota
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,12 +39,13 @@ def thread_count(n_jobs: int | None) -> int:
     """
     n_jobs = asked_jobs() if n_jobs is None else n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = math.ceil(min(cores or 1, cpu_quota()))
     if n_jobs is not None:
-        return n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
+        return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if limit.isdecimal() and int(limit):
         return int(limit)
-    return (cores or 1) if threading.current_thread() is threading.main_thread() else 1
+    return cores if threading.current_thread() is threading.main_thread() else 1
 
 
 class Team:

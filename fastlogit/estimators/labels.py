@@ -45,6 +45,8 @@ def encode_as(y: Any, classes: Any) -> Floats:
 
 def distinct(labels: Any) -> Any:
     """The sorted distinct labels, provided that they can name classes."""
+    if hasattr(labels.dtype, "na_object"):  # a StringDType that can hold gaps
+        return distinct(labels.astype(object)).astype(labels.dtype)
     if labels.dtype.kind == "O":
         values = set(labels.tolist())
         if not all(isinstance(value, str | bytes) for value in values):

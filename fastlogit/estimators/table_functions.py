@@ -12,7 +12,6 @@ from fastlogit.estimators.sgd_classifier import SGDClassifier
 from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.estimators.table_model import TableModel
 from fastlogit.streaming.run import run as run_stream
-from fastlogit.tables.sources import source_name
 
 ESTIMATORS: dict[str, Any] = {
     "logistic": LogisticRegression,
@@ -46,14 +45,14 @@ def fit(
             estimator = LogisticRegressionCV(Cs=15, use_legacy_attributes=False, **ratios)
         else:
             estimator = ESTIMATORS[estimator]()
+            if "l1_ratio" in params and not isinstance(estimator, LogisticRegression):
+                params.setdefault("penalty", "elasticnet")  # without which SGD ignores it
     estimator = clone(estimator)
     if "random_state" in own:
         params["random_state"] = own["random_state"]
     if unknown := sorted(params.keys() - estimator.get_params().keys()):
         raise ValueError(f"{type(estimator).__name__} has no setting {', '.join(unknown)}.")
-    model = TableModel(estimator.set_params(**params), target=target, **own).fit(data)
-    model.predictor_.inputs = tuple(filter(None, [source_name(data)]))
-    return model
+    return TableModel(estimator.set_params(**params), target=target, **own).fit(data)
 
 
 def stream(

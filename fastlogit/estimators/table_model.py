@@ -32,7 +32,7 @@ from fastlogit.tables.columns import NUMBER, Column
 from fastlogit.tables.layout import Expected
 from fastlogit.tables.reading import Reading, Table
 from fastlogit.tables.schema import Choices, Roles
-from fastlogit.tables.sources import frame_table, is_path, opened
+from fastlogit.tables.sources import frame_table, is_path, opened, source_name
 
 WEIGHT = "(sample weight)"
 
@@ -128,6 +128,7 @@ class TableModel(BaseEstimator):
         estimator.verbose = predictor.estimator.params["verbose"] = getattr(
             self.estimator, "verbose", 0
         )
+        predictor.inputs = tuple(filter(None, [source_name(X)]))
         return self._adopt(predictor, estimator, held_out)
 
     @available_if(lambda self: hasattr(self.estimator, "partial_fit"))
@@ -154,6 +155,7 @@ class TableModel(BaseEstimator):
         predictor = dataclasses.replace(
             predictor, estimator=records.record(estimator), n_rows=n_rows, figures=None
         )
+        predictor.inputs = tuple(filter(None, {*self.predictor_.inputs, source_name(X)}))
         return self._adopt(predictor, estimator, None)
 
     def predict(self, X: Any, threshold: float | None = None) -> Any:

@@ -68,6 +68,8 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
         "checkpoint_every",
     }:
         raise ValueError(f"A stream has no setting {', '.join(sorted(unknown))}.")
+    if "checkpoint_every" in options and not output:
+        raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
     options = {
         name: list(value) if isinstance(value, tuple) else value for name, value in options.items()
     }

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastlogit.data.threads import thread_count
 from fastlogit.data.wording import shown
 from fastlogit.tables import text_files
 from fastlogit.tables.dialect import is_libsvm, lines_of
@@ -99,13 +100,18 @@ def _parquet_table(origin: str, stream: Any) -> Table:
 
     file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    return Table(origin, names, file.iter_batches(_batch_rows(names), columns=names), _parse_arrow)
+    batches = file.iter_batches(
+        _batch_rows(names), columns=names, use_threads=thread_count(None) > 1
+    )
+    return Table(origin, names, batches, _parse_arrow)
 
 
 def frame_table(
     frame: Any, extra: dict[str, Any] | None = None, is_one_batch: bool = False
 ) -> Table:
     """A pandas, polars or Arrow frame, a dict of columns, a list of dicts or an array."""
+    if hasattr(type(frame), "__dask_graph__"):  # columns computed apart may differ in row order
+        frame = frame.compute()
     has_names = not isinstance(frame, np.ndarray) or frame.ndim != 2
     if isinstance(frame, list) and frame and isinstance(frame[0], dict):
         frame = {
