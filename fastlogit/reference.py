@@ -56,45 +56,92 @@ def permutation(n: int, seed: int) -> Array:
     return order
 
 
+class Reach:
+    """How far each column's values are trusted to lie from its centre."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.count = np.zeros(size), np.zeros(size, int)
+
+    def meet(self, distance: Array, squares: Array, unit: float) -> None:
+        for j in np.flatnonzero(distance):
+            old = self.size[j]
+            smaller, larger = sorted([old, distance[j]])
+            if not old or (self.count[j] == 1 and larger > 11 * smaller):
+                self.size[j] = smaller or larger
+            elif distance[j] > old:
+                lessons = squares[j] / (unit * old**2 or 1)
+                growth = min(1 + 10 / (1 + lessons), 2 if distance[j] > 11 * old else 11)
+                self.size[j] = min(distance[j], old * growth)
+            self.count[j] += 1
+
+
 class Adagrad:
     """What learning_rate="adagrad" remembers, and its step."""
 
-    def __init__(self, size: int, eta0: float, fit_intercept: bool, centres: bool) -> None:
+    def __init__(
+        self, size: int, eta0: float, fit_intercept: bool, centres: bool, regresses: bool = False
+    ) -> None:
         self.eta, self.fit_intercept, self.centres = 70 * eta0, fit_intercept, centres
-        self.centre, self.reach, self.squares, self.last = np.zeros((4, size))
-        self.t = self.slopes = self.norms = self.target = 0.0
+        self.centre, self.squares, self.last = np.zeros((3, size))
+        self.reach, self.target_reach, self.regresses = Reach(size), Reach(1), regresses
+        self.t = self.slopes = self.norms = self.target_centre = self.target_squares = 0.0
+        self.spread = self.n_off_centre = 0.0
+        self.first: list[Array] = []
+
+    def is_centring(self) -> bool:
+        return self.t < 3 and self.fit_intercept and (self.centres or self.regresses)
+
+    def place(self, x: Array, y: float, score: float) -> float:
+        """Take one of the first three rows. Return the shift of the intercept's start."""
+        self.first.append(np.r_[x, y, y - score])
+        self.t, self.norms = self.t + 1, self.norms + 1
+        median = np.median(self.first, axis=0)
+        self.centre, self.target_centre = self.centres * median[:-2], median[-2]
+        return median[-1] if self.regresses and self.t == 3 else 0.0
 
     def meet(self, w: Array, b: float, x: Array) -> tuple[Array, float, Array]:
-        """The model after the reaches have grown, and the row as held within them."""
-        self.centre = x.copy() if self.centres and not self.t else self.centre
-        size, old, shrunk = abs(x - self.centre), self.reach, w.copy()
-        self.reach = np.where(old > 0, old, size)
-        for j in np.flatnonzero((size > old) & (old > 0)):
-            lessons = self.squares[j] / (self.slopes / self.t * old[j] ** 2 or 1)
-            self.reach[j] = min(size[j], old[j] * (1 + 10 / (1 + lessons)))
-            shrunk[j] *= old[j] / self.reach[j]
-        self.z = np.clip(x - self.centre, -self.reach, self.reach)
+        """The model after the reaches have changed, and the row as held within them."""
+        old, shrunk = self.reach.size.copy(), w.copy()
+        self.reach.meet(abs(x - self.centre), self.squares, self.slopes / max(1, self.t))
+        new = self.reach.size
+        for j in np.flatnonzero(old):
+            shrunk[j] *= min(1, old[j] / new[j])
+            self.squares[j] *= min(1, new[j] / old[j]) ** 2
+        self.is_wild = (abs(x - self.centre) > 11 * new).any()
+        self.z = np.clip(x - self.centre, -new, new)
         return shrunk, b - (shrunk - w) @ self.centre, self.centre + self.z
 
-    def step(
-        self, w: Array, b: float, y: float, slope: float, l1: float, l2: float
-    ) -> tuple[Array, float]:
+    def meet_target(self, y: float) -> float:
+        """A regression's target, as held within its reach."""
+        reach, offset = self.target_reach, y - self.target_centre
+        reach.meet(np.array([abs(offset)]), [self.target_squares], 1)
+        limit = reach.size[0] * (reach.count[0] > 1)
+        self.is_wild |= abs(offset) > 11 * limit
+        if offset := np.clip(offset, -limit, limit):
+            self.n_off_centre += 1
+            size = min(abs(offset), 11 * (self.spread or limit))
+            self.spread += (size - self.spread) / self.n_off_centre
+        self.target_squares += offset**2
+        return self.target_centre + offset
+
+    def step(self, w: Array, b: float, slope: float, l1: float, l2: float) -> tuple[Array, float]:
         j, new, z = np.flatnonzero(self.z), w.copy(), self.z
+        reach, slope = self.reach.size[j], 0.0 if self.regresses and self.is_wild else slope
         self.t, self.slopes = self.t + 1, self.slopes + slope**2
-        self.norms += ((z[j] / self.reach[j]) ** 2).sum() + self.fit_intercept
-        self.target = max(self.target, abs(y))
+        self.norms += ((z[j] / reach) ** 2).sum() + self.fit_intercept
         if not (self.slopes and self.norms):
             return w, b
-        eta = self.eta * self.target * np.sqrt(self.t / self.norms)
+        eta = self.eta * (4 * self.spread if self.regresses else 1) * np.sqrt(self.t / self.norms)
         prior = 10 * self.slopes / self.t
         self.squares += (slope * z) ** 2
-        rate = eta / self.reach[j] / np.sqrt(self.squares[j] + prior * self.reach[j] ** 2)
+        rate = eta / reach / np.sqrt(self.squares[j] + prior * reach**2)
         moved, owed = w[j] - rate * slope * z[j], rate * (self.t - self.last[j])
         new[j] = np.sign(moved) * np.maximum(0, abs(moved) - owed * l1) / (1 + owed * l2)
         b -= (new - w) @ self.centre + self.fit_intercept * eta * slope / np.sqrt(
             self.slopes + prior
         )
-        self.last[j], self.centre = self.t, self.centre + self.centres * z / self.t
+        self.last[j] = self.t
+        self.centre = self.centre + self.centres * (self.reach.count > 1) * z / self.t
         return new, b
 
 
@@ -118,22 +165,25 @@ def sgd(
     power_t: float = 0.5,
     average: int = 0,
     seed: int | None = None,
+    regresses: bool = False,
+    centred_at: float | None = None,
 ) -> tuple[Array, float, int]:
     """One model by SGD: its weights, its intercept and the epochs taken.
 
-    X is an array or a SciPy sparse matrix. Rows are shuffled if there is a `seed`.
+    X is an array or a SciPy sparse matrix. Rows are shuffled if there is a `seed`. The intercept
+    starts at zero, or undamped from `centred_at`.
     """
     sparse = hasattr(X, "toarray")
     weight = np.ones(len(y)) if sample_weight is None else sample_weight
     X, y, weight = (a[weight > 0] for a in (X.toarray() if sparse else X, y, weight))
     rho = {"l1": 1.0, "elasticnet": l1_ratio}.get(penalty or "", 0.0)
     l1, l2 = (alpha * rho, alpha * (1 - rho)) if penalty else (0, 0)
-    intercept_rate = fit_intercept * (0.01 if sparse else 1)
+    intercept_rate = fit_intercept * (0.01 if sparse and centred_at is None else 1)
     passive = learning_rate in ("pa1", "pa2")
 
-    w, b, t = np.zeros(X.shape[1]), 0.0, 1
+    w, b, t = np.zeros(X.shape[1]), centred_at or 0.0, 1
     adagrad = (
-        Adagrad(len(w), eta0, fit_intercept, fit_intercept and not sparse)
+        Adagrad(len(w), eta0, fit_intercept, fit_intercept and not sparse, regresses)
         if learning_rate == "adagrad"
         else None
     )
@@ -144,12 +194,13 @@ def sgd(
         order = order if seed is None else order[permutation(len(y), seed)]
         objective = 0.0
         for position, i in enumerate(order):
-            x = X[i].astype(float)
+            x, target = X[i].astype(float), y[i]
             if learning_rate == "pa1" and not x.any():
                 continue
-            if adagrad:
+            if adagrad and not adagrad.is_centring():
                 w, b, x = adagrad.meet(w, b, x)
-            value, slope = loss_and_slope(loss, y[i], w @ x + b, epsilon)
+                target = adagrad.meet_target(target) if regresses else target
+            value, slope = loss_and_slope(loss, target, w @ x + b, epsilon)
             objective += weight[i] * value + (not passive) * (l2 * w @ w / 2 + l1 * abs(w).sum())
             eta = step = eta0
             if learning_rate == "optimal":
@@ -162,8 +213,11 @@ def sgd(
                 step = min(eta0, value / (x @ x))
             elif learning_rate == "pa2":
                 step = value / (x @ x + 0.5 / eta0)
-            if adagrad:
-                w, b = adagrad.step(w, b, y[i], weight[i] * slope, l1, l2)
+            if adagrad and adagrad.is_centring():
+                shift = adagrad.place(x, target, w @ x + b)
+                b, iterates = b + shift, [np.r_[old[:-1], old[-1] + shift] for old in iterates]
+            elif adagrad:
+                w, b = adagrad.step(w, b, weight[i] * slope, l1, l2)
             else:
                 w = w * max(0, 1 - eta * l2) - step * slope * weight[i] * x
                 b -= step * slope * weight[i] * intercept_rate

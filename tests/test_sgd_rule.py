@@ -141,6 +141,36 @@ def test_regressor_equals_scikit_learn_and_the_reference(storage, loss):
         assert_close(theta(SGDRegressor(random_state=0, **params).fit(X, y)), want, 1e-9)
 
 
+@pytest.mark.parametrize("storage", ["dense64", "csr64"])
+@pytest.mark.parametrize("loss", SGDRegressor.loss_functions)
+def test_adagrad_regression_matches_the_reference(storage, loss):
+    for row, fit_intercept, average in itertools.product(range(7), [True, False], [0, 2]):
+        X, y = regression(30, seed=row, zeros=0.3)
+        X[row, :3], y[row + 1] = 1e4, -1e4
+        X = STORAGES[storage](X)
+        params = {"loss": loss, "learning_rate": "adagrad", "tol": None, "max_iter": 2}
+        params |= {"fit_intercept": fit_intercept, "average": average}
+        w, b, _ = reference.sgd(X, y, regresses=True, **params)
+        model = SGDRegressor(shuffle=False, **params).fit(X, y)
+        assert_close(theta(model)[0], np.r_[w, b], 1e-9)
+
+
+def test_a_lagging_fit_is_the_reference_from_the_mean():
+    X, y = regression(zeros=0.3)
+    X, y, params = sp.csr_array(X), y + 100, {"tol": None, "max_iter": 9, "power_t": 0.25}
+    params |= {"loss": "squared_error", "learning_rate": "invscaling"}
+    want, _ = by_reference(X, y, classifies=False, centred_at=y.mean(), **params)
+    assert_close(theta(SGDRegressor(random_state=0, **params).fit(X, y)), want, 1e-12)
+
+
+@pytest.mark.parametrize(("storage", "offset"), [("dense64", 100), ("csr64", 20)])
+def test_an_intercept_that_arrives_equals_scikit_learns(storage, offset):
+    X, y = regression(3000)
+    assert_equals_scikit_learn(
+        "SGDRegressor", STORAGES[storage](X), y + offset, tol=None, max_iter=150
+    )
+
+
 def test_default_dense_fits_stop_where_scikit_learn_does():
     assert_equals_scikit_learn("SGDClassifier", *classification(2000))
     assert_equals_scikit_learn("SGDRegressor", *regression(2000))

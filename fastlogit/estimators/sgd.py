@@ -19,6 +19,7 @@ from fastlogit.kernels.sgd_step import STOPPED, Rule
 from fastlogit.training.sgd import divergence
 from fastlogit.training.sgd.data import SGDData
 from fastlogit.training.sgd.epochs import Progress, Run, Trainer
+from fastlogit.training.sgd.intercept import follows_targets, start_of_pass
 from fastlogit.training.sgd.online import learn_row
 from fastlogit.training.sgd.recording import Recorder
 from fastlogit.training.sgd.rule import SCHEDULES, make_rule
@@ -96,11 +97,17 @@ class SGDEstimator(LinearModel):
         start = SGDState.starting_at(
             *as_start(coef_init, intercept_init, n_models, matrix.n_columns)
         )
+        t = 1.0
+        is_from_zero = coef_init is None and intercept_init is None
+        if self.max_iter == 1 and is_from_zero and not self.early_stopping:
+            start, weight, t = start_of_pass(
+                _untrained(rule, n_models, matrix), rule, target, weight, t
+            )
         held_out = self._hold_out(target, weight) if self.early_stopping else None
         data = SGDData(matrix.by_rows(), target, weight, n_models, self._seed(matrix), held_out)
         with self._progress("epoch", self.max_iter) as progress:
             run, trained = self._train(
-                data, rule, start, 1.0, int(self.max_iter), matrix.dtype, progress
+                data, rule, start, t, int(self.max_iter), matrix.dtype, progress
             )
         if self.tol is not None and not run.state.models.scalars[:, STOPPED].all():
             warnings.warn(
@@ -123,17 +130,16 @@ class SGDEstimator(LinearModel):
         if hasattr(self, "coef_"):
             start, dtype = self._resume(n_models, matrix.n_columns)
         else:
-            start, dtype = (
-                SGDState.starting_at(*as_start(None, None, n_models, matrix.n_columns)),
-                matrix.dtype,
-            )
+            start, dtype = _untrained(rule, n_models, matrix), matrix.dtype
         matrix, t = matrix.by_rows(), float(self.__dict__.get("t_", 1.0))
-        is_plain_row = matrix.n_rows == 1 and weight is None and not self.history
+        start, weight, t = start_of_pass(start, rule, target, weight, t)
+        is_plain_row = matrix.n_rows == 1 and weight is None and not (self.history or self.verbose)
         if is_plain_row and (run := learn_row(start, rule, matrix, target, t)):
             trained = self._attributes(run, run.t, dtype)
         else:
             data = SGDData(matrix, target, weight, n_models, self._seed(matrix))
-            _, trained = self._train(data, rule, start, t, None, dtype)
+            with self._progress("epoch", 1) as progress:
+                _, trained = self._train(data, rule, start, t, None, dtype, progress)
         self.__dict__.update(trained)
         self.__dict__.update(fitted)
 
@@ -221,6 +227,13 @@ class SGDEstimator(LinearModel):
         kind = StratifiedShuffleSplit if self._classifies else ShuffleSplit
         splitter = kind(test_size=self.validation_fraction, random_state=self.random_state)
         return kept[next(splitter.split(kept, target[kept]))[1]]
+
+
+def _untrained(rule: Rule, n_models: int, matrix: Matrix) -> SGDState:
+    """The start of a single pass."""
+    state = SGDState.starting_at(*as_start(None, None, n_models, matrix.n_columns))
+    state.first_targets = np.empty(0) if follows_targets(rule) else None
+    return state
 
 
 def _is_rounding_of(shown: Any, exact: Floats) -> bool:

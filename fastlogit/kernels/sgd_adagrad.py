@@ -2,6 +2,9 @@
 
 It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by each column's reach so far (Ross,
 Mineiro and Langford, 2013). Dense columns are also centred on running means. SCALE stays 1.
+
+No centre or reach rests on one value, which might be wild. Centres start at a median of three, and
+a reach is stored with a minus sign until a second value has confirmed or replaced it.
 """
 
 from __future__ import annotations
@@ -15,6 +18,7 @@ from fastlogit.kernels.language import (
     column,
     is_sparse,
     kernel,
+    lane,
     load,
     magnitude,
     maximum,
@@ -30,18 +34,27 @@ from fastlogit.kernels.language import (
 )
 from fastlogit.kernels.losses import loss_slope, loss_value
 from fastlogit.kernels.order import CACHED_WEIGHTS, row_at, rows_ahead
-from fastlogit.kernels.rows import gather, prefetch_row, scatter, values_at
+from fastlogit.kernels.rows import dot, gather, prefetch_row, scatter, values_at
 from fastlogit.kernels.sgd_step import (
     ABSOLUTES,
     EPOCH_VALUE,
     INTERCEPT,
+    INTERCEPT_SUM,
+    IS_WILD,
     N_ADAPTED,
+    N_AVERAGED,
+    N_OFF_CENTRE,
     POISON,
+    RESIDUAL_HIGH,
+    RESIDUAL_LOW,
     ROW_SQUARES,
     SCALE_SUM,
     SLOPE_SQUARES,
     SQUARES,
+    TARGET_CENTRE,
     TARGET_REACH,
+    TARGET_SPREAD,
+    TARGET_SQUARES,
     Models,
     Rule,
     count_iterate,
@@ -53,6 +66,9 @@ from fastlogit.kernels.storage import Rows
 ADAGRAD_STEP = 70.0  # times eta0, so that its default suits
 PRIOR_ROWS = 10.0  # of average slope that each weight starts as if it had seen
 SMALLEST_REACH = 1e-300
+CENTRING_ROWS = 3.0
+WILD_RATIO = 1.0 + PRIOR_ROWS  # the most that a reach can grow at once
+SPREADS_PER_UNIT = 4.0  # about the largest of many normal values, in mean absolute values
 
 
 @kernel
@@ -80,39 +96,127 @@ def change_weights(model: Models, rule: Rule, row: Rows, k: int, old: Lanes, new
 
 
 @kernel
-def grown(model: Models, row: Rows, k: int, reach: Lanes, size: Lanes) -> Lanes:
-    """The more a column has taught, the less one value can stretch its reach."""
+def next_low(count: float, low: Lanes, high: Lanes, value: Lanes) -> Lanes:
+    """The lesser of the first two values, and then the median of three. `count` came before."""
+    if count == 0.0:
+        return value
+    return minimum(low, value) if count == 1.0 else maximum(low, minimum(value, high))
+
+
+@kernel
+def next_high(count: float, low: Lanes, value: Lanes) -> Lanes:
+    """The greater of the first two values. It borrows the place of a reach, which starts at 0."""
+    return maximum(low, value) if count == 1.0 else splat(0.0)
+
+
+@kernel
+def seek_median(own: Floats, low_slot: int, high_slot: int, value: float) -> None:
+    low: Lanes = splat(own[low_slot])
+    own[low_slot] = lane(next_low(own[N_ADAPTED], low, splat(own[high_slot]), splat(value)), 0)
+    own[high_slot] = lane(next_high(own[N_ADAPTED], low, splat(value)), 0)
+
+
+@kernel
+def seek_centres(model: Models, rule: Rule, row: Rows, y: float) -> float:
+    """Take one of the first rows, which only place the centres and the intercept. Score it."""
     own: Floats = model.scalars
-    usual: Lanes = own[SLOPE_SQUARES] / max(1.0, own[N_ADAPTED]) * reach * reach
-    lessons: Lanes = gather(model.gradient_squares, row, k) / maximum(usual, splat(SMALLEST_REACH))
+    count: float = own[N_ADAPTED]
+    score: float = dot(row, model.weights) + own[INTERCEPT]
+    own[ROW_SQUARES] += 1.0
+    if rule.centres:
+        for k in range(0, row.size, WIDTH):
+            low: Lanes = load(model.centre, k)
+            store(model.centre, k, next_low(count, low, load(model.reach, k), values_at(row, k)))
+            store(model.reach, k, next_high(count, low, values_at(row, k)))
+    if not rule.classifies:
+        seek_median(own, TARGET_CENTRE, TARGET_REACH, y)
+        seek_median(own, RESIDUAL_LOW, RESIDUAL_HIGH, y - score)
+        if count + 1.0 == CENTRING_ROWS:  # as if the intercept had started there
+            own[INTERCEPT] += own[RESIDUAL_LOW]
+            own[INTERCEPT_SUM] += own[N_AVERAGED] * own[RESIDUAL_LOW]
+    return score
+
+
+@kernel
+def next_reach(signed: Lanes, size: Lanes, squares: Lanes, unit: float) -> Lanes:
+    """The more a column has taught, the less one value can stretch its reach.
+
+    `squares` sums its lessons, and `unit` times the squared reach is one lesson.
+    """
+    zero: Lanes = splat(0.0)
+    reach: Lanes = magnitude(signed)
+    lessons: Lanes = squares / maximum(unit * reach * reach, splat(SMALLEST_REACH))
     most: Lanes = reach + PRIOR_ROWS * reach / (1.0 + lessons)
-    return where_less(splat(0.0), reach, maximum(reach, minimum(size, most)), size)
+    most = where_less(WILD_RATIO * reach, size, minimum(most, 2.0 * reach), most)
+    grown: Lanes = maximum(reach, minimum(size, most))
+    smaller: Lanes = minimum(size, reach)  # of a column's first two values, stands if one is wild
+    second: Lanes = where_less(WILD_RATIO * smaller, maximum(size, reach), smaller, grown)
+    grown = where_less(signed, zero, second, grown)
+    return where_less(zero, size, where_less(zero, reach, grown, -size), signed)
+
+
+@kernel
+def kept_share(old: Lanes, new: Lanes) -> Lanes:
+    """new / old where that is under 1, else 1."""
+    return where_less(new, old, new / old, splat(1.0))
+
+
+@kernel
+def measured_target(own: Floats, y: float) -> float:
+    """A regression's target, held within its reach as a column's value is."""
+    offset: float = y - own[TARGET_CENTRE]
+    if abs(offset) > own[TARGET_REACH]:
+        old: Lanes = splat(own[TARGET_REACH])
+        new: Lanes = next_reach(old, splat(abs(offset)), splat(own[TARGET_SQUARES]), 1.0)
+        own[TARGET_REACH] = lane(new, 0)
+        reach: float = max(0.0, own[TARGET_REACH])  # an unconfirmed one must not set the spread
+        own[IS_WILD] += abs(offset) > WILD_RATIO * reach
+        offset = min(reach, max(-reach, offset))
+        y = own[TARGET_CENTRE] + offset
+    if offset != 0.0:
+        own[TARGET_SQUARES] += offset * offset
+        # Epochs repeat an outlier until the reach takes it in. It must never set the step.
+        spread: float = own[TARGET_SPREAD] if own[N_OFF_CENTRE] else own[TARGET_REACH]
+        own[N_OFF_CENTRE] += 1.0
+        own[TARGET_SPREAD] = spread + (min(abs(offset), WILD_RATIO * spread) - spread) * (
+            1.0 / own[N_OFF_CENTRE]
+        )
+    return y
 
 
 @kernel
 def measured_score(model: Models, rule: Rule, row: Rows) -> float:
     """Of the row held within each column's reach, after any weight has shrunk as its reach grew."""
+    own: Floats = model.scalars
+    own[IS_WILD] = 0.0
     products: Lanes = splat(0.0)
     squares: Lanes = splat(0.0)
     for k in range(0, row.size, WIDTH):
-        if present(model.centre) and not is_sparse(row) and model.scalars[N_ADAPTED] == 0.0:
-            store(model.centre, k, values_at(row, k))
         x: Lanes = values_at(row, k) - centre_at(model, row, k)
-        reach: Lanes = gather(model.reach, row, k)
+        size: Lanes = magnitude(x)
+        signed: Lanes = gather(model.reach, row, k)
+        reach: Lanes = magnitude(signed)
         w: Lanes = gather(model.weights, row, k)
-        if total(maximum(magnitude(x) - reach, splat(0.0))) > 0.0:
-            wider: Lanes = grown(model, row, k, reach, magnitude(x))
-            shrunk: Lanes = where_less(splat(0.0), reach, w * (reach / wider), w)
-            change_weights(model, rule, row, k, w, shrunk)
-            scatter(model.reach, row, k, wider)
-            w, reach = shrunk, wider
+        if total(where_less(signed, size, size, splat(0.0))) > 0.0:
+            taught: Lanes = gather(model.gradient_squares, row, k)
+            signed = next_reach(signed, size, taught, own[SLOPE_SQUARES] / max(1.0, own[N_ADAPTED]))
+            scatter(model.reach, row, k, signed)
+            wider: Lanes = magnitude(signed)
+            if total(where_less(splat(0.0), reach, magnitude(wider - reach), splat(0.0))) > 0.0:
+                fall: Lanes = kept_share(reach, wider)
+                scatter(model.gradient_squares, row, k, taught * fall * fall)
+                shrunk: Lanes = where_less(splat(0.0), reach, w * kept_share(wider, reach), w)
+                change_weights(model, rule, row, k, w, shrunk)
+                w = shrunk
+            reach = wider
+            own[IS_WILD] += total(where_less(WILD_RATIO * reach, size, splat(1.0), splat(0.0)))
         products += 0.0 * x  # NaN and infinity must show
         x = within(x, reach)
         products += w * (x + centre_at(model, row, k))
         x /= maximum(reach, splat(SMALLEST_REACH))
         squares += x * x
-    model.scalars[ROW_SQUARES] += total(squares) + rule.intercept_rate
-    return total(products) + model.scalars[INTERCEPT]
+    own[ROW_SQUARES] += total(squares) + rule.intercept_rate
+    return total(products) + own[INTERCEPT]
 
 
 @kernel
@@ -124,10 +228,12 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
         return
     count: float = own[N_ADAPTED]
     prior: float = PRIOR_ROWS * own[SLOPE_SQUARES] / count
-    step: float = ADAGRAD_STEP * rule.eta0 * own[TARGET_REACH] * sqrt(count / own[ROW_SQUARES])
+    unit: float = 1.0 if rule.classifies else SPREADS_PER_UNIT * own[TARGET_SPREAD]
+    step: float = ADAGRAD_STEP * rule.eta0 * unit * sqrt(count / own[ROW_SQUARES])
     own[INTERCEPT] -= rule.intercept_rate * step * slope / sqrt(own[SLOPE_SQUARES] + prior)
     for k in range(0, row.size, WIDTH):
-        reach: Lanes = gather(model.reach, row, k)
+        signed: Lanes = gather(model.reach, row, k)
+        reach: Lanes = magnitude(signed)
         x: Lanes = within(values_at(row, k) - centre_at(model, row, k), reach)
         is_set: Lanes = magnitude(x)
         reach = where_less(splat(0.0), is_set, reach, splat(1.0))
@@ -144,6 +250,7 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
             new = (new - within(new, rule.l1 * rate)) / (1.0 + rule.l2 * rate)
         change_weights(model, rule, row, k, old, where_less(splat(0.0), is_set, new, old))
         if present(model.centre) and not is_sparse(row):
+            x = where_less(splat(0.0), signed, x, splat(0.0))
             store(model.centre, k, load(model.centre, k) + x * (1.0 / count))
 
 
@@ -160,6 +267,7 @@ def visit_adaptively(
 ) -> float:
     """Take turns first to last of one epoch, and return t."""
     ahead: int = rows_ahead(rows, samples.n_rows)
+    has_centres: bool = rule.centres or (rule.intercept_rate != 0.0 and not rule.classifies)
     for turn in range(first, last):
         if present(crew.order):
             prefetch(samples.target, sample_at(crew, turn + ahead, last))
@@ -183,18 +291,25 @@ def visit_adaptively(
             y: float = target_for(
                 rule, samples.target[sample_at(crew, turn, last)], crew.first_class + k
             )
-            score: float = measured_score(model, rule, row_of(rows, i))
+            score: float = 0.0
+            learns: bool = own[N_ADAPTED] >= CENTRING_ROWS or not has_centres
+            if learns:
+                score = measured_score(model, rule, row_of(rows, i))
+                y = y if rule.classifies else measured_target(own, y)
+            else:
+                score = seek_centres(model, rule, row_of(rows, i), y)
             own[POISON] += score - score
             own[N_ADAPTED] += 1.0
-            own[TARGET_REACH] = max(own[TARGET_REACH], abs(y))
             if present(samples.scores):
                 samples.scores[i * crew.size + member] = score
             if rule.monitors:
                 own[EPOCH_VALUE] += weight * loss_value(rule.loss, y, score, rule.epsilon)
                 own[EPOCH_VALUE] += 0.5 * rule.l2 * own[SQUARES] + rule.l1 * own[ABSOLUTES]
-            adapt(
-                model, rule, row_of(rows, i), weight * loss_slope(rule.loss, y, score, rule.epsilon)
-            )
+            if learns:
+                slope: float = loss_slope(rule.loss, y, score, rule.epsilon)
+                if own[IS_WILD] != 0.0 and not rule.classifies:  # its residual means nothing
+                    slope = 0.0
+                adapt(model, rule, row_of(rows, i), weight * slope)
             if t >= rule.average_from:
                 count_iterate(own)
         t += 1.0

@@ -18,7 +18,7 @@ from fastlogit.kernels.language import (
     splat,
     total,
 )
-from fastlogit.kernels.losses import loss_value
+from fastlogit.kernels.losses import loss_slope, loss_value
 from fastlogit.kernels.rows import dot
 from fastlogit.kernels.sgd_adagrad import visit_adaptively
 from fastlogit.kernels.sgd_step import (
@@ -168,7 +168,7 @@ def begin_run(models: Models, n_models: int) -> None:
     for k in range(n_models):
         model: Models = model_of(models, k)
         own: Floats = model.scalars
-        for slot in range(EPOCH_VALUE, N_SCALARS):
+        for slot in range(EPOCH_VALUE, POISON + 1):
             own[slot] = 0.0
         own[BEST_VALUE] = LARGEST_FLOAT
         own[RATE] = own[DAMPING] if own[DAMPING] != 0.0 else 1.0
@@ -200,6 +200,11 @@ def read_models(models: Models, n_models: int, size: int, coef: Floats, intercep
 @entry
 def step_at(rule: Rule, t: float) -> float:
     return scheduled_step(rule, t, 0)
+
+
+@entry
+def slope_at(rule: Rule, y: float, score: float) -> float:
+    return loss_slope(rule.loss, y, score, rule.epsilon)
 
 
 @entry

@@ -45,7 +45,7 @@ CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, ADAGRAD, PA1, PA2 = range(7)
     N_ADAPTED,  # adagrad's count of rows
     SLOPE_SQUARES,  # and its sums over them
     ROW_SQUARES,
-    TARGET_REACH,  # the largest |y|
+    TARGET_REACH,  # of y, about TARGET_CENTRE
     RATE,  # the current factor on the schedule
     SQUARES,  # |v|², kept only while monitoring
     ABSOLUTES,  # |v|₁, likewise
@@ -56,11 +56,17 @@ CONSTANT, OPTIMAL, INVSCALING, SAWTOOTH, ADAGRAD, PA1, PA2 = range(7)
     N_EPOCHS,
     STOPPED,
     POISON,  # NaN once any score was not finite
-) = range(21)
+    TARGET_SPREAD,  # adagrad's robust mean distance of y from TARGET_CENTRE
+    N_OFF_CENTRE,  # the rows in that mean
+    IS_WILD,  # whether adagrad's current row has a value far beyond its reach
+) = range(24)
 # Four slots each, for the rows of a tile (see sgd_tiles): their products with v as it was before
 # the tile, and the multiples of them that are yet to be added to v and to `sums`.
 TILE_PRODUCTS, TILE_FACTORS, TILE_SUM_FACTORS = 24, 28, 32
 TILE_GRAM = 36  # sixteen slots of scratch
+# More of adagrad's: the target's centre and its squared distances from it, and the lesser and
+# greater of the first two residuals.
+TARGET_CENTRE, TARGET_SQUARES, RESIDUAL_LOW, RESIDUAL_HIGH = 52, 53, 54, 55
 N_SCALARS = 56  # whole cache lines, so that threads share none
 
 # The sum of the iterates loses about log10(1 / SCALE) digits to cancellation.

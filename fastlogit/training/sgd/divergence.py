@@ -1,4 +1,4 @@
-"""Trains so that a diverged run is never returned. docs/sgd.md gives the rule."""
+"""Trains so that a run that diverges or lags is never returned. docs/sgd.md gives the rule."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from fastlogit.kernels.rows import squared_norms
 from fastlogit.kernels.sgd_epochs import step_at
 from fastlogit.kernels.sgd_step import DAMPING, PA2, POISON
 from fastlogit.training.sgd.epochs import Run, Trainer
+from fastlogit.training.sgd.intercept import FIRST_ROWS, better_start
 from fastlogit.training.sgd.state import SGDState
 
 # Stable steps near their limit can leave the loss somewhat above a constant predictor's.
@@ -14,10 +15,24 @@ SUSPECT_RATIO = 2.0
 # A few rows of a stream say little: a sound run may be a hundred times out on one of them.
 ONE_ROW_RATIO = 1e4
 MANY_ROWS = 100
+CLEAR_GAIN = 0.95  # of the loss; less is no reason to depart from scikit-learn's run
 
 
 def train(trainer: Trainer, start: SGDState, streams: bool) -> tuple[Run, bool]:
-    """The run, and whether it is a second one, with safe steps."""
+    """The run, and whether it has newly taken to safe steps."""
+    run, is_damped = _stable(trainer, start, streams)
+    n_visits = trainer.max_epochs * trainer.data.samples.n_learned
+    is_judged = trainer.max_epochs > 1 and n_visits > FIRST_ROWS  # one pass has chosen its start
+    if is_judged and (
+        start_in_place := better_start(trainer.data, trainer.rule, start, run, trainer.team)
+    ):
+        second, second_is_damped = _stable(trainer, start_in_place, streams)
+        if np.less(_losses(trainer, second), CLEAR_GAIN * np.array(_losses(trainer, run))).any():
+            return second, second_is_damped
+    return run, is_damped
+
+
+def _stable(trainer: Trainer, start: SGDState, streams: bool) -> tuple[Run, bool]:
     rule = trainer.rule
     if start.safe_from:  # an earlier batch diverged; this one has its own scale
         start = (
@@ -71,7 +86,7 @@ def _limit(trainer: Trainer, state: SGDState, streams: bool) -> float:
 
 def _damped(trainer: Trainer, start: SGDState, models: list[int]) -> SGDState | None:
     """`start` with safe steps for those models; None if no step could overshoot anyway."""
-    matrix, samples, rule = trainer.data.matrix, trainer.data.samples, trainer.rule
+    matrix, samples, rule = trainer.data.matrix, trainer.data.samples, start.adjusted(trainer.rule)
     norms = np.empty(matrix.n_rows)
     trainer.team.over_rows(
         lambda *span: squared_norms(matrix.rows, norms, *span), matrix.n_rows, matrix.work

@@ -49,7 +49,7 @@ class Trainer:
     def run(self, start: SGDState) -> Run:
         """Train a copy of `start`."""
         reuse_freed_memory()
-        data, rule = self.data, self.rule
+        data, rule = self.data, start.adjusted(self.rule)
         n_models, n_turns = len(start.models.weights), data.samples.n_turns
         row_work = data.matrix.work // data.matrix.n_rows + STEP_OVERHEAD
         is_long = self.max_epochs * n_turns * n_models * row_work >= 2 * WORTH_A_THREAD

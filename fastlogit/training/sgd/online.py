@@ -46,7 +46,7 @@ def learn_row(start: SGDState, rule: Rule, row: Matrix, target: Floats, t: float
     begin_run(state.models, size)
     crew = Crew(np.arange(size), size, int(size == 1), ABSENT, False, False, state.n_epochs)
     samples = Samples(target, ABSENT, ABSENT, 1, 1, 1, ABSENT)
-    t = take_turns(row.rows, samples, state.models, rule, crew, 0, 1, t)
+    t = take_turns(row.rows, samples, state.models, state.adjusted(rule), crew, 0, 1, t)
     state.n_epochs += 1
     coef, intercept, is_finite = state.read()
     return Run(state, coef, intercept, True, 1, t, None) if is_finite else None

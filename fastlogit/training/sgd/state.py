@@ -1,6 +1,7 @@
 """Everything that SGD needs in order to stop and go on later."""
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,18 +18,25 @@ from fastlogit.kernels.sgd_step import (
     L1_DUE,
     N_ADAPTED,
     N_AVERAGED,
+    N_OFF_CENTRE,
     N_SCALARS,
+    RESIDUAL_HIGH,
+    RESIDUAL_LOW,
     ROW_SQUARES,
     SCALE,
     SCALE_SUM,
     SLOPE_SQUARES,
+    TARGET_CENTRE,
     TARGET_REACH,
+    TARGET_SPREAD,
+    TARGET_SQUARES,
     Models,
     Rule,
 )
 
 _ARRAYS = ("weights", "sums", "l1_paid", "reach", "gradient_squares", "last_penalised", "centre")
-_COUNTERS = ("n_epochs", "safe_from", "zero_loss", "n_seen")
+_COUNTERS = ("n_epochs", "safe_from", "zero_loss", "n_seen", "is_centred", "first_targets")
+_counters_of = operator.attrgetter(*_COUNTERS)  # in the order of SGDState's fields
 _LASTING = {
     "scale": SCALE,
     "intercept": INTERCEPT,
@@ -42,9 +50,20 @@ _LASTING = {
     "row_squares": ROW_SQUARES,
     "target_reach": TARGET_REACH,
 }
+# These, and the last two counters, are missing from the earliest model files.
+_OPTIONAL = {
+    "target_centre": TARGET_CENTRE,
+    "target_squares": TARGET_SQUARES,
+    "target_spread": TARGET_SPREAD,
+    "n_off_centre": N_OFF_CENTRE,
+    "residual_low": RESIDUAL_LOW,
+    "residual_high": RESIDUAL_HIGH,
+}
+_LASTING |= _OPTIONAL
+_DEFAULTS = dict.fromkeys(_OPTIONAL, 0.0) | {"is_centred": False, "first_targets": None}
 
 
-@dataclass(slots=True)
+@dataclass
 class SGDState:
     """One model per row of each array; `kernels.sgd_step` explains them."""
 
@@ -54,6 +73,10 @@ class SGDState:
     safe_from: float = 0.0  # the t at which a run diverged, if one has
     zero_loss: float = 0.0  # of predicting zero for the n_seen rows so far, if runs can diverge
     n_seen: int = 0
+    is_centred: bool = False  # whether the intercept started amid the targets; it is then undamped
+    first_targets: Floats | None = (
+        None  # of a regression's single pass from zero, until they are judged
+    )
 
     @classmethod
     def starting_at(cls, coef: Any, intercept: Any) -> Self:
@@ -90,8 +113,12 @@ class SGDState:
         )
         if models.sums is ABSENT and own.sums is not ABSENT:  # averaging was switched off
             models.scalars[:, [SCALE_SUM, INTERCEPT_SUM, N_AVERAGED]] = 0
-        return SGDState(
-            models, self.n_features, self.n_epochs, self.safe_from, self.zero_loss, self.n_seen
+        return SGDState(models, self.n_features, *_counters_of(self))
+
+    def adjusted(self, rule: Rule) -> Rule:
+        """The rule that this state trains by."""
+        return (
+            rule._replace(intercept_rate=1.0) if self.is_centred and rule.intercept_rate else rule
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -105,6 +132,7 @@ class SGDState:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
+        saved = _DEFAULTS | saved
         state = cls.starting_at(saved["weights"], 0.0)
         for name in _ARRAYS[1:]:
             if saved[name] is not None:
