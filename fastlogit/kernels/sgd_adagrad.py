@@ -198,18 +198,24 @@ def measured_score(model: Models, rule: Rule, row: Rows) -> float:
         reach: Lanes = magnitude(signed)
         w: Lanes = gather(model.weights, row, k)
         if total(where_less(signed, size, size, splat(0.0))) > 0.0:
-            taught: Lanes = gather(model.gradient_squares, row, k)
-            signed = next_reach(signed, size, taught, own[SLOPE_SQUARES] / max(1.0, own[N_ADAPTED]))
-            scatter(model.reach, row, k, signed)
-            wider: Lanes = magnitude(signed)
-            if total(where_less(splat(0.0), reach, magnitude(wider - reach), splat(0.0))) > 0.0:
+            zero: Lanes = splat(0.0)
+            # Most are first values, or second ones that only confirm: they skip the arithmetic.
+            moves: Lanes = where_less(WILD_RATIO * size, -signed, size, maximum(size - reach, zero))
+            if total(where_less(zero, reach, moves, zero)) > 0.0:
+                taught: Lanes = gather(model.gradient_squares, row, k)
+                usual: float = own[SLOPE_SQUARES] / max(1.0, own[N_ADAPTED])
+                signed = next_reach(signed, size, taught, usual)
+                wider: Lanes = magnitude(signed)
                 fall: Lanes = kept_share(reach, wider)
                 scatter(model.gradient_squares, row, k, taught * fall * fall)
-                shrunk: Lanes = where_less(splat(0.0), reach, w * kept_share(wider, reach), w)
+                shrunk: Lanes = where_less(zero, reach, w * kept_share(wider, reach), w)
                 change_weights(model, rule, row, k, w, shrunk)
+                own[IS_WILD] += total(where_less(WILD_RATIO * wider, size, splat(1.0), zero))
                 w = shrunk
-            reach = wider
-            own[IS_WILD] += total(where_less(WILD_RATIO * reach, size, splat(1.0), splat(0.0)))
+            else:
+                signed = where_less(zero, size, where_less(zero, reach, reach, -size), signed)
+            scatter(model.reach, row, k, signed)
+            reach = magnitude(signed)
         products += 0.0 * x  # NaN and infinity must show
         x = within(x, reach)
         products += w * (x + centre_at(model, row, k))
