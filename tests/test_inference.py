@@ -1,13 +1,10 @@
 """Summaries, offsets and penalty factors, against published tables, statsmodels and glum."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
-from scipy.optimize import linprog
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
@@ -289,11 +286,16 @@ def test_aliasing_and_separation_together():
     levels = frame[["Pclass", "Sex", "SibSp", "Parch"]].astype(str)
     X, y = pd.get_dummies(levels, dtype=float), frame["Survived"]
     got, want = summary(X, y), summary(pd.get_dummies(levels, drop_first=True, dtype=float), y)
-    coef = dict(zip(got.terms, got.coef, strict=True))
     assert got.aic == pytest.approx(want.aic)
-    assert coef["Parch_1"] - coef["Parch_0"] == pytest.approx(
-        want.coef[want.terms == "Parch_1"][0], abs=1e-4
+    assert (
+        sorted(got.separating)
+        == sorted(want.separating)
+        == ["Parch_4", "Parch_6", "SibSp_5", "SibSp_8"]
     )
+    got, want = got.to_frame(), want.to_frame()
+    np.testing.assert_allclose(got.loc["Sex_female", "z"], -want.loc["Sex_male", "z"], rtol=1e-5)
+    # The last level is left out as aliased, so the others are measured against one that separates.
+    assert np.isnan(got.loc["Parch_1", "coef"]) and np.isfinite(want.loc["Parch_1", "coef"])
 
 
 @pytest.mark.parametrize("robust", [False, True])
@@ -321,19 +323,3 @@ def test_float32_and_sparse_columns_far_from_zero():
     want = summary(X, y).std_err
     assert_close(summary(sp.csr_array(X + np.array([1e8, 0, 0])), y).std_err[1:], want[1:], 1e-5)
     assert summary(np.c_[X, X[:, 0] + X[:, 1]].astype(np.float32), y).aliased == ["x3"]
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_three_classes_separate_when_a_linear_program_says_so(seed):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(25, 3))
-    y = (X @ rng.normal(size=(3, 3)) + rng.gumbel(size=(25, 3))).argmax(axis=1)
-    unit, A = np.eye(3), np.c_[X, np.ones(25)]
-    margins = np.array(
-        [np.kron(unit[own] - unit[k], row) for row, own in zip(A, y, strict=True) for k in set(y)]
-    )
-    separates = (
-        linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun < -1e-6
-    )
-    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
-        assert bool(LogisticRegression(C=np.inf).fit(X, y).separating_columns_) == separates

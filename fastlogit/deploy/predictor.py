@@ -12,13 +12,13 @@ import numpy as np
 from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import ahead
-from fastlogit.data.wording import counted
+from fastlogit.data.wording import counted, listed
 from fastlogit.deploy.saved import SavedEstimator
 from fastlogit.kernels.language import Floats
 from fastlogit.kernels.predict import SOFTMAX
 from fastlogit.model.linear import evaluate
 from fastlogit.report.metrics import ClassMeter, Evaluation, ValueMeter
-from fastlogit.report.summary import Summary
+from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.tables import target
 from fastlogit.tables.batch import Batch
 from fastlogit.tables.binding import Binding, Finder, by_position
@@ -47,7 +47,7 @@ class Predictor:
     weight: str | None = None  # the column that weighted the training rows
     missing: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
-    inference: Summary | None = None  # of an unpenalised fit, in the matrix's units
+    inference: Summary | None = None  # of an unpenalised or separated fit, in the matrix's units
     figures: dict[str, Any] | None = None  # on held-out rows, or progressive
     inputs: tuple[str, ...] = field(default=(), compare=False)  # not saved, nor to be saved over
 
@@ -180,9 +180,13 @@ class Predictor:
             raise ValueError(f"level must be between 0 and 1; got {level!r}.")
         factors, zeros = self.encoding.units()
         if found := self.inference:
-            factors = np.append(np.ones(len(found.terms) - len(factors)), factors)
+            n_intercepts = len(found.terms) - len(factors)
+            factors = np.append(np.ones(n_intercepts), factors)
+            coef, centred = found.coef * factors, np.flatnonzero(zeros)  # only under a penalty
+            if n_intercepts:
+                coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
             return dataclasses.replace(
-                found, coef=found.coef * factors, std_err=found.std_err * factors, level=level
+                found, coef=coef, std_err=found.std_err * factors, level=level
             )
         estimator, classes = self.estimator, self.target.classes
         coef = estimator.coef[:, self.encoding.shared_width :]
@@ -191,9 +195,11 @@ class Predictor:
         if classes is not None and (len(coef) == 1 or estimator.link == SOFTMAX):
             coef = coef if len(coef) == 1 else coef[1:] - coef[0]
             reference, classes = classes.tolist()[0], classes[1:]
-        notes = [
-            "There are no tests: they need logistic regression with C=inf, on up to 10,000 terms."
-        ]
+        separating = list(estimator.fitted.get("separating_columns_", []))
+        notes = [f"There are no tests: {_why_no_tests(estimator)}."]
+        if separating:  # without the rows, nothing tells which coefficients mean anything
+            coef[:] = np.nan
+            notes.append(f"There are no estimates: {listed(separating)} can separate the classes.")
         if self.encoding.shared_width:
             notes.append("Categories and words are hashed, so they are not listed.")
         coef = coef[0] if len(coef) == 1 else coef
@@ -211,4 +217,20 @@ class Predictor:
             aliased=[],
             notes=notes,
             is_log_odds=estimator.loss == "log_loss",
+            separating=separating,
         )
+
+
+def _why_no_tests(estimator: SavedEstimator) -> str:
+    fitted = estimator.fitted
+    if fitted.get("_is_penalised_", True):
+        return "they need logistic regression with C=inf"
+    if len(estimator.coef) > 1 and estimator.link != SOFTMAX:
+        return "one-vs-rest is several models, so fit each class against the rest"
+    if estimator.coef.size + len(estimator.coef) > MOST_PARAMETERS:
+        return f"they are limited to {MOST_PARAMETERS:,} coefficients"
+    if not estimator.params["fit_intercept"]:
+        return "they need fit_intercept=True"
+    if not fitted["converged_"]:
+        return "the fit did not converge"
+    return "they need the rows of the fit, as in the estimator's summary(X, y)"

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.wording import listed
+from fastlogit.estimators.separation import separating_names
 from fastlogit.kernels.language import Floats
-from fastlogit.report.summary import Summary
+from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.training.logistic import inference
 from fastlogit.training.logistic.design import Design
-
-MOST_PARAMETERS = 10_000
 
 
 class Findings(NamedTuple):
@@ -22,6 +21,7 @@ class Findings(NamedTuple):
     coef: Floats
     is_penalised: bool
     separating: list[str]
+    is_free: Any  # for each column and then the intercept: whether it has no penalty
 
 
 def summarise(
@@ -38,8 +38,15 @@ def summarise(
     log_likelihood, null = inference.likelihoods(objective, fitted.coef)
     if not math.isfinite(log_likelihood):
         raise FloatingPointError("the likelihood is not finite")
+    order = [design.size - 1] * design.fit_intercept + list(range(design.size - 1))
+    terms = np.array([*fitted.names, "intercept"], object)
     if fitted.is_penalised:
         coef = inference.against(fitted.coef, base)
+        aliased, separating = [], fitted.separating
+        if separating and len(coef) * fitted.is_free.sum() > MOST_PARAMETERS:
+            coef[:, fitted.is_free] = np.nan  # too many to tell apart
+        elif separating:
+            coef[inference.lacks_estimate(design, fitted.coef, fitted.is_free, base)] = np.nan
         std_err, n_parameters = np.full_like(coef, np.nan), math.nan
         notes = [
             "A penalty shrinks these coefficients, so the usual tests do not apply. "
@@ -48,7 +55,7 @@ def summarise(
     else:
         if fitted.coef.size > MOST_PARAMETERS:
             raise ValueError(f"Standard errors are limited to {MOST_PARAMETERS:,} coefficients.")
-        coef, std_err, is_at_optimum = inference.estimates(
+        coef, std_err, is_at_optimum, left_out, found = inference.estimates(
             objective, fitted.coef, base, weight_power, bool(fitted.separating)
         )
         if not is_at_optimum:
@@ -57,24 +64,26 @@ def summarise(
                 "wrong. Pass the X, y, sample_weight and offset of the fit, and let it "
                 "converge."
             )
+        aliased = [fitted.names[j] for j in left_out if j < len(fitted.names)]
+        separating = fitted.separating if found else []
+        if found and not separating:  # the fit did not look
+            separating = separating_names([found], design.source, fitted.names, len(labels))
         # Sampling weights make a pseudo-likelihood, which has no AIC.
-        n_parameters = math.nan if weight_power == 2 else int(np.count_nonzero(~np.isnan(coef)))
+        n_parameters = math.nan if weight_power == 2 else len(coef) * (design.size - len(left_out))
         notes = ["Standard errors are robust (sandwich)."] if weight_power else []
 
-    aliased = [name for name, value in zip(fitted.names, coef[0], strict=False) if np.isnan(value)]
     if aliased:
         notes.append(
             f"Left out, as constant or a combination of earlier columns: {listed(aliased)}."
         )
-    if fitted.separating:
-        std_err[:, :-1][:, np.isin(fitted.names, fitted.separating)] = np.nan
-        notes.append(
-            f"These separate the classes, so have no finite estimate: {listed(fitted.separating)}."
-        )
-    order = [design.size - 1] * design.fit_intercept + list(range(design.size - 1))
+    if separating:
+        notes.append(f"Separation: {listed(separating)} can predict the class of some or all rows.")
+    is_infinite = np.isnan(coef[:, order]).any(axis=0) & ~np.isin(terms[order], aliased)
+    if is_infinite.any():
+        notes.append(f"No finite estimate: {listed(terms[order][is_infinite].tolist())}.")
     rows = 0 if len(coef) == 1 else slice(None)
     return Summary(
-        terms=np.array([*fitted.names, "intercept"], object)[order],
+        terms=terms[order],
         classes=np.delete(fitted.classes, base),
         reference=labels[base],
         coef=coef[:, order][rows],
@@ -86,4 +95,5 @@ def summarise(
         n_parameters=n_parameters,
         aliased=aliased,
         notes=notes,
+        separating=separating,
     )

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from fastlogit.kernels.language import Floats
 from fastlogit.report.text import Table, as_html, as_text, printable
 
+MOST_PARAMETERS = 10_000  # that get standard errors
 MOST_PRINTED = 200
 COLUMNS = ("coef", "std_err", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
 
@@ -36,6 +37,7 @@ class Summary:
     aliased: list[str]
     notes: list[str]
     is_log_odds: bool = True
+    separating: list[str] = field(default_factory=list)
 
     @property
     def z(self) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.data.terms import Factor, Terms
 from fastlogit.data.wording import counted, shown
 from fastlogit.kernels.language import Floats
 from fastlogit.tables import matrices
@@ -62,9 +63,15 @@ class Encoding:
             if isinstance(f, kind)
         ]
 
-    def terms(self) -> list[str]:
+    def terms(self) -> Terms:
         """The names of the columns after the shared ones."""
-        return [term for feature in self.features for term in feature.terms()]
+        names, factors = list[str](), []
+        for feature in self.features:
+            start = len(names)
+            names += feature.terms()
+            if feature.reference is not None:
+                factors.append(Factor(feature.reference, range(start, len(names))))
+        return Terms(names, factors)
 
     def units(self) -> tuple[Floats, Floats]:
         """For each term: the factor that gives its coefficient in own units, and its value at 0."""

@@ -30,6 +30,7 @@ CYCLES = {
 
 class Feature:
     column: str
+    reference: str | None = None  # the term of a level that was left without a column
 
     @property
     def width(self) -> int:
@@ -97,6 +98,7 @@ class Cycle(Feature):
     column: str
     cycle: str
     kept: list[int]
+    reference: str | None = None
 
     def terms(self) -> list[str]:
         return [f"{self.column} {self.cycle}={CYCLES[self.cycle][k]}" for k in self.kept]
@@ -139,6 +141,7 @@ class Category(Feature):
     rare_place: int
     keeps_case: bool
     value: float = 1.0  # of an entry; the smaller, the more firmly a penalty holds the levels
+    reference: str | None = None
 
     def terms(self) -> list[str]:
         return [f"{self.column}={label}" for label in self.labels]

@@ -124,7 +124,8 @@ class Learner:
         features: list[Feature] = [Number(name, mean, centre, scale, bool(moments.n_gaps), unit)]
         for cycle in CYCLES if column.kind == DATE else ():
             if len(seen := np.flatnonzero(self.tallies[name, cycle]).tolist()) > 1:
-                features.append(Cycle(name, cycle, seen[self.is_unpenalised :]))
+                reference = Cycle(name, cycle, seen).terms()[0] if self.is_unpenalised else None
+                features.append(Cycle(name, cycle, seen[self.is_unpenalised :], reference))
         return features
 
     def _category(self, name: str, tally: Counts) -> list[Feature]:
@@ -152,6 +153,7 @@ class Learner:
         labels = [
             cells.tidy(commonest(groups[level])) if level else "(missing)" for level in common
         ]
+        reference = f"{name}={labels[0]}" if self.is_unpenalised else None
         if self.is_unpenalised:
             self.notes.append(f"{name} is measured against {shown(labels.pop(0))}.")
         has_rare = len(common) < len(groups)
@@ -163,6 +165,7 @@ class Learner:
                 len(labels) if has_rare else NONE,
                 keeps_case,
                 MANY_LEVELS_VALUE if fewest else 1.0,
+                reference,
             )
         ]
 

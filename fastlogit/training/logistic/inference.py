@@ -2,34 +2,39 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, qr
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
-from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.kernels.language import ABSENT, Floats, Ints
 from fastlogit.kernels.predict import SOFTMAX
 from fastlogit.model.linear import evaluate
-from fastlogit.training.logistic import gram
+from fastlogit.training.logistic import aliasing, gram, separation
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.fit import Problem, fit
 from fastlogit.training.logistic.objective import LogisticObjective
+from fastlogit.training.logistic.separation import Separation
 from fastlogit.training.logistic.solve import DEFAULTS
 
-# A column is aliased if the ones before it leave less than this share of its square unexplained.
-ALIASED, ALIASED_IN_FLOAT32 = 1e-12, 1e-10
-UNDETERMINED = 50  # under separation: a standard error, over what it would be at even odds
 FAR_FROM_OPTIMUM = 0.01  # the squared Newton decrement: a tenth of a standard error
+MOST_INFLATION = 1e10  # of a variance by other columns, beyond which a Newton step is rounding
+VANISHING_MARGIN, LONGEST_MOVE = 40, 1e6  # exp(-40) is lost in rounding; so are digits of x
 
 
 class Estimates(NamedTuple):
-    """A row for each class but the reference, the intercept last. NaN marks what is aliased."""
+    """A row for each class but the reference, the intercept last.
+
+    NaN marks what is aliased or has no finite estimate.
+    """
 
     coef: Floats
     std_err: Floats
     is_at_optimum: bool
+    aliased: Ints  # columns
+    separation: Separation | None
 
 
 def likelihoods(objective: LogisticObjective, coef: Floats) -> tuple[float, float]:
@@ -60,39 +65,46 @@ def estimates(
     coef: Floats,
     reference: int,
     weight_power: int | None,
-    is_separated: bool,
+    may_separate: bool,
 ) -> Estimates:
-    """With `weight_power`, sandwich errors in which each row's score counts by weight to it."""
+    """With `weight_power`, sandwich errors in which each row's score counts by weight to it.
+
+    Under separation these are the estimates of the limiting model, in which the separated rows
+    are fitted exactly and the others determine what they can.
+    """
     design, n_models, size = objective.design, objective.n_models, objective.design.size
-    x = design.from_coef(coef)
-    (hessian,) = objective.loss_hessian(x)
-    # Separated rows have lost their curvature, yet still count in what is aliased.
-    (even,) = objective.loss_hessian(np.zeros_like(x)) if is_separated else (hessian,)
-    own = even.reshape(n_models, size, n_models, size).trace(axis1=0, axis2=2)
-    kept = _independent(own, ALIASED_IN_FLOAT32 if design.shape.is_single else ALIASED)
+    kept, made_of = aliasing.independent_columns(design)
+    is_kept = np.isin(np.arange(size), kept)
+    # What the fit gave to aliased columns goes to those that they are made of.
+    fitted = design.from_coef(coef)
+    table = fitted.reshape(n_models, size) * is_kept
+    table[:, kept] += fitted.reshape(n_models, size)[:, ~is_kept] @ made_of
+    x, found = fitted, _separation(design, table.ravel(), is_kept) if may_separate else None
+    if found:
+        move = min(VANISHING_MARGIN, LONGEST_MOVE / np.abs(found.direction).max())
+        x = x + move * found.direction.ravel()
+
     others = [k for k in range(n_models) if n_models == 1 or k != reference]
     chosen = (np.array(others)[:, None] * size + kept).ravel()
-
-    # What the fit gave to aliased columns goes to those that they are made of.
-    table = against(x.reshape(n_models, size), reference)
-    aliased = np.setdiff1d(np.arange(size), kept)
-    table[:, kept] += (
-        table[:, aliased] @ (_inverse(own[np.ix_(kept, kept)]) @ own[np.ix_(kept, aliased)]).T
-    )
-    table[:, aliased] = 0
-
-    covariance = _inverse(hessian[np.ix_(chosen, chosen)])
-    gradient = objective.at(x).gradient[chosen]
-    is_at_optimum = gradient @ covariance @ gradient <= FAR_FROM_OPTIMUM * design.mean_weight
     to_units = block_diag(*[design.to_coef(np.eye(size)[kept].ravel()).T] * len(others))
+    basis = _flat_directions(design, found, kept, reference)
+    if (flat := np.concatenate(basis[:, kept])).size:
+        # Holding one coordinate for each of them changes nothing that has an estimate.
+        rest = np.sort(qr(flat.T, mode="r", pivoting=True)[1][flat.shape[1] :])
+        chosen, to_units = chosen[rest], to_units[:, rest]
 
-    def errors(covariance: Floats) -> Floats:
-        return np.sqrt(np.abs(((to_units @ covariance) * to_units).sum(axis=1))).reshape(-1, size)
-
-    std_err = errors(covariance)
-    undetermined = is_separated and std_err > UNDETERMINED * errors(
-        _inverse(even[np.ix_(chosen, chosen)])
-    )
+    (hessian,) = objective.loss_hessian(x)
+    covariance = _inverse(hessian[np.ix_(chosen, chosen)])
+    gradient, step = objective.at(x).gradient[chosen], np.zeros_like(x)
+    step[chosen] = covariance @ gradient
+    if not may_separate and not (
+        (covariance.diagonal() * hessian.diagonal()[chosen] < MOST_INFLATION).all()
+        and max(design.source.sum(_largest_move, design.to_coef(step))) < 0.5
+    ):  # only a Newton step that is short on every row rules separation out
+        return estimates(objective, coef, reference, weight_power, True)
+    is_at_optimum = gradient @ step[chosen] <= FAR_FROM_OPTIMUM * design.mean_weight
+    if not is_kept[:-1].all():  # the fit may have used what rounding left of aliased columns
+        table.ravel()[chosen] += covariance @ (hessian @ (fitted - table.ravel()))[chosen]
     if weight_power:
         request = gram.Request(
             objective.model(x),
@@ -104,11 +116,12 @@ def estimates(
             None,
         )
         meat = design.source.sum(_score_gram, request, weight_power)
-        std_err = errors(covariance @ meat[np.ix_(chosen, chosen)] @ covariance)
-    std_err = np.where(undetermined, np.nan, std_err)
-    coef = design.to_coef(table.ravel())
-    coef[:, aliased] = std_err[:, aliased] = np.nan
-    return Estimates(coef, std_err, bool(is_at_optimum))
+        covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
+    std_err = np.sqrt(np.abs(((to_units @ covariance) * to_units).sum(axis=1))).reshape(-1, size)
+    coef = design.to_coef(against(table, reference).ravel())
+    is_missing = _moved_by(basis, design) | ~is_kept
+    coef[is_missing] = std_err[is_missing] = np.nan
+    return Estimates(coef, std_err, bool(is_at_optimum), np.flatnonzero(~is_kept), found)
 
 
 def against(table: Floats, reference: int) -> Floats:
@@ -118,16 +131,49 @@ def against(table: Floats, reference: int) -> Floats:
     return np.delete(table - table[reference], reference, axis=0)
 
 
-def _independent(matrix: Floats, least_share: float) -> np.ndarray:
-    """The intercept, and each column in turn that adds to those before it; sorted."""
-    size = len(matrix)
-    factor, kept = np.zeros((size, size)), list[int]()
-    for j in [size - 1, *range(size - 1)]:
-        rest = matrix[j] - factor[: len(kept), j] @ factor[: len(kept)]
-        if rest[j] > least_share * matrix[j, j] > 0:
-            factor[len(kept)] = rest / math.sqrt(rest[j])
-            kept.append(j)
-    return np.array(sorted(kept), np.int64)
+def lacks_estimate(design: Design, coef: Floats, is_free: Any, reference: int) -> Any:
+    """For a fit that penalises the other columns: where `against` has no finite value."""
+    # Centring moves the intercept, which a penalty may forbid.
+    design = Design(design.source, design.n_classes, design.fit_intercept, bool(is_free[-1]))
+    found = _separation(design, design.from_coef(coef), is_free)
+    return _moved_by(_flat_directions(design, found, np.flatnonzero(is_free), reference), design)
+
+
+def _separation(design: Design, x: Floats, is_free: Any) -> Separation | None:
+    plain = unpenalised(design)
+    penalty = plain.penalty._replace(l2=np.where(is_free, 0.0, 1.0))
+    return separation.find(LogisticObjective(design, penalty, plain.positive), x, exhaustive=True)
+
+
+def _flat_directions(design: Design, found: Separation | None, free: Ints, reference: int) -> Any:
+    """By class, column and direction: a basis of those in which the likelihood has no maximum.
+
+    Besides separation, that is every free coefficient of a class without weight.
+    """
+    n_models, size = Problem(design.n_classes).n_models, design.size
+    basis = found.space.toarray() if found else np.zeros((n_models * size, 0))
+    for k in np.flatnonzero(design.class_totals == 0) if design.fit_intercept else ():
+        basis = np.c_[basis, np.eye(len(basis), size, -int(k) * size)[:, free]]
+    table = basis.reshape(n_models, size, -1)
+    flat = against(table, reference)
+    return flat * (np.abs(flat) > separation.NEGLIGIBLE * np.abs(table).max(axis=0))
+
+
+def _moved_by(basis: Any, design: Design) -> Any:
+    """Which coefficients change along some direction. The intercept absorbs the centres."""
+    is_moved = basis.any(axis=2)
+    factors = np.append(-(design.centre * design.inverse_scale)[:-1], 1)
+    is_moved[:, -1] = (
+        np.abs(factors @ basis) > separation.NEGLIGIBLE * (np.abs(factors) @ np.abs(basis))
+    ).any(axis=1)
+    return is_moved
+
+
+def _largest_move(block: Block, step: Floats) -> list[float]:
+    """In the difference between two classes' scores."""
+    scores = evaluate(block.matrix, step[:, :-1], step[:, -1], n_jobs=block.team.size)
+    moves = np.abs(scores[:, 0]) if len(step) == 1 else np.ptp(scores, axis=1)
+    return [moves.max(where=block.weights() > 0, initial=0)]
 
 
 def _inverse(matrix: Floats) -> Floats:

@@ -1,78 +1,187 @@
 """Finds separation: a direction that raises some rows' margins and lowers none.
 
-The likelihood then has no maximum (Albert and Anderson, 1984). Newton steps do not shrink, however
-small the gap has become, and they point in that direction.
+The likelihood then has no maximum (Albert and Anderson, 1984). That depends only on which rows
+have weight, on their classes and on the unpenalised columns.
 """
 
+import contextlib
+from typing import Any, NamedTuple
+
 import numpy as np
+import scipy.sparse as sp
 
-from fastlogit.data.blocks import Block
-from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.model.linear import evaluate
-from fastlogit.solvers.newton_cg import newton_step
-from fastlogit.training.logistic import preconditioners
-from fastlogit.training.logistic.diagonal import diagonal
+from fastlogit.data.blocks import Source
+from fastlogit.kernels.language import Floats
+from fastlogit.training.logistic import margins
+from fastlogit.training.logistic.margins import Multipliers, Pairs
 from fastlogit.training.logistic.objective import LogisticObjective
-from fastlogit.training.logistic.solve import DEFAULTS, solve
+from fastlogit.training.logistic.recession import (
+    Cone,
+    TooLargeError,
+    overlap_space,
+    search,
+    whole_space,
+)
 
-FLAT = 0.02  # curvature along a step, in mean weights, that is too low for a well-posed problem
-FAR_OUT = 15  # a coefficient, in units of its column's spread
-LARGEST_HESSIAN = 2000
-LEAST_RISE, ROUNDING = 0.1, 1e-4  # in a margin, over one Newton step
-NOTABLE = (1, 0.05, 0.005, 0.0005)  # shares of the direction, beside the largest column's
-
-
-def separating_columns(objective: LogisticObjective, x: Floats) -> list[int]:
-    """The unpenalised columns that separate the classes near the solution x, the chief first."""
-    table = _direction(objective, x)
-    if table is None and len(x) <= LARGEST_HESSIAN and np.abs(x).max() > FAR_OUT:
-        # Long steps can end where rounding hides the direction, and plain Newton steps do not.
-        plain = DEFAULTS._replace(solver="newton-cholesky")
-        table = _direction(objective, solve(objective, plain, None)[0].x)
-    if table is None:
-        return []
-    shares = np.abs(table[:, :-1]).max(axis=0)
-    order = np.argsort(-shares, kind="stable")
-    for notable in NOTABLE:
-        is_named = np.append(shares >= notable * shares.max(), True)
-        if _separates(objective, table * is_named) or _separate_alone(objective, is_named):
-            break
-    return order[is_named[order]].tolist()
+MOST_COORDINATES = 2000  # that are searched together
+MOST_WORK = 3e9  # see recession.search: some seconds
+SHORTLISTS = (0, 1, 2, 4, 8)  # of the chief columns, that are tried in place of them all
+LEAST_MULTIPLIER = 1e-9  # over their sum, and so well above recession.LEAST_PIVOT
+NEGLIGIBLE = 1e-8  # share of a direction
 
 
-def _direction(objective: LogisticObjective, x: Floats) -> Floats | None:
-    is_free = objective.penalty.l1 + objective.penalty.l2 == 0
-    point = objective.at(x)
-    gradient = np.where(np.tile(is_free, objective.n_models), point.gradient, 0)
-    if len(x) <= LARGEST_HESSIAN:
-        step = preconditioners.exact(objective, x)(-gradient)
-    else:
-        point = point._replace(gradient=gradient)
-        step = newton_step(objective, point, diagonal(objective, x), 1e-10, 0)[0].direction
-    tables = (candidate.reshape(objective.n_models, -1) * is_free for candidate in (step, x))
-    return next((table for table in tables if _separates(objective, table)), None)
+class Separation(NamedTuple):
+    """Directions are in the coordinates of x."""
+
+    columns: list[int]  # that are enough to separate all the rows that can be; the chief first
+    direction: Floats  # in these columns, a row for each model; raises those margins by >= 1
+    space: Any  # sparse. A function of x has a finite estimate if it is constant along each column
 
 
-def _separate_alone(objective: LogisticObjective, is_named: Floats) -> bool:
-    """Whether a fit still separates once a penalty holds the other columns at zero."""
+def find(objective: LogisticObjective, x: Floats, exhaustive: bool = False) -> Separation | None:
+    """None if the unpenalised coordinates do not separate. A good x only saves time.
+
+    If there is too much to search, the answer is that for the likeliest columns; or if it must be
+    `exhaustive`, a ValueError.
+    """
+    source = objective.design.source
+    if not (pairs := _free_pairs(objective)):
+        return None
+    try:  # x itself may separate every pair
+        cone = search(source, pairs, whole_space(pairs), _hint(objective, pairs, x), 0)
+    except TooLargeError:
+        cone = _among_likeliest(objective, pairs, x, exhaustive)
+    if not cone:
+        return None
+    named = _with_fewest_columns(source, cone, objective.design.size - 1)
+    columns = named.pairs.columns[_chief_first(named)]
+    return Separation(
+        columns[columns < objective.design.size - 1].tolist(),
+        (_to_x(objective, named.pairs) @ named.direction).reshape(objective.n_models, -1),
+        _to_x(objective, cone.pairs) @ cone.space,
+    )
+
+
+def _free_pairs(objective: LogisticObjective) -> Pairs | None:
+    """On the unpenalised columns; None if those cannot separate anything."""
     design, penalty = objective.design, objective.penalty
-    firm = 1e9 * design.class_totals.sum() / np.where(is_named, np.inf, design.inverse_scale**2)
-    held = LogisticObjective(design, penalty._replace(l2=penalty.l2 + firm), objective.positive)
-    return _direction(held, solve(held, DEFAULTS, None)[0].x) is not None
-
-
-def _separates(objective: LogisticObjective, table: Floats) -> bool:
-    coef = objective.design.to_coef(table.ravel())
-    lowest, highest = np.transpose(objective.design.source.sum(_margins, coef, objective.positive))
-    return bool(highest.max() >= LEAST_RISE and lowest.min() >= -ROUNDING)
-
-
-def _margins(block: Block, coef: Floats, positive: int | None) -> list[tuple[float, float]]:
-    """The lowest and the highest."""
-    scores = evaluate(block.matrix, coef[:, :-1], coef[:, -1], n_jobs=block.team.size)
-    if positive is None:
-        margins = np.take_along_axis(scores, block.target.astype(np.intp)[:, None], axis=1) - scores
+    is_free = (penalty.l1 + penalty.l2 == 0) & (design.inverse_scale != 0)
+    has_weight = design.class_totals > 0
+    if objective.positive is None:
+        classes = np.cumsum(has_weight) - 1
     else:
-        margins = np.where((block.target == positive)[:, None], scores, -scores)
-    margins = margins if block.weight is ABSENT else margins[block.weight > 0]
-    return [(margins.min(initial=np.inf), margins.max(initial=-np.inf))]
+        classes = (np.arange(design.n_classes) == objective.positive).astype(np.int64)
+    if not is_free[:-1].any() or len(set(classes[has_weight])) < 2:
+        return None
+    columns = np.flatnonzero(is_free)
+    pairs = Pairs(
+        columns, design.centre[columns], np.ones(len(columns)), np.where(has_weight, classes, -1)
+    )
+    pairs, varies = margins.balanced(design.source, pairs)
+    return pairs.narrowed(varies) if varies.any() else None
+
+
+def _among_likeliest(
+    objective: LogisticObjective, pairs: Pairs, x: Floats, exhaustive: bool
+) -> Cone | None:
+    """Searches as many columns as it can afford, which is all but on wide data."""
+    design = objective.design
+    total = min(objective.at(x).value, float(design.class_totals.sum()))  # about Σ λ
+    multipliers = Multipliers(design.to_coef(x), LEAST_MULTIPLIER * total, total)
+    most = pairs.size if exhaustive else min(pairs.size, MOST_COORDINATES)
+    while (count := most // (pairs.n_classes - 1)) > 0:
+        if count < len(pairs.columns):
+            pairs = pairs.narrowed(np.sort(_likeliest_first(objective, pairs, x)[:count]))
+        space = overlap_space(design.source, pairs, multipliers)
+        is_used = pairs.table(abs(space).sum(axis=1)).any(axis=0)
+        used, space = pairs.narrowed(is_used), space[np.tile(is_used, pairs.n_classes - 1)]
+        if not is_used.any():
+            break
+        try:
+            work = MOST_WORK * (10 if exhaustive else 1)
+            return search(design.source, used, space, _hint(objective, used, x), work)
+        except TooLargeError:
+            if exhaustive:
+                raise
+            most //= 4
+    return None
+
+
+def _likeliest_first(objective: LogisticObjective, pairs: Pairs, x: Floats) -> Any:
+    """The intercept, then columns that separate on their own, then by their coefficients."""
+    sizes = np.ptp(pairs.table(_hint(objective, pairs, x)), axis=0)
+    is_alone = _separate_alone(objective.design.source, pairs)
+    return np.lexsort([-sizes, ~is_alone, pairs.columns < objective.design.size - 1])
+
+
+def _separate_alone(source: Source, pairs: Pairs) -> Any:
+    """For each column, whether moving one class's coefficient of it lowers no margin."""
+    above, below = source.sum(margins.signs, pairs) > 0
+    is_alone = np.zeros(len(pairs.columns), bool)
+    for one, other in (above, below), (below, above):
+        # The class has all values of one sign, and none of the other.
+        is_alone |= ((one.sum(axis=0) == one) & ~other).any(axis=0)
+    return is_alone
+
+
+def _with_fewest_columns(source: Source, cone: Cone, intercept: int) -> Cone:
+    """Keeps the columns that separate on their own, and others only if they are needed.
+
+    Under complete separation any column can join in, and so can aliased ones.
+    """
+    if cone.space.shape[1] == 1:
+        return cone
+    pairs, table = cone.pairs, cone.pairs.table(cone.direction)
+    is_kept = _separate_alone(source, pairs) | (pairs.columns == intercept)
+
+    def on(others: Any) -> Cone | None:
+        kept = np.union1d(np.flatnonzero(is_kept), others)
+        fewer, hint = pairs.narrowed(kept), table[1:, kept].ravel()
+        if not 0 < fewer.size <= MOST_COORDINATES:
+            return None
+        with contextlib.suppress(TooLargeError):
+            found = search(source, fewer, whole_space(fewer), hint, MOST_WORK / 30)
+            return found if found and found.n_separated >= cone.n_separated else None
+        return None
+
+    order = _chief_first(cone)
+    others = order[~is_kept[order]]
+    best = cone
+    for count in (count for count in SHORTLISTS if count < len(others)):
+        if found := on(others[:count]):
+            best, others = found, others[:count]
+            break
+    for column in others[::-1] if 1 < len(others) <= SHORTLISTS[-1] else ():
+        if found := on(others[others != column]):
+            best, others = found, others[others != column]
+    return best
+
+
+def _chief_first(cone: Cone) -> Any:
+    """The places of the columns that have a share in the direction."""
+    shares = np.ptp(cone.pairs.table(cone.direction), axis=0)
+    order = np.argsort(-(shares / shares.max()).round(6), kind="stable")
+    return order[shares[order] > NEGLIGIBLE * shares.max()]
+
+
+def _models(objective: LogisticObjective, pairs: Pairs) -> Any:
+    """The model of each row of a direction."""
+    return np.flatnonzero(pairs.classes > 0) if objective.positive is None else np.zeros(1, int)
+
+
+def _hint(objective: LogisticObjective, pairs: Pairs, x: Floats) -> Floats:
+    """x as a direction."""
+    table = x.reshape(objective.n_models, -1)[:, pairs.columns]
+    if objective.positive is None:
+        table = table[_models(objective, pairs)] - table[pairs.classes == 0]
+    return (table * (objective.design.inverse_scale[pairs.columns] / pairs.scale)).ravel()
+
+
+def _to_x(objective: LogisticObjective, pairs: Pairs) -> Any:
+    """The sparse matrix that takes a direction to the coordinates of x."""
+    design, models = objective.design, _models(objective, pairs)
+    places = (models[:, None] * design.size + pairs.columns).ravel()
+    factors = np.tile(pairs.scale / design.inverse_scale[pairs.columns], len(models))
+    return sp.csr_array(
+        (factors, (places, np.arange(pairs.size))), (objective.n_models * design.size, pairs.size)
+    )
