@@ -11,11 +11,10 @@ from fastlogit.data.blocks import Block, Source
 from fastlogit.data.resources import one_blas_thread, reuse_freed_memory
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.solvers.contracts import Result
 from fastlogit.training.logistic import fixed_step, separation
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.objective import LogisticObjective, Penalty
-from fastlogit.training.logistic.solve import DEFAULTS, Settings, solve, stop_for
+from fastlogit.training.logistic.solve import Settings, solve, stop_for
 
 
 class Watch(NamedTuple):
@@ -66,7 +65,7 @@ class Fit(NamedTuple):
     converged: bool
     method: str
     steps_too_long: bool = False
-    separating: tuple[int, ...] = ()  # columns
+    separating: tuple[separation.Separation, ...] = ()  # of the objectives that have any
 
 
 def fit(
@@ -111,9 +110,11 @@ def fit(
             raise FloatingPointError("the coefficients are not finite")
         if positive is None:  # any shift of an unpenalised column across classes is as good
             coef[:, free] -= coef[:, free].mean(axis=0)
-        columns = _separating(objective, result, settings) if free[:-1].any() else []
+        found = separation.find(objective, result.x) if result.n_iter else None
         converged = result.converged or settings.tol is None
-        return Fit(coef, [result.n_iter], result.gap, converged, method, False, tuple(columns))
+        return Fit(
+            coef, [result.n_iter], result.gap, converged, method, False, (found,) if found else ()
+        )
 
     if len(positives) == 1:
         return solve_for(positives[0], design, slice(None))
@@ -130,18 +131,7 @@ def fit(
         all(each.converged for each in fits),
         max((each.method for each in fits), key=len),
         any(each.steps_too_long for each in fits),
-        tuple(dict.fromkeys(j for each in fits for j in each.separating)),
-    )
-
-
-def _separating(objective: LogisticObjective, result: Result, settings: Settings) -> list[int]:
-    if not result.n_iter:
-        return []
-    if settings.solver in ("gd", "cg"):  # these stop long before their steps become flat
-        result = solve(objective, DEFAULTS, objective.design.to_coef(result.x))[0]
-    is_flat = result.flattest < separation.FLAT * objective.design.mean_weight
-    return (
-        separation.separating_columns(objective, result.x) if is_flat or not result.finished else []
+        tuple(found for each in fits for found in each.separating),
     )
 
 
