@@ -115,7 +115,12 @@ class LogisticModel(LinearClassifier):
             coef = self._exact_coef_  # rounding to float32 moves it off the optimum
         names = self._names(X, self.__dict__)
         findings = Findings(
-            names, self.classes_, coef, self._is_penalised_, self.separating_columns_
+            names,
+            self.classes_,
+            coef,
+            self._is_penalised_,
+            self.separating_columns_,
+            self._problem(len(self.classes_), len(names)).penalty(len(names), 1, 0).l2 == 0,
         )
         power = (
             2 if weights == "sampling" or self.class_weight is not None else 1 if robust else None
@@ -235,7 +240,7 @@ class LogisticModel(LinearClassifier):
         self, result: Fit, X: Any, source: Source, penalty: Penalty, fitted: dict[str, Any]
     ) -> dict[str, Any]:
         """The fitted attributes of a result. Warns of separation."""
-        separating = name_separation(result, lambda: self._names(X, fitted))
+        separating = name_separation(result, source, lambda: self._names(X, fitted))
         dtype = np.float32 if source.shape.is_single and self.solver != "liblinear" else np.float64
         coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
         return {
