@@ -17,9 +17,9 @@ from fastlogit.estimators import records, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import LogisticModel
 from fastlogit.estimators.sgd_regressor import SGDRegressor
-from fastlogit.estimators.summarise import MOST_PARAMETERS
 from fastlogit.kernels.language import ABSENT
 from fastlogit.report.metrics import Evaluation
+from fastlogit.report.summary import MOST_PARAMETERS
 from fastlogit.tables import preparation
 from fastlogit.tables.preparation import Learned
 from fastlogit.tables.reading import Reading, Table
@@ -97,10 +97,8 @@ def train(
         estimator.fit(rows, None)
         is_one_model = len(goal.classes) == 2 or estimator.multi_class != "ovr"
         can_test = is_one_model and estimator.coef_.size + len(goal.classes) <= MOST_PARAMETERS
-        if (
-            is_unpenalised(estimator)
-            and can_test
-            and (estimator.converged_ or estimator.separating_columns_)
+        if can_test and (
+            estimator.separating_columns_ or (estimator.converged_ and is_unpenalised(estimator))
         ):
             with contextlib.suppress(ValueError):  # short of the optimum, there are no tests
                 inference = estimator.summary(rows, None)
