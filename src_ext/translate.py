@@ -6,6 +6,7 @@ arguments and releases the GIL.
 """
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
@@ -162,11 +163,30 @@ def marks(node: ast.stmt) -> set[str]:
     return {ast.unparse(decorator) for decorator in getattr(node, "decorator_list", [])}
 
 
+def require_distinct_names(modules: list[ast.Module]) -> None:
+    """Kernel modules become one file, in which the last definition of a name would silently win."""
+    names = Counter(
+        name
+        for module in modules
+        for name in [
+            *constants(module),
+            *(
+                node.name
+                for node in module.body
+                if isinstance(node, ast.ClassDef | ast.FunctionDef)
+            ),
+        ]
+    )
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise ValueError(f"More than one kernel module defines {', '.join(repeated)}.")
+
+
 def translate(folder: Path) -> Iterator[str]:
     modules = {path.stem: ast.parse(path.read_bytes()) for path in sorted(folder.glob("*.py"))}
     storages = constants(modules["storage"])["STORAGES"]
     yield from rows_types(storages)
     marked = [m for m in modules.values() if any(marks(n) & {"kernel", "entry"} for n in m.body)]
+    require_distinct_names(marked)
     for module in marked:
         for name, value in constants(module).items():
             if kind := C_TYPES.get(type(value).__name__):

@@ -91,7 +91,7 @@ def check_against_the_linear_program(seed):
             Z.size > 0 and len(set(labels)) > 1 and overlapping_margins(Z[used], labels)[0]
         )
         objective = LogisticObjective(design, penalty, positive)
-        x = np.random.default_rng(seed).normal(size=len(objective.l2)) * [0, 1, 30, 0.1][seed % 4]
+        x = np.random.default_rng(seed).normal(size=objective.size) * [0, 1, 30, 0.1][seed % 4]
         assert bool(separation.find(objective, x)) == verdicts[-1]
     if len(set(y[used])) < n_classes:
         return

@@ -18,7 +18,13 @@ OPENINGS = {
 
 
 def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: int = 3) -> None:
-    failed = [result for result in results if not (result.converged or result.separating)]
+    """Without a tol nothing was promised, so only steps that are too long are worth a warning."""
+    failed = [
+        result
+        for result in results
+        if not (result.converged or result.separating)
+        and (settings.tol is not None or result.steps_too_long)
+    ]
     if not failed:
         return
     worst = max(failed, key=lambda result: result.gap)
@@ -36,9 +42,9 @@ def warn_unless_converged(results: list[Fit], settings: Settings, stacklevel: in
         return
     if n_iter < settings.max_iter:
         opening = "Rounding stopped the solver after {n} iteration(s)."
-        advice = "Some columns vary only in their last digits: centre them."
+        advice = "Look for huge outliers, and for columns that vary only in their last digits."
     warnings.warn(
-        f"{opening.format(solver=settings.solver, n=n_iter)} The objective is about "
+        f"{opening.format(solver=settings.solver, n=n_iter)} The objective may be "
         f"{worst.gap:.1e} (relative) above its minimum. {advice}",
         ConvergenceWarning,
         stacklevel=stacklevel,

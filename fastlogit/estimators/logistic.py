@@ -114,8 +114,9 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
             watch = Watch(report, bool(history)) if history or tasks or self.verbose else None
             with solving(source):
                 penalty = problem.penalty(n_columns, C, l1_ratio)
-                result = fit(problem.design(source), problem, penalty, settings, start, watch)
-        fitted |= self._describe(result, X, source, penalty, fitted)
+                design = problem.design(source)
+                result = fit(design, problem, penalty, settings, start, watch)
+        fitted |= self._describe(result, X, design, problem, penalty, fitted)
         if history:
             history.trim()
             fitted["history_"] = Bunch(**history.entries())

@@ -19,8 +19,9 @@ from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.model.weightless import is_limiting
 from fastlogit.report.summary import Summary
-from fastlogit.training.logistic.fit import Fit, Problem, solving
-from fastlogit.training.logistic.objective import Penalty
+from fastlogit.solvers.penalty import Penalty
+from fastlogit.training.logistic.design import Design
+from fastlogit.training.logistic.fit import Fit, Problem, rounding_cost, solving
 from fastlogit.training.logistic.solve import NAMED_SOLVERS, Settings
 
 SHARED_PARAMETERS = {
@@ -37,6 +38,7 @@ SHARED_PARAMETERS = {
     "verbose": allow.VERBOSE,
     "n_jobs": allow.N_JOBS,
 }
+ROUNDING_ALLOWANCE = 1e-6  # of the objective, for the gap and the rounding to float32 together
 L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
 
 
@@ -237,11 +239,23 @@ class LogisticModel(LinearClassifier):
         return [f"x{j}" for j in range(fitted["n_features_in_"])]
 
     def _describe(
-        self, result: Fit, X: Any, source: Source, penalty: Penalty, fitted: dict[str, Any]
+        self,
+        result: Fit,
+        X: Any,
+        design: Design,
+        problem: Problem,
+        penalty: Penalty,
+        fitted: dict[str, Any],
     ) -> dict[str, Any]:
         """The fitted attributes of a result. Warns of separation."""
-        separating = name_separation(result, source, lambda: self._names(X, fitted))
-        dtype = np.float32 if source.shape.is_single and self.solver != "liblinear" else np.float64
+        separating = name_separation(result, design.source, lambda: self._names(X, fitted))
+        dtype: Any = np.float64
+        gap = result.gap
+        if design.shape.is_single and self.solver != "liblinear":  # as in scikit-learn
+            with np.errstate(all="ignore"):
+                cost = rounding_cost(design, problem, penalty, result)
+            if cost + (gap if gap <= ROUNDING_ALLOWANCE else 0) <= ROUNDING_ALLOWANCE:
+                dtype, gap = np.float32, gap + cost
         coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
         return {
             "coef_": coef,
@@ -251,7 +265,7 @@ class LogisticModel(LinearClassifier):
             "solver_": result.method,
             "separating_columns_": separating,
             "_is_penalised_": bool(penalty.l2.any() or penalty.l1.any()),
-            "gap_": result.gap,
+            "gap_": gap,
             "converged_": result.converged,
             "multi_class_": "ovr" if self.multi_class == "ovr" else "multinomial",
         }

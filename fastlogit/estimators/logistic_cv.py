@@ -150,7 +150,7 @@ class LogisticRegressionCV(LogisticModel):
                     [fold[ratio][place] for fold, (ratio, place) in zip(paths, best, strict=True)]
                 )
         fitted |= self._describe(
-            result, X, block, problem.penalty(design.size - 1, C, l1_ratio), fitted
+            result, X, design, problem, problem.penalty(design.size - 1, C, l1_ratio), fitted
         ) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
         fitted["converged_"] &= all(each.converged or each.separating for each in fits)
         n_iter = np.array([max(each.n_iter) for each in fits]).reshape(shape)
@@ -281,4 +281,4 @@ def _mean_of(fits: list[Fit]) -> Fit:
     counts |= ~counts.any(axis=0)
     mean = coefs.mean(axis=0, where=counts[..., None])
     worst = max(fits, key=lambda each: each.gap)
-    return worst._replace(coef=mean, gap=math.inf, converged=False)
+    return worst._replace(coef=mean, gap=math.inf, converged=False, value=math.nan)

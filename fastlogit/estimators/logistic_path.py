@@ -58,7 +58,7 @@ def logistic_path(
             with model._ticks("fit", len(Cs)) as tick:
                 fits = path.follow(design, problem, Cs, l1_ratio, settings, tick)
     name_separation(
-        max(fits, key=lambda each: len(each.separating)), lambda: model._names(X, fitted)
+        max(fits, key=lambda each: len(each.separating)), block, lambda: model._names(X, fitted)
     )
     warn_unless_converged(fits, settings)
     coef, n_iter = (

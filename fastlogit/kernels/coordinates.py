@@ -1,10 +1,9 @@
-"""Coordinate descent on a quadratic model with an L1 penalty (Friedman et al., 2010)."""
+"""Coordinate descent by columns, on a quadratic model under L1 (Friedman et al., 2010)."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from fastlogit.kernels.elementary import store_within
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
@@ -12,7 +11,6 @@ from fastlogit.kernels.language import (
     Lanes,
     at,
     entry,
-    fetch,
     is_sparse,
     kernel,
     present,
@@ -20,11 +18,9 @@ from fastlogit.kernels.language import (
     splat,
     total,
 )
+from fastlogit.kernels.penalty import best_move
 from fastlogit.kernels.rows import dot, gather, prefetch_row, scatter, values_at
 from fastlogit.kernels.storage import Rows
-
-# Times l1, stands in for a curvature of 0. More would slow the penalty's pull to zero to a crawl.
-NO_CURVATURE = 1e-12
 
 
 class Lasso(NamedTuple):
@@ -34,48 +30,6 @@ class Lasso(NamedTuple):
     gradient: Floats
     l1: Floats
     size: int
-
-
-@kernel
-def best_move(x: float, slope: float, curvature: float, l1: float) -> float:
-    """The d that minimises slope d + curvature d² / 2 + l1 |x + d|."""
-    return min(max(-x, -(slope + l1) / curvature), -(slope - l1) / curvature)
-
-
-@kernel
-def move_coordinate(lasso: Lasso, hessian: Floats, j: int, move: float) -> None:
-    line: Floats = at(hessian, j * lasso.size)
-    lasso.x[j] += move
-    for k in range(0, lasso.size, WIDTH):
-        changed: Lanes = fetch(lasso.gradient, k, lasso.size) + move * fetch(line, k, lasso.size)
-        store_within(lasso.gradient, k, lasso.size, changed)
-
-
-@kernel
-def gram_sweeps(lasso: Lasso, hessian: Floats, sweeps: int, enough: float) -> float:
-    """Update x and the model's gradient there. Return the last sweep's share of the progress.
-
-    Sweeps end early once that share is below `enough`.
-    """
-    progress: float = 0.0
-    gain: float = 0.0
-    for _ in range(sweeps):
-        gain = 0.0
-        for j in range(lasso.size):
-            curvature: float = hessian[j * (lasso.size + 1)]
-            move: float = best_move(lasso.x[j], lasso.gradient[j], curvature, lasso.l1[j])
-            if move != 0.0:
-                gain += curvature * move * move
-                move_coordinate(lasso, hessian, j, move)
-        progress += gain
-        if gain <= enough * progress:
-            break
-    return gain / progress if progress else 0.0
-
-
-@entry
-def sweep_gram(lasso: Lasso, hessian: Floats, sweeps: int, enough: float) -> float:
-    return gram_sweeps(lasso, hessian, sweeps, enough)
 
 
 class ColumnModel(NamedTuple):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from math import exp
 
-from fastlogit.kernels.elementary import log1p_unit, small_odds
+from fastlogit.kernels.elementary import log1p_unit, logistic, small_odds
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
@@ -17,6 +17,7 @@ from fastlogit.kernels.language import (
     at,
     column,
     entry,
+    lane,
     magnitude,
     prefetch,
     present,
@@ -26,6 +27,7 @@ from fastlogit.kernels.language import (
     with_lane,
 )
 from fastlogit.kernels.order import CACHED_WEIGHTS, row_at, rows_ahead
+from fastlogit.kernels.penalty import by_sign
 from fastlogit.kernels.rows import add_row, dot, prefetch_row
 from fastlogit.kernels.storage import Rows
 
@@ -97,16 +99,26 @@ def dual_turns(
 
 
 @entry
-def dual_entropy(states: Floats, n_rows: int) -> float:
-    """The sum of |pull| times the entropy of a."""
+def add_dual_point(
+    rows: Rows, states: Floats, shift: float, out: Floats, first: int, last: int
+) -> float:
+    """Lower each row's score by `shift`, add pull * a * (x, 1) to `out`, and return the entropy.
+
+    That is weighted by |pull|.
+    """
     entropy: Lanes = splat(0.0)
-    for first in range(0, n_rows, WIDTH):
+    for start in range(first, last, WIDTH):
         logit: Lanes = splat(0.0)
-        weight: Lanes = splat(0.0)
+        pull: Lanes = splat(0.0)
         for position in range(WIDTH):
-            if first + position < n_rows:
-                logit = with_lane(logit, position, states[4 * (first + position) + LOGIT])
-                weight = with_lane(weight, position, abs(states[4 * (first + position) + PULL]))
+            if start + position < last:
+                logit = with_lane(logit, position, states[4 * (start + position) + LOGIT])
+                pull = with_lane(pull, position, states[4 * (start + position) + PULL])
+        logit += by_sign(pull, splat(shift), splat(0.0))
         odds: Lanes = small_odds(logit)
-        entropy += weight * (log1p_unit(odds) + magnitude(logit) * odds / (1.0 + odds))
+        entropy += magnitude(pull) * (log1p_unit(odds) + magnitude(logit) * odds / (1.0 + odds))
+        factors: Lanes = pull * logistic(logit, odds)
+        out[rows.size] += total(factors)
+        for position in range(min(WIDTH, last - start)):
+            add_row(out, row_of(rows, start + position), lane(factors, position))
     return total(entropy)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fastlogit.kernels.blocks import Coefficients, Layout
-from fastlogit.kernels.language import Floats, at, entry, kernel, present
-from fastlogit.kernels.logistic import Observations, add_gradient
+from fastlogit.kernels.language import Floats, at, entry, present
+from fastlogit.kernels.logistic import Observations, Scratch, add_gradient
 from fastlogit.kernels.storage import Rows
 
 VALUE, LAST_RISE, N_STEPS = range(3)  # the slots of `progress`
@@ -21,7 +21,7 @@ class Descent(NamedTuple):
     trail: Floats  # a row for each step: the coefficients after it, the value before; or absent
 
 
-@kernel
+@entry
 def descend_once(descent: Descent, coef: Floats, gradient: Floats, loss: float) -> None:
     """Take a step, and clear the loss's gradient for the next."""
     progress: Floats = descent.progress
@@ -41,18 +41,13 @@ def descend_once(descent: Descent, coef: Floats, gradient: Floats, loss: float) 
 
 
 @entry
-def descend_with(descent: Descent, coef: Floats, gradient: Floats, loss: float) -> None:
-    descend_once(descent, coef, gradient, loss)
-
-
-@entry
 def descend_many(
     rows: Rows,
     layout: Layout,
     seen: Observations,
     coef: Coefficients,
     gradient: Floats,
-    scratch: Floats,
+    scratch: Scratch,
     n_rows: int,
     descent: Descent,
     n_steps: int,

@@ -62,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """Mark a kernel that Python calls, with positional arguments. It runs without the GIL."""
+    """Mark a kernel that Python calls, by position and without the GIL. It is never inlined."""
     if EXTENSION:
         return getattr(EXTENSION, f"call_{function.__name__}")
     return numba_compiler.entry_point(function)

@@ -16,7 +16,7 @@ from fastlogit.kernels.blocks import (
     multiply_block,
     start_scores,
 )
-from fastlogit.kernels.elementary import log1p_unit, logistic, small_odds
+from fastlogit.kernels.elementary import log1p_unit, small_odds
 from fastlogit.kernels.language import (
     WIDTH,
     Floats,
@@ -35,10 +35,13 @@ from fastlogit.kernels.language import (
     total,
     where_less,
 )
-from fastlogit.kernels.links import exponentiate, log1p_lanes, softmax, subtract_largest
+from fastlogit.kernels.links import exponentiate, log1p_lanes, subtract_largest
+from fastlogit.kernels.penalty import clip
 from fastlogit.kernels.products import Vectors, vector_of
 from fastlogit.kernels.rows import first_lanes
 from fastlogit.kernels.storage import Rows
+
+NEARLY_SURE = 0.999  # a probability from which on 1 - p has lost three digits
 
 
 class Observations(NamedTuple):
@@ -46,6 +49,12 @@ class Observations(NamedTuple):
     weight: Floats  # absent if all are 1
     offset: Floats  # added to the scores, a row per observation; or absent
     positive: int
+
+
+class Scratch(NamedTuple):
+    scores: Floats  # a block's worth for each model, and for at least two
+    curvature: Floats  # for each model and row: p (1 - p) if binary, else p; padded, or absent
+    stride: int  # between the models of `curvature`
 
 
 @kernel
@@ -78,12 +87,13 @@ def where_class(target: Lanes, k: int, yes: Lanes, no: Lanes) -> Lanes:
 
 @kernel
 def binary_residuals(
-    seen: Observations, first: int, count: int, scores: Floats, odds: Floats
+    seen: Observations, first: int, count: int, scratch: Scratch, odds: Floats
 ) -> float:
     """Replace scores by weight * (probability - y), and return the weighted loss.
 
     `odds` is scratch: two short loops overlap their latencies where one long one cannot.
     """
+    scores: Floats = scratch.scores
     for i in range(0, count, WIDTH):
         store(odds, i, small_odds(load(scores, i)))
     loss: Lanes = splat(0.0)
@@ -99,7 +109,10 @@ def binary_residuals(
             loss += weight * log1p_unit(own)
         else:
             excess += weight * own * (1.0 + excess)
-        store(scores, i, sign * weight * logistic(z, own))
+        likelier: Lanes = splat(1.0) / (1.0 + own)
+        store(scores, i, sign * weight * where_less(z, splat(0.0), own * likelier, likelier))
+        if present(scratch.curvature):
+            store(scratch.curvature, first + i, own * likelier * likelier)
     whole: float = 0.0
     for position in range(WIDTH):
         whole += lane(excess, position) * (1.0 + whole)
@@ -107,7 +120,9 @@ def binary_residuals(
 
 
 @kernel
-def softmax_residuals(seen: Observations, first: int, count: int, scores: Vectors) -> float:
+def softmax_residuals(
+    seen: Observations, first: int, count: int, scratch: Scratch, scores: Vectors
+) -> float:
     """binary_residuals, for several classes."""
     loss: Lanes = splat(0.0)
     for i in range(0, count, WIDTH):
@@ -119,9 +134,12 @@ def softmax_residuals(seen: Observations, first: int, count: int, scores: Vector
             own = where_class(target, k, load(vector_of(scores, k), i), own)
         rest: Lanes = exponentiate(scores, i, True)
         loss += weight * (log1p_lanes(rest) - own)
-        share: Lanes = weight / (1.0 + rest)
+        likeliest: Lanes = splat(1.0) / (1.0 + rest)
+        share: Lanes = weight * likeliest
         for k in range(scores.size):
             odds: Lanes = load(vector_of(scores, k), i)
+            if present(scratch.curvature):
+                store(scratch.curvature, k * scratch.stride + first + i, odds * likeliest)
             # The own class's probability - 1, arranged so that it does not cancel near 1.
             store(
                 vector_of(scores, k), i, share * where_class(target, k, (odds - 1.0) - rest, odds)
@@ -129,19 +147,19 @@ def softmax_residuals(seen: Observations, first: int, count: int, scores: Vector
     return total(loss)
 
 
-@kernel
+@entry
 def add_gradient(
     rows: Rows,
     layout: Layout,
     seen: Observations,
     coef: Coefficients,
     out: Coefficients,
-    scratch: Floats,
+    scratch: Scratch,
     first: int,
     last: int,
 ) -> float:
-    """Add the gradient of the weighted loss of these rows to `out`, and return that loss."""
-    scores: Vectors = Vectors(scratch, coef.n_models, layout.block)
+    """Add the gradient of these rows' weighted loss to `out`, if present; and return that loss."""
+    scores: Vectors = Vectors(scratch.scores, coef.n_models, layout.block)
     loss: float = 0.0
     lost: float = 0.0
     for start in range(first, last, layout.block):
@@ -149,78 +167,61 @@ def add_gradient(
         score_block(rows, layout, coef, seen.offset, start, count, scores)
         part: float = lost
         if coef.n_models == 1:
-            part += binary_residuals(seen, start, count, scratch, at(scratch, layout.block))
+            part += binary_residuals(seen, start, count, scratch, at(scratch.scores, layout.block))
         else:
-            part += softmax_residuals(seen, start, count, scores)
+            part += softmax_residuals(seen, start, count, scratch, scores)
         loss, lost = loss + part, part - ((loss + part) - loss)  # Kahan's summation
-        accumulate_block(rows, layout, start, count, scores, out)
+        if present(out.values):
+            accumulate_block(rows, layout, start, count, scores, out)
     return loss
 
 
-@entry
-def gradient_pass(
-    rows: Rows,
-    layout: Layout,
-    seen: Observations,
-    coef: Coefficients,
-    out: Coefficients,
-    scratch: Floats,
-    first: int,
-    last: int,
-) -> float:
-    return add_gradient(rows, layout, seen, coef, out, scratch, first, last)
-
-
 @kernel
-def fill_curvature(
-    rows: Rows,
-    layout: Layout,
-    seen: Observations,
-    coef: Coefficients,
-    out: Vectors,
-    first: int,
-    last: int,
-) -> None:
-    """Fill the padded out[k][: last - first] with p (1 - p) if binary, else with probabilities."""
-    for start in range(first, last, layout.block):
-        count: int = min(layout.block, last - start)
-        scores: Vectors = Vectors(at(out.values, start - first), out.size, out.stride)
-        score_block(rows, layout, coef, seen.offset, start, count, scores)
-        for i in range(0, count, WIDTH):
-            if out.size == 1:
-                odds: Lanes = small_odds(load(scores.values, i))
-                store(scores.values, i, odds / ((1.0 + odds) * (1.0 + odds)))
-            else:
-                softmax(scores, i, False)
+def other_classes(table: Vectors, k: int, i: int) -> Lanes:
+    """1 - p for class k; as the sum of the others where the difference would cancel."""
+    own: Lanes = load(vector_of(table, k), i)
+    if not total(where_less(splat(NEARLY_SURE), own, own, splat(0.0))):
+        return 1.0 - own
+    others: Lanes = splat(0.0)
+    for m in range(table.size):
+        if m != k:
+            others += load(vector_of(table, m), i)
+    return others
 
 
 @entry
-def curvature_pass(
-    rows: Rows,
-    layout: Layout,
-    seen: Observations,
-    coef: Coefficients,
-    out: Vectors,
-    first: int,
-    last: int,
+def fill_own_curvature(
+    seen: Observations, table: Vectors, out: Vectors, first: int, last: int
 ) -> None:
-    fill_curvature(rows, layout, seen, coef, out, first, last)
+    """The weighted loss's second derivative in each model's own score, from a Scratch's table."""
+    for i in range(first, last, WIDTH):
+        weight: Lanes = weights_at(seen, i, last)
+        for k in range(table.size):
+            own: Lanes = weight * load(vector_of(table, k), i)
+            own = own * other_classes(table, k, i) if table.size > 1 else own
+            store(vector_of(out, k), i - first, own)
 
 
 @entry
-def hessian_product_pass(
+def add_hessian_product(
     rows: Rows,
     layout: Layout,
     seen: Observations,
-    curvature: Vectors,
+    limit: float,
     direction: Coefficients,
     out: Coefficients,
-    scratch: Floats,
+    scratch: Scratch,
     first: int,
     last: int,
 ) -> float:
-    """Add the loss's Hessian times `direction` to `out`, given curvature_pass for all rows."""
-    changes: Vectors = Vectors(scratch, direction.n_models, layout.block)
+    """Add the loss's Hessian times `direction` to `out`, and return its quadratic form.
+
+    Each probability p changes by p t, where t is its score's change less their mean. Clipping t to
+    a `limit` of up to 1/2 keeps them probabilities; the result is then their χ² divergence.
+    """
+    changes: Vectors = Vectors(scratch.scores, direction.n_models, layout.block)
+    table: Vectors = Vectors(scratch.curvature, direction.n_models, scratch.stride)
+    square: Lanes = splat(0.0)
     for start in range(first, last, layout.block):
         count: int = min(layout.block, last - start)
         score_block(rows, layout, direction, seen.offset, start, count, changes)
@@ -228,13 +229,17 @@ def hessian_product_pass(
             weight: Lanes = weights_at(seen, start + i, last)
             mean: Lanes = splat(0.0)
             for k in range(changes.size if changes.size > 1 else 0):
-                mean += load(vector_of(curvature, k), start + i) * load(vector_of(changes, k), i)
+                mean += load(vector_of(table, k), start + i) * load(vector_of(changes, k), i)
+            rest: Lanes = splat(0.0)  # of the mean, which rounding and clipping leave
             for k in range(changes.size):
-                change: Lanes = load(vector_of(changes, k), i) - mean
-                store(
-                    vector_of(changes, k),
-                    i,
-                    weight * load(vector_of(curvature, k), start + i) * change,
-                )
+                change: Lanes = clip(load(vector_of(changes, k), i) - mean, splat(limit))
+                store(vector_of(changes, k), i, change)
+                if changes.size > 1:
+                    rest += load(vector_of(table, k), start + i) * change
+            for k in range(changes.size):
+                change = load(vector_of(changes, k), i) - rest
+                shift: Lanes = weight * load(vector_of(table, k), start + i) * change
+                square += shift * change
+                store(vector_of(changes, k), i, shift)
         accumulate_block(rows, layout, start, count, changes, out)
-    return 0.0
+    return total(square)

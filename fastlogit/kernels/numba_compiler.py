@@ -13,6 +13,7 @@ import numba
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.extending import overload
 
 from fastlogit.kernels.numba_types import Pointer
 from fastlogit.kernels.storage import STORAGES, Rows
@@ -62,9 +63,16 @@ def entry_point(function: Callable[..., Any]) -> Any:
             dispatcher.enable_caching()
         return dispatcher.compile(signature)
 
-    if function.__annotations__.get("rows") == "Rows":
-        return lambda rows, *args: compiled(rows.storage)(rows, *args)
-    return lambda *args: compiled(0)(*args)
+    def on_rows(rows: Rows, *args: Any) -> Any:
+        return compiled(rows.storage)(rows, *args)
+
+    def plain(*args: Any) -> Any:
+        return compiled(0)(*args)
+
+    call: Any = on_rows if function.__annotations__.get("rows") == "Rows" else plain
+    options = OPTIONS | {"no_cpython_wrapper": True}
+    overload(call, options, strict=False)(lambda *_: function)  # for kernels that call it
+    return call
 
 
 def _numba_type(annotation: str, namespace: dict[str, Any], storage: int) -> Any:

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
+from fastlogit.kernels.active_set import GRAM_ROUNDING
 from fastlogit.kernels.language import Floats
-
-ROUNDING = 1e-11  # on a unit diagonal: well above the error of a float64 Gram matrix
 
 
 class Cholesky:
-    """Of matrix + jitter * its diagonal, which must be positive. The matrix is overwritten."""
+    """Of a matrix whose positive diagonal is raised as rounding requires. It is overwritten."""
 
-    def __init__(self, matrix: Floats, jitter: float = ROUNDING) -> None:
+    def __init__(self, matrix: Floats) -> None:
+        jitter = GRAM_ROUNDING * len(matrix) ** 0.5
         diagonal = matrix.diagonal().copy()
         on_diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         while True:
@@ -21,7 +21,7 @@ class Cholesky:
                 break
             if jitter > len(matrix):
                 raise FloatingPointError("the Hessian is not finite")
-            jitter *= 1000
+            jitter *= 100
             matrix[:] = np.tril(matrix) + np.tril(matrix, -1).T  # LAPACK spared that triangle
             reach = np.sqrt(np.outer(diagonal, diagonal))  # which only rounding makes entries pass
             np.clip(matrix, -reach, reach, out=matrix)

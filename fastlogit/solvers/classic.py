@@ -5,17 +5,22 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlogit.kernels.language import Floats
-from fastlogit.solvers.contracts import Method, Objective, Operator, Point, Step
-from fastlogit.solvers.newton_cg import confirmed
+from fastlogit.solvers.contracts import Operator, Point, Step
+from fastlogit.solvers.newton_cg import TIGHTEST_FORCING, solve_newton
+from fastlogit.solvers.penalty import Penalty
 
 
 class Newton:
-    def __init__(self, factorise: Callable[[Floats], Operator]) -> None:
+    def __init__(self, factorise: Callable[[Point], Operator]) -> None:
         self.factorise = factorise
 
     def step(self, point: Point, allowed: float) -> Step:
-        direction = self.factorise(point.x)(-point.gradient)
-        return Step(direction, -float(point.gradient.dot(direction)) / 2)
+        solve = self.factorise(point)
+        direction = solve(-point.gradient)
+        return Step(direction, -float(point.gradient.dot(direction)) / 2, solve, True)
+
+    def improve(self) -> bool:
+        return False
 
 
 class BFGS:
@@ -23,7 +28,7 @@ class BFGS:
         self.inverse = np.array([solve(unit) for unit in np.eye(size)])
         self.latest: Point | None = None
 
-    def step(self, point: Point, allowed: float) -> Step:
+    def __call__(self, point: Point) -> Floats:
         if self.latest:
             moved, changed = point.x - self.latest.x, point.gradient - self.latest.gradient
             if (curvature := float(moved.dot(changed))) > 0:
@@ -31,21 +36,20 @@ class BFGS:
                 partner = (1 + changed @ mapped) / (2 * curvature) * moved - mapped
                 self.inverse += np.c_[moved, partner] @ np.c_[partner, moved].T
         self.latest = point
-        direction = -self.inverse @ point.gradient
-        return Step(direction, -float(point.gradient.dot(direction)) / 2)
+        return -self.inverse @ point.gradient
 
 
 class ConjugateGradient:
     """Polak-Ribière+ directions, or without `conjugates` steepest descent.
 
-    The first length tried is the one that would be exact if the objective were quadratic.
+    Their length is the one that would be exact if the objective were quadratic.
     """
 
-    def __init__(self, objective: Objective, solve: Operator, conjugates: bool = True) -> None:
-        self.objective, self.solve, self.conjugates = objective, solve, conjugates
+    def __init__(self, penalty: Penalty, solve: Operator, conjugates: bool = True) -> None:
+        self.penalty, self.solve, self.conjugates = penalty, solve, conjugates
         self.latest: tuple[Floats, float, Floats] | None = None
 
-    def step(self, point: Point, allowed: float) -> Step:
+    def __call__(self, point: Point) -> Floats:
         direction = steepest = self.solve(-point.gradient)
         size = -float(point.gradient.dot(steepest))
         if self.latest and self.conjugates:
@@ -55,23 +59,36 @@ class ConjugateGradient:
             )
             direction = mixed if point.gradient @ mixed < 0 else steepest
         self.latest = (point.gradient, size, direction) if size > 0 else None
-        fall = -float(point.gradient.dot(direction))
-        curvature = float(direction @ self.objective.hessian_product(point.x, direction))
-        length = fall / curvature if curvature > 0 else 1.0
-        return Step(length * direction, length * fall / 2)
+        bend = point.hessian.product(direction) + self.penalty.l2 * direction
+        curvature = float(direction @ bend)
+        return direction * (
+            -float(point.gradient.dot(direction)) / curvature if curvature > 0 else 1
+        )
 
 
-class Checked:
-    """A first-order method whose own, hopeful estimate of the gap may not end a run."""
+class FirstOrder:
+    """Follows a rule's directions. Its hopeful predictions are checked against a Newton step's."""
 
-    def __init__(self, method: Method, objective: Objective, solve: Operator) -> None:
-        self.method, self.objective, self.solve = method, objective, solve
+    def __init__(self, rule: Callable[[Point], Floats], penalty: Penalty, solve: Operator) -> None:
+        self.rule, self.penalty, self.solve = rule, penalty, solve
         self.optimism = 1.0
 
     def step(self, point: Point, allowed: float) -> Step:
-        step = self.method.step(point, allowed)
-        if step.gap * self.optimism <= allowed:
-            gap = confirmed(self.objective, point, self.solve, step, allowed).gap
-            self.optimism = max(1.0, gap / step.gap) if step.gap > 0 else 1.0
-            return step._replace(gap=gap)
-        return step._replace(gap=step.gap * self.optimism)
+        direction = self.rule(point)
+        fall = -float(point.gradient.dot(direction)) / 2
+        if 0 < fall * self.optimism <= allowed:
+            newton = newton_step(self.penalty, point, self.solve, allowed)
+            if newton.fall <= allowed:
+                return newton
+            self.optimism = newton.fall / fall
+        return Step(direction, fall * self.optimism, self.solve)
+
+    def improve(self) -> bool:
+        return False
+
+
+def newton_step(penalty: Penalty, point: Point, solve: Operator, allowed: float) -> Step:
+    direction, fall, _ = solve_newton(
+        penalty, point.hessian, point.x, point.gradient, solve, TIGHTEST_FORCING, allowed
+    )
+    return Step(direction, fall, solve, True)

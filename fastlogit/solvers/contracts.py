@@ -1,31 +1,46 @@
 """What solvers ask of a problem, and what they hand back."""
 
-import math
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from fastlogit.kernels.language import Floats
+from fastlogit.solvers.penalty import Penalty
 
 Operator = Callable[[Floats], Floats]
+Observer = Callable[[Floats], None]  # told x after each iteration
+
+
+class Hessian(Protocol):
+    """Of the loss, at one point."""
+
+    intercepts: slice  # a few coordinates that no penalty holds
+
+    def product(self, v: Floats) -> Floats: ...
+
+    def dual_step(self, v: Floats) -> tuple[Floats, float]:
+        """Move the dual point as a step v would, as far as it stays feasible.
+
+        Return the change in the loss's gradient, and a bound on the loss's Fenchel-Young gap.
+        """
+
+    def solve_intercepts(self, residual: Floats) -> Floats:
+        """By their own block of the Hessian."""
 
 
 class Point(NamedTuple):
     x: Floats
     value: float  # of the whole objective
     gradient: Floats  # of its smooth part
+    hessian: Any  # a Hessian, with whatever else the problem's preconditioners need
 
 
 class Objective(Protocol):
-    """A smooth convex function plus l1 @ |x|. Methods may be called in any order."""
+    """A smooth convex loss that is never negative, plus a penalty."""
 
-    l1: Floats | None
+    @property
+    def penalty(self) -> Penalty: ...
 
     def at(self, x: Floats) -> Point: ...
-
-    def hessian_product(self, x: Floats, v: Floats) -> Floats: ...
-
-    def gap_bound(self, gradient: Floats) -> float:
-        """How far above the minimum a point with this gradient can be; it may be infinite."""
 
 
 class Preconditioner(NamedTuple):
@@ -38,37 +53,37 @@ class Preconditioners(Protocol):
 
     def next_cost(self, spent: float) -> float: ...
 
-    def build(self, x: Floats, spent: float) -> Preconditioner: ...
+    def build(self, point: Point, spent: float) -> Preconditioner: ...
 
 
 class Step(NamedTuple):
     direction: Floats
-    gap: float  # an estimate of how far the value is above the minimum
+    fall: float  # that the method's model predicts
+    solve: Operator  # a preconditioner, on the coordinates that are free after the step
+    is_newton: bool = False  # whether the model had this very point's curvature
 
 
 class Method(Protocol):
     def step(self, point: Point, allowed: float) -> Step:
-        """Where to go from `point`. A gap within `allowed` ends the run, so must be dependable."""
+        """Where to go from `point`. There is no use in pursuing falls below `allowed`."""
+
+    def improve(self) -> bool:
+        """After a step that led nowhere: change to a better model, if there is one."""
 
 
 class Stop(NamedTuple):
-    """Gaps are relative to the objective's value."""
+    """A run ends once both of the first two hold. They are relative to the objective's value."""
 
-    aim: float
-    acceptable: float  # a run that gets no further than this still counts as converged
+    aim: float  # for the predicted fall
+    acceptable: float  # for the bound on the gap
     max_iter: int
     negligible_value: float = 0.0  # where the infimum may be 0, a value that is near enough
-    most_setbacks: float = math.inf  # steps that the line search had to cut far back
 
 
 class Result(NamedTuple):
     x: Floats
+    value: float
     n_iter: int
-    gap: float  # relative
+    gap: float  # a bound, relative to the value
     converged: bool
-    finished: bool = False  # whether it reached its aim, and not merely what is acceptable
-    flattest: float = math.inf  # the least curvature along any sizeable step
-    point: Point | None = None  # the last that was evaluated
-
-
-Observer = Callable[[Floats], None]  # told x after each iteration
+    point: Point | None = None  # at x, if the method evaluated one

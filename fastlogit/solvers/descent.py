@@ -2,43 +2,43 @@
 
 import math
 
-import numpy as np
-
+from fastlogit.solvers.certificate import Witness, certify
 from fastlogit.solvers.contracts import Method, Objective, Observer, Point, Result, Stop
 from fastlogit.solvers.line_search import line_search
 
-ROUNDING_GAP = 1e-14  # below this, a gap that has stopped falling is as small as it gets
-SIZEABLE = 0.01
-SETBACK = 0.1  # a step cut to less than this shows a poor model
-SURE_STEP_GAP = 1e-6  # this near the minimum, the last step needs no evaluation to confirm it
-
 
 def minimise(
-    objective: Objective, method: Method, point: Point, stop: Stop, observe: Observer | None = None
+    objective: Objective,
+    method: Method,
+    point: Point,
+    stop: Stop,
+    observe: Observer | None = None,
+    witness: Witness | None = None,
 ) -> Result:
-    gap, flattest, n_iter, setbacks = math.inf, math.inf, 0, 0
-    while n_iter < stop.max_iter and point.value > stop.negligible_value:
-        earlier_gap = gap
-        step = method.step(point, stop.aim * point.value)
-        # A negative estimate is all error, so its size says how little is known.
-        gap = abs(step.gap / point.value) if step.gap == step.gap else math.inf
-        if (reach := np.abs(step.direction).max()) > SIZEABLE:
-            flattest = min(flattest, 2 * step.gap / reach**2)
-        is_last = gap <= stop.aim or earlier_gap <= gap <= ROUNDING_GAP
-        if is_last and gap <= SURE_STEP_GAP:
-            point = point._replace(x=point.x + step.direction)
-        elif found := line_search(objective, point, step.direction):
-            point, length = found
-            setbacks += length < SETBACK
-        else:
-            break
-        n_iter += 1
-        if observe:
-            observe(point.x)
-        if is_last:
-            return Result(point.x, n_iter, gap, True, True, flattest, point)
-        if setbacks > stop.most_setbacks:
-            break
-    if point.value <= stop.negligible_value:
-        return Result(point.x, n_iter, 1.0 if point.value else 0.0, True, True, 0.0)
-    return Result(point.x, n_iter, gap, gap <= stop.acceptable, point=point)
+    """The point returned is the one that was certified. Finding it so counts as an iteration."""
+    aim, n_iter = stop.aim, 0
+    earlier_value = earlier_fall = math.inf
+    while point.value > stop.negligible_value:
+        step = method.step(point, aim * point.value)
+        fall = abs(step.fall) / point.value
+        has_stalled = point.value >= earlier_value and fall >= earlier_fall
+        earlier_value, earlier_fall = point.value, fall
+        target, gap, found = stop.acceptable * point.value, math.inf, None
+        if is_tested := fall <= aim or has_stalled or n_iter == stop.max_iter:
+            gap = certify(objective.penalty, point, step, target, witness)
+            aim = min(aim, fall / 10)  # if it fails, there is no use in testing again sooner
+        if not (is_tested and gap <= target) and n_iter < stop.max_iter:
+            found = line_search(objective, point, step)
+            if not found and method.improve():
+                earlier_value = math.inf
+                continue
+        if not (found or is_tested):
+            gap = certify(objective.penalty, point, step, target, witness)
+        point = found or point
+        if n_iter < stop.max_iter:
+            n_iter += 1
+            if observe:
+                observe(point.x)
+        if not found:
+            return Result(point.x, point.value, n_iter, gap / point.value, gap <= target, point)
+    return Result(point.x, point.value, n_iter, 1.0 if point.value else 0.0, True, point)

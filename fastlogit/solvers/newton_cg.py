@@ -1,100 +1,121 @@
 """Truncated Newton: each step by preconditioned conjugate gradients (Nash, 2000)."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from fastlogit.kernels.language import Floats
 from fastlogit.solvers.contracts import (
-    Objective,
+    Hessian,
     Operator,
     Point,
     Preconditioner,
     Preconditioners,
     Step,
 )
+from fastlogit.solvers.penalty import Penalty
 
-FEWEST_PRODUCTS, MOST_PRODUCTS = 30, 500  # that a step may take; more as a run goes on
-# A truncated solve finds only part of the gap. Before a run may end on one, the residual's share
-# must be this small, or the most it can hide must be within BOUND_SLACK times what is allowed.
-FINAL_FORCING = 1e-3
-BOUND_SLACK = 5
+FEWEST_PRODUCTS, MOST_PRODUCTS = 10, 500  # that a step may be held to
+LOOSEST_FORCING, TIGHTEST_FORCING = 0.1, 1e-3
 
 
-def newton_step(
-    objective: Objective,
-    point: Point,
+class Solution(NamedTuple):
+    direction: Floats
+    fall: float
+    n_products: int
+
+
+def solve_newton(
+    penalty: Penalty,
+    hessian: Hessian,
+    x: Floats,
+    slopes: Floats,
     solve: Operator,
     forcing: float,
     allowed: float,
-    patience: float = MOST_PRODUCTS,
-) -> tuple[Step, int]:
-    """Solve H d = -g until rᵀM⁻¹r falls by `forcing`. Also return how many products that took."""
-    direction = np.zeros_like(point.x)
-    residual = -point.gradient
-    search = solve(residual)
-    size = first_size = float(residual.dot(search))
-    gap, count = 0.0, 0
-    while count < MOST_PRODUCTS and size > 0:
-        product = objective.hessian_product(point.x, search)
+    plenty: float = math.inf,
+    most_products: float = MOST_PRODUCTS,
+) -> Solution:
+    """Solve (H + l2) d = -slopes on the coordinates that are free at x.
+
+    It ends when rᵀM⁻¹r has fallen by `forcing`, when the model has fallen by `plenty`, or when the
+    residual r would add under `allowed` to a certificate.
+    """
+    free = None if penalty.is_smooth else penalty.free(x)
+    smooth = penalty if free is None else Penalty(np.zeros_like(x), penalty.l2)
+    direction, search = np.zeros_like(x), np.zeros_like(x)
+    residual = -slopes if free is None else -slopes * free
+    fall, count, size, first_size = 0.0, 0, math.inf, 0.0
+    while count < most_products and fall <= plenty:
+        # No penalty holds the intercepts, so their residual is solved for rather than bounded.
+        theirs, residual[hessian.intercepts] = residual[hessian.intercepts].copy(), 0
+        is_enough = smooth.gap(x, residual) <= allowed
+        residual[hessian.intercepts] = theirs
+        if is_enough:
+            direction[hessian.intercepts] += (shift := hessian.solve_intercepts(theirs))
+            return Solution(direction, fall + float(shift.dot(theirs)) / 2, count)
+        solved = solve(residual)
+        earlier_size, size = size, float(residual.dot(solved))
+        first_size = first_size or size
+        if not size > (forcing if fall > allowed else min(forcing, TIGHTEST_FORCING)) * first_size:
+            break
+        search *= size / earlier_size
+        search += solved
+        product = hessian.product(search)
+        product += penalty.l2 * search
         count += 1
         curvature = float(search.dot(product))
         if not curvature > 0:  # flat, to rounding: let the line search find a length
-            return (Step(direction, gap) if count > 1 else Step(search, size / 2)), count
+            return Solution(direction, fall, count) if count > 1 else Solution(search, size / 2, 1)
         length = size / curvature
         direction += length * search
-        residual -= length * product
-        gap += length * size / 2
-        solved = solve(residual)
-        earlier_size, size = size, float(residual.dot(solved))
-        if gap > allowed:
-            # There is no use in solving far beyond what will end the run.
-            if (
-                size <= max(forcing, min(0.1, 0.1 * allowed / gap)) * first_size
-                or count >= patience
-            ):
-                break
-        elif (
-            size <= FINAL_FORCING * first_size
-            or objective.gap_bound(residual) <= BOUND_SLACK * allowed
-        ):
-            break
-        search = solved + size / earlier_size * search
-    return Step(direction, gap), count
-
-
-def confirmed(
-    objective: Objective, point: Point, solve: Operator, step: Step, allowed: float
-) -> Step:
-    """`step` if the bound on the gap bears its estimate out, else a Newton step and its gap."""
-    if objective.gap_bound(point.gradient) <= BOUND_SLACK * allowed:
-        return step
-    return newton_step(objective, point, solve, 0.01, allowed)[0]
+        residual -= length * (product if free is None else product * free)
+        fall += length * size / 2
+    return Solution(direction, fall, count)
 
 
 class NewtonCG:
+    """A preconditioner is renewed once the products since the last have cost as much as it will."""
+
     def __init__(
-        self, objective: Objective, preconditioners: Preconditioners, spent: float = 0
+        self, penalty: Penalty, preconditioners: Preconditioners, spent: float = 0
     ) -> None:
-        self.objective, self.preconditioners = objective, preconditioners
+        self.penalty, self.preconditioners = penalty, preconditioners
         self.preconditioner: Preconditioner | None = None
         self.spent = self.built_at = spent
-        self.gap = math.inf
+        self.fall = math.inf
 
     def step(self, point: Point, allowed: float) -> Step:
         cost = self.preconditioners.next_cost(self.spent)
-        if not self.preconditioner or self.spent - self.built_at >= cost:
-            self.preconditioner = self.preconditioners.build(point.x, self.spent)
-            self.built_at = self.spent
+        if self.spent - self.built_at >= cost:
+            self.preconditioner = None
+        is_stale = self.preconditioner and self.preconditioner.is_complete
+        most = max(FEWEST_PRODUCTS, cost if is_stale else 3 * FEWEST_PRODUCTS + self.spent)
+
+        def solve(residual: Floats) -> Floats:
+            if not self.preconditioner:  # built only now, since the last step may need none
+                self.preconditioner = self.preconditioners.build(point, self.spent)
+                self.built_at = self.spent
+            return self.preconditioner.solve(residual)
+
         # Solve more exactly as the quadratic model gets better (Eisenstat and Walker, 1996).
-        forcing = min(0.1, max(1e-3, math.sqrt(self.gap / point.value)))
-        step, count = newton_step(
-            self.objective,
-            point,
-            self.preconditioner.solve,
+        forcing = min(LOOSEST_FORCING, max(TIGHTEST_FORCING, math.sqrt(self.fall / point.value)))
+        direction, fall, count = solve_newton(
+            self.penalty,
+            point.hessian,
+            point.x,
+            point.gradient,
+            solve,
             forcing,
             allowed,
-            max(FEWEST_PRODUCTS, self.spent),
+            most_products=min(most, MOST_PRODUCTS),
         )
         self.spent += count + 1
-        self.gap = step.gap
-        return step
+        if is_stale and count >= most:
+            return self.step(point, allowed)
+        self.fall = abs(fall)
+        return Step(direction, fall, solve, True)
+
+    def improve(self) -> bool:
+        return False

@@ -4,41 +4,36 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastlogit.kernels.language import Floats, Ints
+from fastlogit.kernels.language import Ints
 from fastlogit.solvers.contracts import Point, Step
+from fastlogit.solvers.penalty import Penalty
 
 
 class QuadraticModels(Protocol):
     always_chosen: Any  # a mask
     fewest_newcomers: int
 
-    def urgency(self, point: Point) -> Floats:
-        """How much each coordinate that is zero should move; 0 if it should not."""
+    def minimise(self, point: Point, chosen: Ints, allowed: float) -> Step:
+        """The step in the `chosen` coordinates that minimises the model at `point`."""
 
-    def minimise(self, point: Point, chosen: Ints, allowed: float) -> tuple[Floats, float]:
-        """The change to `chosen` that minimises the model at `point`, and the model's fall."""
+    def improve(self) -> bool: ...
 
 
 class ProximalNewton:
-    """Each step frees the non-zero coordinates, and as many again of those most keen to move."""
+    """The working set has the non-zero coordinates, and as many again of the worst violations."""
 
-    def __init__(self, models: QuadraticModels) -> None:
-        self.models = models
+    def __init__(self, penalty: Penalty, models: QuadraticModels) -> None:
+        self.penalty, self.models = penalty, models
 
     def step(self, point: Point, allowed: float) -> Step:
-        kept = (point.x != 0) | self.models.always_chosen
-        urgency = np.where(kept, 0, self.models.urgency(point))
-        keen = np.flatnonzero(urgency)
+        kept = self.penalty.free(point.x) | self.models.always_chosen
+        violations = np.where(kept, 0, np.abs(self.penalty.violations(point.x, point.gradient)))
+        violators = np.flatnonzero(violations)
         room = max(self.models.fewest_newcomers, int(np.count_nonzero(kept)))
-        while True:
-            newcomers = (
-                keen if len(keen) <= room else keen[np.argpartition(-urgency[keen], room)[:room]]
-            )
-            chosen = np.sort(np.concatenate([np.flatnonzero(kept), newcomers]))
-            change, fall = self.models.minimise(point, chosen, allowed)
-            if fall > allowed or len(keen) <= room:  # a run must not end with any left out
-                break
-            room *= 4
-        direction = np.zeros_like(point.x)
-        direction[chosen] = change
-        return Step(direction, fall)
+        if len(violators) > room:
+            violators = violators[np.argpartition(-violations[violators], room)[:room]]
+        kept[violators] = True
+        return self.models.minimise(point, np.flatnonzero(kept), allowed)
+
+    def improve(self) -> bool:
+        return self.models.improve()

@@ -4,10 +4,12 @@ import math
 from collections import deque
 
 from fastlogit.kernels.language import Floats
-from fastlogit.solvers.contracts import Objective, Point, Preconditioner, Preconditioners, Step
-from fastlogit.solvers.newton_cg import confirmed
+from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, Step
+from fastlogit.solvers.newton_cg import NewtonCG
+from fastlogit.solvers.penalty import Penalty
 
 MEMORY = 12
+REVIEW, LEAST_PROGRESS = 6, 10  # steps, over which the relative fall must shrink by this factor
 
 
 class LimitedMemory:
@@ -17,17 +19,17 @@ class LimitedMemory:
         self.preconditioner = preconditioner
         self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
         self.scale = 1.0
-        self.latest: Point | None = None
+        self.latest: tuple[Floats, Floats] | None = None
 
-    def step(self, point: Point, allowed: float = 0) -> Step:
+    def __call__(self, point: Point) -> Floats:
         solve = self.preconditioner.solve
         if self.latest:
-            moved, changed = point.x - self.latest.x, point.gradient - self.latest.gradient
+            moved, changed = point.x - self.latest[0], point.gradient - self.latest[1]
             if (curvature := float(moved.dot(changed))) > 0:
                 self.pairs.append((moved, changed, curvature))
                 if not self.preconditioner.is_complete:
                     self.scale = curvature / (float(changed @ solve(changed)) or curvature)
-        self.latest = point
+        self.latest = point.x, point.gradient
         direction, shares = -point.gradient, []
         for moved, changed, curvature in reversed(self.pairs):
             shares.append(float(moved.dot(direction)) / curvature)
@@ -35,36 +37,51 @@ class LimitedMemory:
         direction = solve(direction) * self.scale
         for moved, changed, curvature in self.pairs:
             direction += (shares.pop() - float(changed.dot(direction)) / curvature) * moved
-        return Step(direction, -float(point.gradient.dot(direction)) / 2)
+        return direction
 
 
 class QuasiNewton:
-    def __init__(self, objective: Objective, preconditioners: Preconditioners) -> None:
-        self.objective, self.preconditioners = objective, preconditioners
+    """Gives way to Newton-CG, for good, once the curvature changes faster than it can learn."""
+
+    def __init__(self, penalty: Penalty, preconditioners: Preconditioners) -> None:
+        self.penalty, self.preconditioners = penalty, preconditioners
         self.memory: LimitedMemory | None = None
-        self.gaps: list[float] = []  # since the preconditioner was built
-        self.n_iter = 0
+        self.falls: list[float] = []  # relative to the value
+        self.built_at = 0
+        self.successor: NewtonCG | None = None
 
     def step(self, point: Point, allowed: float) -> Step:
-        self.n_iter += 1
-        if self.memory:
-            step = self.memory.step(point)
-            self.gaps.append(step.gap)
-        if not self.memory or (step.gap > allowed and self._renewal_pays(allowed)):
-            self.memory = LimitedMemory(self.preconditioners.build(point.x, self.n_iter - 1))
-            step = self.memory.step(point)
-            self.gaps = [step.gap]
-        if step.gap <= allowed and not self.memory.preconditioner.is_complete:
-            return confirmed(self.objective, point, self.memory.preconditioner.solve, step, allowed)
+        if self.successor:
+            return self.successor.step(point, allowed)
+        step = self.memory and _step_of(self.memory, point)
+        if not step or (step.fall > allowed and self._renewal_pays(step, point, allowed)):
+            self.built_at = len(self.falls)
+            self.memory = LimitedMemory(self.preconditioners.build(point, self.built_at))
+            step = _step_of(self.memory, point)
+        self.falls.append(step.fall / point.value)
+        if len(self.falls) > REVIEW and self.falls[-1] * LEAST_PROGRESS > self.falls[-1 - REVIEW]:
+            self.improve()
         return step
 
-    def _renewal_pays(self, allowed: float) -> bool:
-        cost = self.preconditioners.next_cost(self.n_iter - 1)
-        if len(self.gaps) - 1 < min(cost / 2, 4 + cost / 8):
+    def improve(self) -> bool:
+        if self.successor:
             return False
-        recent = self.gaps[-4:]
-        if not 0 < recent[-1] < recent[0]:
+        self.successor = NewtonCG(self.penalty, self.preconditioners, len(self.falls))
+        self.memory = None
+        return True
+
+    def _renewal_pays(self, step: Step, point: Point, allowed: float) -> bool:
+        cost = self.preconditioners.next_cost(len(self.falls))
+        if len(self.falls) - self.built_at < min(cost / 2, 4 + cost / 8):
+            return False
+        recent, fall = self.falls[self.built_at :][-3:], step.fall / point.value
+        if not 0 < fall < recent[0]:
             return True
-        fall = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
-        remaining = math.log(recent[-1] / max(allowed, 1e-30 * recent[-1])) / fall
+        rate = math.log(recent[0] / fall) / len(recent)
+        remaining = math.log(step.fall / max(allowed, 1e-30 * step.fall)) / rate
         return remaining > 2 * cost + 1  # a new one may halve what remains
+
+
+def _step_of(memory: LimitedMemory, point: Point) -> Step:
+    direction = memory(point)
+    return Step(direction, -float(point.gradient.dot(direction)) / 2, memory.preconditioner.solve)

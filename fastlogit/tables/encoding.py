@@ -1,12 +1,12 @@
 """From a batch of parsed columns to rows of the matrix."""
 
-import functools
 import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fastlogit.data.caching import cached_property
 from fastlogit.data.terms import Factor, Terms
 from fastlogit.data.wording import counted, shown
 from fastlogit.kernels.language import Floats
@@ -27,7 +27,7 @@ class Encoding:
     by_name: bool  # whether that table had a header
     shared_width: int = 0  # the first columns, for features that hash into a shared space
 
-    @functools.cached_property
+    @cached_property
     def places(self) -> list[int]:
         """Each feature's first column; and then the width."""
         widths = [feature.width for feature in self.features]
@@ -40,7 +40,7 @@ class Encoding:
     def width(self) -> int:
         return self.places[-1]
 
-    @functools.cached_property
+    @cached_property
     def is_dense(self) -> bool:
         is_simple = all(isinstance(f, Number | Product | Cycle | Category) for f in self.features)
         return is_simple and self.width <= DENSE_RATIO * len(self.features)

@@ -1,7 +1,6 @@
 """How each kind of column becomes columns of the matrix. Model files hold these by field name."""
 
 import calendar
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastlogit.data.caching import cached_property
 from fastlogit.kernels.entries import Entries
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.tables import cells, hashing
@@ -103,7 +103,7 @@ class Cycle(Feature):
     def terms(self) -> list[str]:
         return [f"{self.column} {self.cycle}={CYCLES[self.cycle][k]}" for k in self.kept]
 
-    @functools.cached_property
+    @cached_property
     def _columns(self) -> Any:
         table = np.full(len(CYCLES[self.cycle]) + 1, NONE, np.int32)
         table[self.kept] = range(len(self.kept))
@@ -146,7 +146,7 @@ class Category(Feature):
     def terms(self) -> list[str]:
         return [f"{self.column}={label}" for label in self.labels]
 
-    @functools.cached_property
+    @cached_property
     def _known(self) -> dict[str, int]:
         """`places`, and other spellings: of yes and no, and any case of a twinless level."""
         for pair in YES_OR_NO:
@@ -174,7 +174,7 @@ class Category(Feature):
             self._spellings[text] = place
         return place
 
-    @functools.cached_property
+    @cached_property
     def _spellings(self) -> dict[str, int]:
         return dict(self.places)
 
@@ -216,7 +216,7 @@ class Hashed(Feature):
             for k, h in enumerate(hashes)
         ]
 
-    @functools.cached_property
+    @cached_property
     def _columns(self) -> Any:
         """By hash, 1 more than its column: zeros take no memory until they are touched."""
         table = np.zeros(1 << self.bits, np.int32)

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastlogit.data.caching import cached_property
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
 from fastlogit.tables import text_files
@@ -68,7 +69,7 @@ class Table:
         self._read: list[tuple[Any, Any]] = []  # the pieces that `head` took, and their parses
         self.head_bytes, self.is_all_in_head = 1 << 24, True
 
-    @functools.cached_property
+    @cached_property
     def _first_batches(self) -> list[Batch]:
         batches = []
         for batch, _ in self._batches(self._remembered(self._pieces), Position(), quietly=True):
@@ -83,7 +84,7 @@ class Table:
     def is_empty(self) -> bool:
         return "head" not in vars(self) and not self._first_batches
 
-    @functools.cached_property
+    @cached_property
     def head(self) -> Batch:
         """The first HEAD_ROWS rows, or fewer of a very wide table."""
         if self.is_empty:

@@ -1,6 +1,5 @@
 """The column to predict, and the rows' weights."""
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from fastlogit.data.caching import cached_property
 from fastlogit.data.wording import listed, shown
 from fastlogit.kernels.language import Floats
 from fastlogit.tables import cells, columns, kinds, learning
@@ -72,7 +72,7 @@ class Target:
             self.name, columns.NUMBER if self.classes is None else columns.CATEGORY
         )
 
-    @functools.cached_property
+    @cached_property
     def _numbers(self) -> dict[Any, int]:
         return {
             _key(str(label), self.keeps_case): k for k, label in enumerate(self.classes.tolist())

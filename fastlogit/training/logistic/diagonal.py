@@ -1,39 +1,40 @@
 """Preconditioners that need no matrix as wide as the Hessian."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from fastlogit.kernels.language import Floats
 from fastlogit.solvers.contracts import Operator
 from fastlogit.training.logistic import gram, passes, sampling
-from fastlogit.training.logistic.objective import LogisticObjective
+from fastlogit.training.logistic.hessian import LogisticHessian, balanced
 
 SKETCH_ROWS = 1024
 RANK = 32
 POWER_STEPS = 2
 
 
-def diagonal(objective: LogisticObjective, x: Floats, deflates: bool = False) -> Operator:
+def diagonal(hessian: LogisticHessian, deflates: bool = False, free: Any = None) -> Operator:
     """The Hessian's diagonal, once the columns are centred on their curvature-weighted means.
 
-    Dense columns tend to share a few strong factors, which it `deflates` too if asked.
+    Dense columns tend to share a few strong factors, which it `deflates` too if asked. Given a mask
+    of `free` coordinates, it holds the others still.
     """
-    centres = objective.design.centres
-    sums, squares, shares = objective.hessian_moments(x)
+    centres, n_alike = hessian.design.centres, hessian.n_models if free is None else 1
+    sums, squares, shares = hessian.moments()
     means = np.zeros_like(sums)
     if centres:
         means[:-1] = sums[:-1] / max(squares[-1], 1e-300)
     variances = shares[:, None] * np.maximum(squares - means * sums, 1e-12 * squares)
-    variances += objective.l2.reshape(variances.shape)
-    variances[variances < 1e-300] = objective.flat_curvature
+    variances = hessian.damped(variances.ravel()).reshape(variances.shape)
+    if free is not None:
+        variances[~free.reshape(variances.shape)] = np.inf
     roots = np.sqrt(variances)
-    factors = (
-        _strong_factors(objective, x, means, np.sqrt(variances.sum(axis=0))) if deflates else None
-    )
+    factors = _strong_factors(hessian, means, np.sqrt(variances.sum(axis=0))) if deflates else None
 
     def solve(residual: Floats) -> Floats:
-        table = objective.balanced(residual).reshape(variances.shape)
+        table = balanced(residual, n_alike).reshape(variances.shape)
         if centres:
             table = table - table[:, -1:] * means
         table = (
@@ -43,26 +44,24 @@ def diagonal(objective: LogisticObjective, x: Floats, deflates: bool = False) ->
         )
         if centres:
             table[:, -1] -= table @ means
-        return objective.balanced(table.ravel())
+        return balanced(table.ravel(), n_alike)
 
     return solve
 
 
-def _strong_factors(
-    objective: LogisticObjective, x: Floats, means: Floats, roots: Floats
-) -> Floats | None:
+def _strong_factors(hessian: LogisticHessian, means: Floats, roots: Floats) -> Floats | None:
     """F such that I - F Fᵀ brings the scaled Hessian's largest eigenvalues down to the rest.
 
     They are found on a sample of rows, by subspace iteration (Halko, Martinsson and Tropp, 2011).
     """
-    design = objective.design
-    sample = sampling.draw(
+    design = hessian.design
+    drawn = sampling.draw(
         design.source, min(SKETCH_ROWS, design.shape.n_rows / 12), design.class_totals
     )
-    if sample is None or min(sample.matrix.n_rows, design.size) < 2 * RANK:
+    if not drawn or min(drawn[0].matrix.n_rows, design.size) < 2 * RANK:
         return None
-    n_rows = sample.matrix.n_rows
-    table = passes.curvature(sample, objective.model(x))[:, :n_rows]
+    sample, n_rows = drawn[0], drawn[0].matrix.n_rows
+    passes.loss(sample, hessian.model, table := passes.empty_table(sample, hessian.n_models))
     factor = np.sqrt(passes.own_curvature(sample, table).sum(axis=0))
     inverse = design.standard.inverse_scale.copy()
     inverse[: design.size] /= roots

@@ -11,11 +11,13 @@ import numpy as np
 from fastlogit.data.blocks import Block, Shape
 from fastlogit.data.matrix import aligned_zeros
 from fastlogit.data.threads import BETWEEN_INTERRUPTS
-from fastlogit.kernels.dual import NORM, PULL, SHARE, dual_entropy, dual_turns
+from fastlogit.kernels.dual import LOGIT, NORM, PULL, SHARE, add_dual_point, dual_turns
 from fastlogit.kernels.language import ABSENT, Floats, padded
 from fastlogit.kernels.order import shuffle
 from fastlogit.kernels.rows import squared_norms
+from fastlogit.model.functions import sigmoid
 from fastlogit.solvers.contracts import Observer, Result, Stop
+from fastlogit.training.logistic import passes
 from fastlogit.training.logistic.objective import LogisticObjective
 
 STIFFEST = 50  # the mean of C * weight * |x|², beyond which Newton-CG is the faster
@@ -33,9 +35,9 @@ def is_flat(shape: Shape) -> bool:
 
 def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -> Result | None:
     """None if the problem does not suit. The result is not converged if progress became slow."""
-    design, block, l2 = objective.design, objective.design.source, objective.penalty.l2
+    design, block, l2 = objective.design, objective.design.block, objective.coef_penalty.l2
     if (
-        not isinstance(block, Block)
+        not block
         or objective.n_models > 1
         or block.matrix.by_column
         or not 0 < l2[0] == l2[:-1].min() == l2[:-1].max()
@@ -70,13 +72,12 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
     length = 1 + BETWEEN_INTERRUPTS * n // (4 * matrix.work)
     value = math.log(2) * design.class_totals.sum()
     shown, gap, epoch = [math.inf], math.inf, 0
-    while epoch < stop.max_iter // 2 and gap > stop.acceptable / 2:
+    while epoch < stop.max_iter // 2 and gap > stop.acceptable:
         epoch += 1
         shuffle(runs, len(runs), epoch)
         order = (runs[:, None] + np.arange(run)).ravel()
         order = order[order < len(kept)]
         order = order if len(kept) == n else kept[order]
-        anchor = w[d]
         turns = (
             dual_turns(
                 matrix.rows,
@@ -97,34 +98,42 @@ def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -
             observe(design.from_coef(w[None, : d + 1]))
         fall = shown[-1] / shown[-2] if shown[-2] else 0.0
         if epoch > 1 and shown[-1] * math.sqrt(fall) <= stop.acceptable * value:
-            value = objective.at(design.from_coef(w[None, : d + 1])).value
-            lower = _dual_value(objective, block, states, w[: d + 1], imbalance, abs(w[d] - anchor))
-            gap = max(0.0, 1 - lower / value)
-            if gap <= stop.acceptable / 2 or gap <= 1e-13:
+            value = objective.value_of(w[None, : d + 1])
+            gap = max(0.0, 1 - _dual_value(objective, block, states, imbalance, w[d]) / value)
+            if gap <= stop.acceptable:
                 break
         if epoch > 3 and not shown[-1] <= SLOWEST_FALL**2 * shown[-3]:
             break
         if design.centres:
             w[d] += rate * imbalance
-    return Result(design.from_coef(w[None, : d + 1]), epoch, gap, gap <= stop.acceptable / 2)
+    return Result(design.from_coef(w[None, : d + 1]), value, epoch, gap, gap <= stop.acceptable)
 
 
 def _dual_value(
-    objective: LogisticObjective,
-    block: Block,
-    states: Floats,
-    coef: Floats,
-    imbalance: float,
-    drift: float,
+    objective: LogisticObjective, block: Block, states: Floats, imbalance: float, intercept: float
 ) -> float:
-    """A lower bound on the minimum, if the best intercept is within `drift` and a few steps."""
-    l2 = objective.penalty.l2
-    value = dual_entropy(states, len(states))
-    if objective.design.centres:
-        shares = states[:, SHARE]
-        curvature = float(np.abs(states[:, PULL]) @ (shares * (1 - shares)))
-        drift += 4 * abs(imbalance) / max(curvature, 1e-300)
-        value -= imbalance * coef[-1] + abs(imbalance) * drift
+    """A lower bound on the minimum, as in `solvers.certificate`, with the rows' own variables as q.
+
+    A free intercept needs them to balance, so all their logits take one Newton step towards that.
+    """
+    design, l2, rows = objective.design, objective.coef_penalty.l2, block.matrix.rows
+    shares, pulls, shift = states[:, SHARE], states[:, PULL], 0.0
+    if design.centres:
+        shift = -imbalance / max(float(np.abs(pulls) @ (shares * (1 - shares))), 1e-300)
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros(padded(design.size) + 1)
+        sums[-1] = add_dual_point(rows, states, shift, sums, *span)
+        return sums
+
+    sums = l2[0] * passes.add_up(block.team.map(part, passes.partition(block, 1)))
+    slopes, slope = sums[: design.size - 1], sums[design.size - 1]
+    value = sums[-1] - slopes @ slopes / (2 * l2[0])
+    if design.centres:
+        value -= slope * intercept + abs(slope) * (1 + abs(intercept))
+    elif design.fit_intercept:
+        value -= slope**2 / (2 * l2[-1])
     if block.offset is not ABSENT:
-        value -= float((states[:, PULL] * states[:, SHARE]) @ block.offset.ravel())
-    return float(l2[0] * value - l2 @ coef**2 / 2)
+        shares = sigmoid(states[:, LOGIT] + shift * np.sign(pulls))
+        value -= l2[0] * (pulls * shares) @ block.offset.ravel()
+    return float(value)

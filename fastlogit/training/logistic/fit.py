@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from fastlogit.data.blocks import Block, Source
 from fastlogit.data.resources import one_blas_thread, reuse_freed_memory
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.training.logistic import fixed_step, separation
+from fastlogit.solvers.contracts import Point
+from fastlogit.solvers.penalty import Penalty
+from fastlogit.training.logistic import automatic, fixed_step, separation
 from fastlogit.training.logistic.design import Design
-from fastlogit.training.logistic.objective import LogisticObjective, Penalty
+from fastlogit.training.logistic.objective import LogisticObjective
 from fastlogit.training.logistic.solve import Settings, solve, stop_for
 
 
@@ -55,7 +58,7 @@ class Problem(NamedTuple):
         if self.intercept_scaling and self.fit_intercept:
             l2[-1] = (1 - l1_ratio) / C / self.intercept_scaling**2
             l1[-1] = l1_ratio / C / self.intercept_scaling
-        return Penalty(l2, l1)
+        return Penalty(l1, l2)
 
 
 class Fit(NamedTuple):
@@ -66,6 +69,7 @@ class Fit(NamedTuple):
     method: str
     steps_too_long: bool = False
     separating: tuple[separation.Separation, ...] = ()  # of the objectives that have any
+    value: float = math.nan  # the sum of the objectives, if it is known
 
 
 def fit(
@@ -79,7 +83,7 @@ def fit(
     positives = problem.positives
     current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
 
-    free = penalty.l1 + penalty.l2 == 0
+    free = penalty.is_unpenalised
     values = np.zeros(len(positives))  # a class that has not had its turn yet counts for nothing
 
     def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
@@ -101,7 +105,8 @@ def fit(
             coef, n_iter, gap, too_long = fixed_step.descend(
                 objective, current[rows], rate, stop, checks, watch and report
             )
-            return Fit(coef, [n_iter], gap, not (too_long or gap > stop.acceptable), "gd", too_long)
+            found = separating(objective, own.from_coef(coef), None) if checks else ()
+            return Fit(coef, [n_iter], gap, gap <= stop.acceptable, "gd", too_long, found)
         result, method = solve(
             objective, settings, None if start is None else start[rows], watch and observe
         )
@@ -110,10 +115,9 @@ def fit(
             raise FloatingPointError("the coefficients are not finite")
         if positive is None:  # any shift of an unpenalised column across classes is as good
             coef[:, free] -= coef[:, free].mean(axis=0)
-        found = separation.find(objective, result.x) if result.n_iter else None
-        converged = result.converged or settings.tol is None
+        found = separating(objective, result.x, result.point) if settings.max_iter else ()
         return Fit(
-            coef, [result.n_iter], result.gap, converged, method, False, (found,) if found else ()
+            coef, [result.n_iter], result.gap, result.converged, method, False, found, result.value
         )
 
     if len(positives) == 1:
@@ -124,15 +128,47 @@ def fit(
         range(len(positives)),
         0 if watch else design.shape.n_stored,  # a watcher hears of one class at a time
     )
+    return merged(np.concatenate([each.coef for each in fits]), fits)
+
+
+def merged(coef: Floats, fits: list[Fit]) -> Fit:
+    """The fits of separate objectives, as one."""
     return Fit(
-        np.concatenate([each.coef for each in fits]),
+        coef,
         [each.n_iter[0] for each in fits],
-        max(each.gap for each in fits),
+        max((each.gap for each in fits), default=0.0),
         all(each.converged for each in fits),
-        max((each.method for each in fits), key=len),
+        max((each.method for each in fits), key=len, default="constant"),
         any(each.steps_too_long for each in fits),
         tuple(found for each in fits for found in each.separating),
+        sum(each.value for each in fits),
     )
+
+
+def rounding_cost(design: Design, problem: Problem, penalty: Penalty, result: Fit) -> float:
+    """How far rounding the coefficients to float32 raises the objective, relatively."""
+
+    def value_of(coef: Floats) -> float:
+        if len(problem.positives) == 1:
+            return LogisticObjective(design, penalty, problem.positives[0]).value_of(coef)
+        return sum(
+            LogisticObjective(for_class(design, k), penalty, k).value_of(coef[k : k + 1])
+            for k in range(len(coef))
+        )
+
+    exact = value_of(result.coef) if math.isnan(result.value) else result.value
+    rise = value_of(result.coef.astype(np.float32).astype(float)) - exact
+    return 0.0 if rise <= 0 or not exact else rise / exact
+
+
+def separating(
+    objective: LogisticObjective, x: Floats, point: Point | None
+) -> tuple[separation.Separation, ...]:
+    if not objective.coef_penalty.is_unpenalised[:-1].any():
+        return ()
+    if separation.is_ruled_out(objective, point or objective.at(x), automatic.sample_of(objective)):
+        return ()
+    return (found,) if (found := separation.find(objective, x)) else ()
 
 
 def for_class(design: Design, k: int, team: Team | None = None) -> Design:

@@ -9,11 +9,12 @@ from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import WORTH_A_THREAD
 from fastlogit.kernels.blocks import Coefficients
-from fastlogit.kernels.gradient_descent import LAST_RISE, VALUE, Descent, descend_many, descend_with
+from fastlogit.kernels.gradient_descent import LAST_RISE, VALUE, Descent, descend_many, descend_once
 from fastlogit.kernels.language import ABSENT, MAX_WIDTH, Floats, padded
-from fastlogit.kernels.logistic import Observations
-from fastlogit.solvers.contracts import Stop
-from fastlogit.solvers.newton_cg import newton_step
+from fastlogit.kernels.logistic import Observations, Scratch
+from fastlogit.solvers.certificate import certify
+from fastlogit.solvers.classic import newton_step
+from fastlogit.solvers.contracts import Point, Stop
 from fastlogit.training.logistic import passes
 from fastlogit.training.logistic.diagonal import diagonal
 from fastlogit.training.logistic.objective import LogisticObjective
@@ -32,17 +33,18 @@ def descend(
     checks: bool,
     watch: Trail | None,
 ) -> tuple[Floats, int, float, bool]:
-    """The coefficients, the steps taken, the gap if it `checks`, and whether they are too long.
+    """The coefficients, the steps taken, a bound on the gap, and whether they are too long.
 
-    They are too long if the objective still rose in the last tenth of them.
+    If it `checks`, it stops early once the bound is acceptable. The steps are too long if
+    the objective still rose in the last tenth of them.
     """
     design, (n_models, size) = objective.design, start.shape
     coef, l2, rates = np.zeros((3, n_models, padded(size)))
-    coef[:, :size], l2[:, :size] = start, objective.penalty.l2
+    coef[:, :size], l2[:, :size] = start, objective.coef_penalty.l2
     rates[:, : size - 1 + design.fit_intercept] = rate / design.class_totals.sum()
     descent = Descent(l2, rates, coef.size, np.array([math.inf, -math.inf, 0]), ABSENT)
     advance, most = _stepper(objective, coef)
-    done, gap, earlier = 0, math.nan, math.inf
+    done, gap, earlier = 0, 1.0, math.inf
     while done < stop.max_iter and not gap <= stop.acceptable:
         count = min(stop.max_iter - done, most, STEPS_PER_CHECK if checks else most)
         trail = np.empty((count, coef.size + 1)) if watch else ABSENT
@@ -52,19 +54,25 @@ def descend(
         if not math.isfinite(value + coef.sum()):
             raise FloatingPointError("the steps overflowed, so learning_rate may be too large")
         if watch:
-            values = np.append(trail[1:, -1], objective.at(design.from_coef(coef[:, :size])).value)
+            values = np.append(trail[1:, -1], objective.value_of(coef[:, :size].copy()))
             watch(trail[:, :-1].reshape(count, *coef.shape)[..., :size], values)
-        if checks and (0 <= earlier - value <= stop.acceptable * value or done == stop.max_iter):
-            point = objective.at(design.from_coef(coef[:, :size]))
-            allowed = stop.acceptable * point.value
-            gap = newton_step(objective, point, diagonal(objective, point.x), 0.01, allowed)[
-                0
-            ].gap / (point.value or 1)
+        if done == stop.max_iter or (checks and 0 <= earlier - value <= stop.acceptable * value):
+            gap = _gap(objective, objective.at(design.from_coef(coef[:, :size])), stop, checks)
         earlier = value
     too_long = (
         descent.progress[LAST_RISE] >= done - max(2, done // 10) and not gap <= stop.acceptable
     )
     return coef[:, :size].copy(), done, gap, bool(too_long)
+
+
+def _gap(objective: LogisticObjective, point: Point, stop: Stop, is_asked_for: bool) -> float:
+    """A bound that nobody asked for is not refined if it is far too large anyway."""
+    penalty, target = objective.penalty, stop.acceptable * point.value
+    gap = min(point.value, penalty.gap(point.x, point.gradient))
+    if gap > target and (is_asked_for or gap < math.sqrt(stop.acceptable) * point.value):
+        step = newton_step(penalty, point, diagonal(point.hessian), target / 4)
+        gap = certify(penalty, point, step, target)
+    return gap / (point.value or 1)
 
 
 def _stepper(
@@ -77,7 +85,7 @@ def _stepper(
     def one_by_one(descent: Descent, count: int) -> None:
         sums = source.sum(passes.loss_and_gradient, passes.Model(coef[:, :size].copy(), positive))
         gradient[: coef.size].reshape(coef.shape)[:, :size] = sums[:-1].reshape(-1, size)
-        descend_with(descent, coef, gradient, sums[-1])
+        descend_once(descent, coef, gradient, sums[-1])
 
     if not isinstance(source, Block) or source.matrix.work * len(coef) + coef.size > WORTH_A_THREAD:
         return one_by_one, 1
@@ -87,7 +95,7 @@ def _stepper(
     seen = Observations(source.target, source.weight, source.offset, positive)
     given, scratch = (
         Coefficients(coef, len(coef), coef.shape[1], 1),
-        np.empty(max(2, len(coef)) * matrix.layout.block),
+        Scratch(np.empty(max(2, len(coef)) * matrix.layout.block), ABSENT, 0),
     )
 
     def many(descent: Descent, count: int) -> None:

@@ -24,7 +24,6 @@ PARTIAL_SUMS_BYTES = 1 << 20
 
 
 class Request(NamedTuple):
-    model: passes.Model
     standard: Standard
     columns: list[Ints]  # of each model: sorted, and ending with the intercept's
     couples: bool  # whether to include the entries between models
@@ -33,10 +32,9 @@ class Request(NamedTuple):
     rarity: Rarity | None
 
 
-def gram(block: Block, request: Request) -> Floats:
+def gram(block: Block, table: Floats, request: Request) -> Floats:
     """The whole matrix, or each model's own square in turn; flattened."""
     matrix, n_models = block.matrix, len(request.columns)
-    coef = passes.kernel_form(block, request.model.coef)
     sizes = [len(columns) for columns in request.columns]
     n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
     priority = importance(block, request.rarity)
@@ -46,7 +44,6 @@ def gram(block: Block, request: Request) -> Floats:
         sums = np.zeros(n_entries)
         for first in range(*span, length):
             rows = slice(first, min(first + length, span[1]))
-            table = passes.curvature_of(block, coef, rows.start, rows.stop)
             _add_rows(
                 block, request, rows, table, None if priority is None else priority[rows], sums
             )
@@ -66,7 +63,7 @@ def _add_rows(
     priority: Floats | None,
     sums: Floats,
 ) -> None:
-    own = passes.own_curvature(block, table, rows)
+    own = passes.own_curvature(block, table, rows.start, rows.stop)
 
     def sample(curvature: Floats) -> tuple[Ints, Floats | float]:
         return choose(
@@ -86,7 +83,11 @@ def _add_rows(
     picks, chances = sample(own.sum(axis=0))
     weight = block.weights(picks + rows.start) / chances
     whole = outer(
-        block, request, picks + rows.start, table[:, picks] * np.sqrt(weight), request.columns
+        block,
+        request,
+        picks + rows.start,
+        table[:, picks + rows.start] * np.sqrt(weight),
+        request.columns,
     )
     start = 0
     for k, columns in enumerate(request.columns):

@@ -12,6 +12,7 @@ from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.language import ABSENT, Floats, Ints
 from fastlogit.kernels.predict import SOFTMAX
 from fastlogit.model.linear import evaluate
+from fastlogit.solvers.penalty import Penalty
 from fastlogit.training.logistic import aliasing, gram, separation
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.fit import Problem, fit
@@ -20,7 +21,6 @@ from fastlogit.training.logistic.separation import Separation
 from fastlogit.training.logistic.solve import DEFAULTS
 
 FAR_FROM_OPTIMUM = 0.01  # the squared Newton decrement: a tenth of a standard error
-MOST_INFLATION = 1e10  # of a variance by other columns, beyond which a Newton step is rounding
 VANISHING_MARGIN, LONGEST_MOVE = 40, 1e6  # exp(-40) is lost in rounding; so are digits of x
 
 
@@ -49,8 +49,8 @@ def likelihoods(objective: LogisticObjective, coef: Floats) -> tuple[float, floa
             dataclasses.replace(block, matrix=Matrix(np.zeros((design.shape.n_rows, 1))))
         )
         best = fit(empty, problem, problem.penalty(1, 1.0, 0.0), DEFAULTS).coef
-        null = -unpenalised(empty).at(empty.from_coef(best)).value
-    return -objective.at(design.from_coef(coef)).value, null
+        null = -unpenalised(empty).value_of(best)
+    return -objective.value_of(coef), null
 
 
 def unpenalised(design: Design) -> LogisticObjective:
@@ -93,13 +93,14 @@ def estimates(
         rest = np.sort(qr(flat.T, mode="r", pivoting=True)[1][flat.shape[1] :])
         chosen, to_units = chosen[rest], to_units[:, rest]
 
-    (hessian,) = objective.loss_hessian(x)
+    point = objective.at(x)
+    (hessian,) = point.hessian.matrices()
     covariance = _inverse(hessian[np.ix_(chosen, chosen)])
-    gradient, step = objective.at(x).gradient[chosen], np.zeros_like(x)
+    gradient, step = point.gradient[chosen], np.zeros_like(x)
     step[chosen] = covariance @ gradient
     if not may_separate and not (
-        (covariance.diagonal() * hessian.diagonal()[chosen] < MOST_INFLATION).all()
-        and max(design.source.sum(_largest_move, design.to_coef(step))) < 0.5
+        (covariance.diagonal() * hessian.diagonal()[chosen] < separation.MOST_INFLATION).all()
+        and max(design.source.sum(separation.largest_move, design.to_coef(step))) < 0.5
     ):  # only a Newton step that is short on every row rules separation out
         return estimates(objective, coef, reference, weight_power, True)
     is_at_optimum = gradient @ step[chosen] <= FAR_FROM_OPTIMUM * design.mean_weight
@@ -107,7 +108,6 @@ def estimates(
         table.ravel()[chosen] += covariance @ (hessian @ (fitted - table.ravel()))[chosen]
     if weight_power:
         request = gram.Request(
-            objective.model(x),
             design.standard,
             [np.arange(size)] * n_models,
             True,
@@ -115,7 +115,7 @@ def estimates(
             math.inf,
             None,
         )
-        meat = design.source.sum(_score_gram, request, weight_power)
+        meat = design.source.sum(_score_gram, point.hessian.model.coef, request, weight_power)
         covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
     std_err = np.sqrt(np.abs(((to_units @ covariance) * to_units).sum(axis=1))).reshape(-1, size)
     coef = design.to_coef(against(table, reference).ravel())
@@ -141,7 +141,7 @@ def lacks_estimate(design: Design, coef: Floats, is_free: Any, reference: int) -
 
 def _separation(design: Design, x: Floats, is_free: Any) -> Separation | None:
     plain = unpenalised(design)
-    penalty = plain.penalty._replace(l2=np.where(is_free, 0.0, 1.0))
+    penalty = Penalty(np.zeros(design.size), np.where(is_free, 0.0, 1.0))
     return separation.find(LogisticObjective(design, penalty, plain.positive), x, exhaustive=True)
 
 
@@ -169,21 +169,14 @@ def _moved_by(basis: Any, design: Design) -> Any:
     return is_moved
 
 
-def _largest_move(block: Block, step: Floats) -> list[float]:
-    """In the difference between two classes' scores."""
-    scores = evaluate(block.matrix, step[:, :-1], step[:, -1], n_jobs=block.team.size)
-    moves = np.abs(scores[:, 0]) if len(step) == 1 else np.ptp(scores, axis=1)
-    return [moves.max(where=block.weights() > 0, initial=0)]
-
-
 def _inverse(matrix: Floats) -> Floats:
     unit = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
     values, vectors = np.linalg.eigh(matrix / unit / unit[:, None])
     return (vectors / np.maximum(values, 1e-16)) @ vectors.T / unit / unit[:, None]
 
 
-def _score_gram(block: Block, request: gram.Request, weight_power: int) -> Floats:
-    coef, n_rows = request.model.coef, block.matrix.n_rows
+def _score_gram(block: Block, coef: Floats, request: gram.Request, weight_power: int) -> Floats:
+    n_rows = block.matrix.n_rows
     residuals = evaluate(
         block.matrix, coef[:, :-1], coef[:, -1], SOFTMAX, False, block.team.size, block.offset
     )

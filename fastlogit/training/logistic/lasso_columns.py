@@ -13,6 +13,7 @@ from fastlogit.kernels.order import shuffle
 from fastlogit.kernels.storage import Rows
 from fastlogit.solvers.contracts import Point
 from fastlogit.training.logistic import passes
+from fastlogit.training.logistic.hessian import LogisticHessian
 from fastlogit.training.logistic.objective import LogisticObjective
 
 MOST_SWEEPS = 200
@@ -22,15 +23,11 @@ SETTLED, SETTLED_FINALLY = 0.03, 0.003
 
 
 def column_step(
-    objective: LogisticObjective,
-    point: Point,
-    chosen: Ints,
-    least_curvature: Floats,
-    allowed: float,
-) -> tuple[Floats, float, int]:
-    """The change to the chosen coordinates, the model's fall, and how many sweeps that took."""
-    design, block = objective.design, objective.design.source
-    assert isinstance(block, Block)
+    objective: LogisticObjective, point: Point, chosen: Ints, allowed: float
+) -> tuple[Floats, int]:
+    """The change to the chosen coordinates, and how many sweeps that took."""
+    design, block = objective.design, objective.design.block
+    assert block
     sweeps_intercept = design.fit_intercept and not design.centres
     is_swept = (chosen % design.size < design.size - 1) | sweeps_intercept
     swept = chosen[is_swept]
@@ -41,30 +38,17 @@ def column_step(
         point.gradient[swept] / design.inverse_scale[columns]
         + design.centre[columns] * intercept_slopes[classes]
     )
-    model, whitener, weight = _model(objective, block, rows, point.x, classes, columns)
-    np.maximum(
-        model.diagonal,
-        least_curvature[is_swept] / design.inverse_scale[columns] ** 2,
-        out=model.diagonal,
-    )
+    model, whitener = _model(objective, block, rows, point.hessian, swept)
     pull = whitener.T @ intercept_slopes
     lasso = Lasso(
-        model.start.copy(), gradient - model.ties @ pull, objective.penalty.l1[columns], len(swept)
+        model.start.copy(),
+        gradient - model.ties @ pull,
+        objective.coef_penalty.l1[columns],
+        len(swept),
     )
     sweeps = _descend(rows, lasso, model, allowed)
 
     moved = lasso.x - model.start
-    scores = np.divide(
-        model.pulled, model.curvature, np.zeros_like(model.pulled), where=model.curvature > 0
-    )
-    bend = np.vdot(model.pulled, scores) + model.l2 @ moved**2 - model.strain @ model.strain
-    if model.mean_change is not ABSENT:
-        bend -= weight @ model.mean_change**2
-    fall = (
-        lasso.l1 @ (np.abs(model.start) - np.abs(lasso.x))
-        - lasso.gradient @ moved
-        + (pull @ pull - bend) / 2
-    )
     change = np.zeros(len(chosen))
     change[is_swept] = np.where(
         lasso.x == 0, -point.x[swept], moved / design.inverse_scale[columns]
@@ -72,26 +56,28 @@ def column_step(
     if design.centres:
         shift = np.bincount(classes, moved * design.centre[columns], objective.n_models)
         change[~is_swept] = shift - whitener @ (pull + model.strain)
-    return change, float(fall), sweeps
+    return change, sweeps
 
 
 def _model(
-    objective: LogisticObjective, block: Block, rows: Rows, x: Floats, classes: Ints, columns: Ints
-) -> tuple[ColumnModel, Floats, Floats]:
-    """Also W, where W Wᵀ inverts the free intercepts' Hessian; and the padded row weights."""
-    fitted = objective.model(x)
-    table = passes.curvature(block, fitted)
-    weight = np.zeros(table.shape[1])
+    objective: LogisticObjective, block: Block, rows: Rows, hessian: LogisticHessian, swept: Ints
+) -> tuple[ColumnModel, Floats]:
+    """Also W, where W Wᵀ inverts the free intercepts' Hessian."""
+    design, table = objective.design, hessian.table
+    assert table is not None
+    classes, columns = np.divmod(swept, design.size)
+    weight, own = np.zeros(table.shape[1]), np.zeros_like(table)
     weight[: block.matrix.n_rows] = block.weights()
-    curvature, is_binary = table * weight, len(table) == 1
-    own = curvature if is_binary else curvature * (1 - table)
-    n_ties, l2 = len(table) * objective.design.centres, objective.penalty.l2[columns]
+    own[:, : block.matrix.n_rows] = passes.own_curvature(block, table)
+    is_binary = len(table) == 1
+    curvature = own if is_binary else table * weight
+    n_ties, l2 = len(table) * design.centres, objective.coef_penalty.l2[columns]
     model = ColumnModel(
         classes=classes,
         columns=columns,
-        diagonal=l2.copy(),
+        diagonal=np.zeros(len(columns)),
         l2=l2,
-        start=fitted.coef[classes, columns],
+        start=hessian.model.coef[classes, columns],
         ties=np.zeros((len(columns), n_ties)),
         strain=np.zeros(n_ties),
         n_ties=n_ties,
@@ -107,17 +93,13 @@ def _model(
         )
     whitener = np.zeros((len(table), 0))
     if n_ties:
-        hessian = -curvature @ table.T
-        np.fill_diagonal(hessian, own.sum(axis=1))
-        values, vectors = np.linalg.eigh(hessian)
+        values, vectors = np.linalg.eigh(passes.intercept_hessian(block, table))
         whitener = vectors / np.sqrt(np.where(values > 1e-12 * values.max(), values, np.inf))
         model.ties[...] = model.ties @ whitener
-    model.diagonal[...] = np.maximum(
-        model.diagonal - (model.ties**2).sum(axis=1), 1e-12 * model.diagonal
-    )
-    is_flat = model.diagonal < 1e-300
-    model.diagonal[is_flat] = objective.assumed_curvature(objective.penalty.l1[columns[is_flat]])
-    return model, whitener, weight
+    curvatures = np.maximum(model.diagonal - (model.ties**2).sum(axis=1), 1e-12 * model.diagonal)
+    squares = design.inverse_scale[columns] ** 2
+    model.diagonal[...] = hessian.damped(curvatures * squares, swept) / squares
+    return model, whitener
 
 
 def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> int:

@@ -14,9 +14,10 @@ from fastlogit.kernels.blocks import Coefficients
 from fastlogit.kernels.language import ABSENT, MAX_WIDTH, Floats, padded
 from fastlogit.kernels.logistic import (
     Observations,
-    curvature_pass,
-    gradient_pass,
-    hessian_product_pass,
+    Scratch,
+    add_gradient,
+    add_hessian_product,
+    fill_own_curvature,
 )
 from fastlogit.kernels.moments import Standard, add_column_moments
 from fastlogit.kernels.products import Vectors
@@ -27,53 +28,57 @@ class Model(NamedTuple):
     positive: int  # the class that a single row of coefficients stands for
 
 
-def loss_and_gradient(block: Block, model: Model) -> Floats:
-    """The gradient, flattened, and then the loss."""
+def empty_table(block: Block, n_models: int) -> Floats:
+    """Room for each model's padded row of p (1 - p) if binary, else of probabilities."""
+    table = np.empty((n_models, padded(block.matrix.n_rows)))
+    table[:, -MAX_WIDTH:] = 0
+    return table
+
+
+def loss_and_gradient(block: Block, model: Model, table: Floats = ABSENT) -> Floats:
+    """The gradient, flattened, and then the loss. The rows' curvature goes in any `table`."""
     seen = Observations(block.target, block.weight, block.offset, model.positive)
-    return _summed(block, gradient_pass, model.coef, seen)
+    return _summed(block, add_gradient, (seen,), model.coef, table)
 
 
-def hessian_product(block: Block, model: Model, direction: Floats) -> Floats:
+def loss(block: Block, model: Model, table: Floats = ABSENT) -> float:
+    seen = Observations(block.target, block.weight, block.offset, model.positive)
+    return float(_summed(block, add_gradient, (seen,), model.coef, table, accumulates=False)[-1])
+
+
+def hessian_product(block: Block, table: Floats, direction: Floats, limit: float) -> Floats:
+    """The product, flattened, and then its quadratic form. See add_hessian_product."""
     seen = Observations(ABSENT, block.weight, ABSENT, 0)
-    table = curvature(block, model)
-    return _summed(block, hessian_product_pass, direction, seen, Vectors(table, *table.shape))[:-1]
+    return _summed(block, add_hessian_product, (seen, limit), direction, table)
 
 
-def curvature(block: Block, model: Model) -> Floats:
-    """curvature_of all rows, kept for as long as the same model is asked about."""
-    if block.memo.get("model") is not model:
-        block.memo.pop("curvature", None)
-        matrix, n_models = block.matrix, len(model.coef)
-        table = np.empty((n_models, padded(matrix.n_rows)))
-        coef = kernel_form(block, model.coef)
-
-        def fill(first: int, last: int) -> None:
-            _fill_curvature(
-                block, coef, Vectors(table.reshape(-1)[first:], *table.shape), first, last
-            )
-
-        table[:, -MAX_WIDTH:] = 0
-        block.team.over_rows(fill, matrix.n_rows, matrix.work * n_models / 2)
-        block.memo.update(model=model, curvature=table)
-    return block.memo["curvature"]
+def own_curvature(block: Block, table: Floats, first: int = 0, last: int | None = None) -> Floats:
+    """The weighted loss's second derivative in each model's own score, for some rows."""
+    last = block.matrix.n_rows if last is None else last
+    if len(table) == 1 and block.weight is ABSENT:
+        return table[:, first:last]
+    own, seen = (
+        np.empty((len(table), padded(last - first))),
+        Observations(ABSENT, block.weight, ABSENT, 0),
+    )
+    fill_own_curvature(seen, Vectors(table, *table.shape), Vectors(own, *own.shape), first, last)
+    return own[:, : last - first]
 
 
-def curvature_of(block: Block, coef: Coefficients, first: int, last: int) -> Floats:
-    """For each model and row: p (1 - p) if binary, else the probability."""
-    table = np.empty((coef.n_models, padded(last - first)))
-    _fill_curvature(block, coef, Vectors(table, *table.shape), first, last)
-    return table[:, : last - first]
+def intercept_hessian(block: Block, table: Floats) -> Floats:
+    totals = own_curvature(block, table).sum(axis=1)
+    if len(table) == 1:
+        return totals[None]
+    rooted = table[:, : block.matrix.n_rows]
+    rooted = rooted if block.weight is ABSENT else rooted * np.sqrt(block.weight)
+    square = -(rooted @ rooted.T)
+    np.fill_diagonal(square, totals)
+    return square
 
 
-def own_curvature(block: Block, table: Floats, rows: slice = slice(None)) -> Floats:
-    """From curvature_of: the weighted loss's second derivative in each model's own score."""
-    own = table if len(table) == 1 else table * (1 - table)
-    return own if block.weight is ABSENT else own * block.weight[rows]
-
-
-def hessian_moments(block: Block, model: Model, standard: Standard) -> Floats:
+def hessian_moments(block: Block, table: Floats, standard: Standard) -> Floats:
     """column_moments weighted by the curvature in all scores, and then each model's curvature."""
-    own = own_curvature(block, curvature(block, model)[:, : block.matrix.n_rows])
+    own = own_curvature(block, table)
     return np.append(column_moments(block, own.sum(axis=0), standard), own.sum(axis=1))
 
 
@@ -87,7 +92,7 @@ def column_moments(block: Block, factor: Floats, standard: Standard) -> Floats:
         add_column_moments(matrix.rows, layout, standard, factor, sums[0], sums[1], *span)
         return sums
 
-    moments = add_up(block.team.map(part, _partition(block, 1)))[:, : d + 1]
+    moments = add_up(block.team.map(part, partition(block, 1)))[:, : d + 1]
     centre, inverse = standard.centre[: d + 1], standard.inverse_scale[: d + 1]
     total = factor.sum()
     if matrix.is_sparse:
@@ -106,12 +111,7 @@ def kernel_form(block: Block, coef: Floats) -> Coefficients:
     return Coefficients(values, n_models, 1, n_models)
 
 
-def _fill_curvature(block: Block, coef: Coefficients, out: Vectors, first: int, last: int) -> None:
-    seen = Observations(ABSENT, ABSENT, block.offset, 0)
-    curvature_pass(block.matrix.rows, block.matrix.layout, seen, coef, out, first, last)
-
-
-def _partition(block: Block, n_models: int) -> list[tuple[int, int]]:
+def partition(block: Block, n_models: int) -> list[tuple[int, int]]:
     """Row spans, few enough that a partial result for each is cheap beside X."""
     matrix = block.matrix
     work = matrix.work * (1 + n_models) / 2 * (1 if matrix.is_sparse else 0.3)
@@ -121,7 +121,14 @@ def _partition(block: Block, n_models: int) -> list[tuple[int, int]]:
     return spans(matrix.n_rows, max(work, 2 * WORTH_A_THREAD), most)
 
 
-def _summed(block: Block, kernel: Callable[..., float], coef: Floats, *inputs: object) -> Floats:
+def _summed(
+    block: Block,
+    kernel: Callable[..., float],
+    inputs: tuple[object, ...],
+    coef: Floats,
+    table: Floats,
+    accumulates: bool = True,
+) -> Floats:
     """Run a kernel that adds to a table shaped like coef. Append the sum of what it returns."""
     matrix, (n_models, size) = block.matrix, coef.shape
     layout, given = matrix.layout, kernel_form(block, coef)
@@ -131,8 +138,9 @@ def _summed(block: Block, kernel: Callable[..., float], coef: Floats, *inputs: o
 
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros(n_models * padded(size) + MAX_WIDTH + 1)
-        out = Coefficients(sums, n_models, stride, given.column_stride)
-        scratch = np.empty(max(2, n_models) * layout.block)
+        out = Coefficients(sums if accumulates else ABSENT, n_models, stride, given.column_stride)
+        scores = np.empty(max(2, n_models) * layout.block)
+        scratch = Scratch(scores, table, padded(matrix.n_rows))
         value = 0.0
         for first in range(*span, length):
             value += kernel(
@@ -148,7 +156,7 @@ def _summed(block: Block, kernel: Callable[..., float], coef: Floats, *inputs: o
         sums[-1] = value
         return sums
 
-    sums = add_up(block.team.map(part, _partition(block, n_models)))
+    sums = add_up(block.team.map(part, partition(block, n_models)))
     if interleaved:
         sums[: coef.size] = sums[: coef.size].reshape(size, n_models).T.ravel()
     elif n_models > 1:

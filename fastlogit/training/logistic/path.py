@@ -9,9 +9,10 @@ from fastlogit.data.blocks import Block
 from fastlogit.data.threads import Team
 from fastlogit.kernels.language import Floats, Ints
 from fastlogit.training.logistic.design import Design
-from fastlogit.training.logistic.fit import Fit, Problem, fit, for_class
+from fastlogit.training.logistic.fit import Fit, Problem, for_class
 from fastlogit.training.logistic.objective import LogisticObjective
 from fastlogit.training.logistic.solve import Settings
+from fastlogit.training.logistic.weighted_classes import fit
 
 # Where the penalty is negligible for nine columns in ten: an L2 penalty against their curvature,
 # an L1 penalty against their gradients' standard errors. Wide data overfits long before that.
@@ -34,8 +35,9 @@ def grid(
         own = design if len(problem.positives) == 1 else for_class(design, number)
         objective = LogisticObjective(own, problem.penalty(d, np.inf, 0.0), positive)
         x = own.from_coef(empty if positive is None else empty[number : number + 1])
-        gradient = objective.at(x).gradient.reshape(-1, d + 1)
-        sums, squares, _ = objective.hessian_moments(x)
+        point = objective.at(x)
+        gradient = point.gradient.reshape(-1, d + 1)
+        sums, squares, _ = point.hessian.moments()
         spread = squares - design.centres * sums**2 / max(squares[-1], 1e-300)
         inverse = design.inverse_scale[:-1]
         slopes = np.maximum(slopes, np.abs(gradient[:, :-1]).max(axis=0) / inverse)

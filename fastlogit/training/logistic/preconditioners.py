@@ -7,9 +7,10 @@ import numpy as np
 
 from fastlogit.kernels.language import Floats
 from fastlogit.solvers.cholesky import Cholesky
-from fastlogit.solvers.contracts import Operator, Preconditioner
+from fastlogit.solvers.contracts import Operator, Point, Preconditioner
 from fastlogit.training.logistic import costs
 from fastlogit.training.logistic.diagonal import diagonal
+from fastlogit.training.logistic.hessian import LogisticHessian, balanced
 from fastlogit.training.logistic.objective import LogisticObjective
 
 FIRST_BUDGET = 12  # evaluations that a first preconditioner may cost
@@ -31,46 +32,46 @@ class Plan(NamedTuple):
 
 
 def factorised(
-    objective: LogisticObjective,
-    x: Floats,
+    hessian: LogisticHessian,
     n_rows: float = math.inf,
     couples: bool = True,
     precise: bool = True,
 ) -> Operator | None:
     """Solves by the Hessian, or by each class's square of it. None if float32 was too coarse."""
-    n_models, size = objective.n_models, objective.design.size
+    n_models, size = hessian.n_models, hessian.design.size
     factors = []
-    for hessian in objective.loss_hessian(x, None, n_rows, couples, precise):
-        objective.penalised(hessian, slice(len(hessian)))
-        if not math.isfinite(hessian.trace()):
+    for k, square in enumerate(hessian.matrices(None, n_rows, couples, precise)):
+        hessian.damp(square, slice(k * size, k * size + len(square)))
+        if not math.isfinite(square.trace()):
             if precise:
                 raise FloatingPointError("the Hessian is not finite")
             return None
-        if len(hessian) > size:
+        if len(square) > size:
             # No step moves all classes alike, so any curvature will do in those flat directions.
-            table, columns = hessian.reshape(n_models, size, n_models, size), np.arange(size)
+            table, columns = square.reshape(n_models, size, n_models, size), np.arange(size)
             table[:, columns, :, columns] += (
-                hessian.diagonal().reshape(-1, size).min(axis=0)[:, None, None] / n_models
+                square.diagonal().reshape(-1, size).min(axis=0)[:, None, None] / n_models
             )
-        factors.append(Cholesky(hessian))
+        factors.append(Cholesky(square))
         if not precise and factors[-1].smallest_pivot() < SINGLE_PRECISION_PIVOT:
             return None
     if n_models == 1:
         return factors[0].solve
 
     def solve(residual: Floats) -> Floats:
-        parts = objective.balanced(residual).reshape(len(factors), -1)
-        return objective.balanced(
+        parts = (residual if couples else balanced(residual, n_models)).reshape(len(factors), -1)
+        return balanced(
             np.concatenate(
                 [factor.solve(part) for factor, part in zip(factors, parts, strict=True)]
-            )
+            ),
+            n_models,
         )
 
     return solve
 
 
-def exact(objective: LogisticObjective, x: Floats) -> Operator:
-    solve = factorised(objective, x)
+def exact(point: Point) -> Operator:
+    solve = factorised(point.hessian)
     assert solve
     return solve
 
@@ -78,12 +79,10 @@ def exact(objective: LogisticObjective, x: Floats) -> Operator:
 class Ladder:
     """Each preconditioner uses more rows than the last, and more entries once they are affordable.
 
-    `smaller` is the same objective on a sample, from which the first one comes more cheaply.
+    `smaller` is the starting point on a sample, from which the first one comes more cheaply.
     """
 
-    def __init__(
-        self, objective: LogisticObjective, smaller: LogisticObjective | None = None
-    ) -> None:
+    def __init__(self, objective: LogisticObjective, smaller: Point | None = None) -> None:
         self.objective, self.smaller = objective, smaller
         self.shape = objective.design.shape
         self.evaluation = costs.evaluation(self.shape, objective.n_models)
@@ -116,13 +115,9 @@ class Ladder:
             return Plan(count == 1, math.inf if is_exact else n_rows, cost)
         return None
 
-    def is_hessian_deferred(self) -> bool:
-        """Whether only the time that one takes keeps a run from starting with it."""
-        return self._has_room(self.objective.n_models, 0) and not self.plan(0)
-
     def _has_room(self, count: int, spent: float) -> bool:
         """For a Hessian in `count` separate squares."""
-        size = len(self.objective.l2) // count
+        size = self.objective.size // count
         is_last_resort = spent > LAST_RESORT_AFTER
         room = LAST_RESORT_BYTES if is_last_resort else max(SMALL_BYTES, self.shape.n_bytes / 5)
         return 8 * size**2 * (COPIES + 2 * (count - 1)) <= min(room, self.shape.room / 2)
@@ -133,15 +128,15 @@ class Ladder:
         plan = self.plan(spent)
         return plan.cost if plan else DIAGONAL_COST
 
-    def build(self, x: Floats, spent: float) -> Preconditioner:
+    def build(self, point: Point, spent: float) -> Preconditioner:
         plan, smaller, self.smaller = self.plan(spent), self.smaller, None
         if plan is None:
             return Preconditioner(
-                diagonal(smaller or self.objective, x, deflates=not self.shape.is_sparse), False
+                diagonal((smaller or point).hessian, deflates=not self.shape.is_sparse), False
             )
-        enough = smaller and smaller.design.shape.n_rows >= plan.n_rows / 2
-        objective = smaller if smaller and enough else self.objective
-        while not (solve := factorised(objective, x, plan.n_rows, plan.couples, self.precise)):
+        enough = smaller and smaller.hessian.design.shape.n_rows >= plan.n_rows / 2
+        hessian = (smaller if smaller and enough else point).hessian
+        while not (solve := factorised(hessian, plan.n_rows, plan.couples, self.precise)):
             self.precise = True
         if plan.couples and plan.n_rows == math.inf:
             self.exact_cost = plan.cost
@@ -153,11 +148,8 @@ class Ladder:
 class Diagonals:
     """The preconditioners of plain Newton-CG."""
 
-    def __init__(self, objective: LogisticObjective) -> None:
-        self.objective = objective
-
     def next_cost(self, spent: float) -> float:
         return 0.0
 
-    def build(self, x: Floats, spent: float) -> Preconditioner:
-        return Preconditioner(diagonal(self.objective, x), False)
+    def build(self, point: Point, spent: float) -> Preconditioner:
+        return Preconditioner(diagonal(point.hessian), False)

@@ -46,32 +46,36 @@ def choose(priority: Floats | None, size: int, fraction: float) -> tuple[Ints, F
 
 def draw(
     source: Source, n_rows: float, class_totals: Floats | None = None, rarity: Rarity | None = None
-) -> Block | None:
-    """A copy of about n_rows rows, weighted so that sums over it estimate sums over the source."""
+) -> tuple[Block, float] | None:
+    """A copy of about n_rows rows, weighted to stand for all; and the least chance that one had."""
     factors = None
     if class_totals is not None:
         factors = 1 + class_totals.mean() / np.where(class_totals > 0, class_totals, np.inf)
         factors = factors if factors.max() > EVEN_ENOUGH * factors.min() else None
-    blocks = source.sum(_draw, n_rows / source.shape.n_rows, factors, rarity)
-    return join(blocks) if blocks else None
+    parts = source.sum(_draw, n_rows / source.shape.n_rows, factors, rarity)
+    return (
+        (join([block for block, _ in parts]), min(least for _, least in parts)) if parts else None
+    )
 
 
 def _draw(
     block: Block, fraction: float, class_factors: Floats | None, rarity: Rarity | None
-) -> list[Block]:
+) -> list[tuple[Block, float]]:
     priority = None if class_factors is None else class_factors[block.target.astype(np.int32)]
     for factor in block.weight, importance(block, rarity):
         if factor is not None:
             priority = factor if priority is None else priority * factor
     picks, chances = choose(priority, block.matrix.n_rows, fraction)
-    return [block.take(picks, block.weights(picks) / chances)] if len(picks) else []
+    if not len(picks):
+        return []
+    return [(block.take(picks, block.weights(picks) / chances), float(np.min(chances)))]
 
 
 def find_rarity(source: Source, standard: Standard) -> Rarity | None:
     """None if a pilot sample shows every column to be in common use."""
-    pilot = draw(source, min(PILOT_ROWS, source.shape.n_rows / 8))
-    if pilot is None:
+    if not (drawn := draw(source, min(PILOT_ROWS, source.shape.n_rows / 8))):
         return None
+    pilot = drawn[0]
     n, d = pilot.matrix.n_rows, pilot.matrix.n_columns
     mean_squares = column_moments(pilot, np.ones(n), standard)[1, :d] / n
     inverse = np.zeros_like(standard.inverse_scale)

@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastlogit.data.blocks import Source
+from fastlogit.data.blocks import Block, Source
 from fastlogit.kernels.language import Floats
+from fastlogit.model.linear import evaluate
+from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.contracts import Point
 from fastlogit.training.logistic import margins
 from fastlogit.training.logistic.margins import Multipliers, Pairs
 from fastlogit.training.logistic.objective import LogisticObjective
@@ -27,6 +30,7 @@ MOST_COORDINATES = 2000  # that are searched together
 MOST_WORK = 3e9  # see recession.search: some seconds
 SHORTLISTS = (0, 1, 2, 4, 8)  # of the chief columns, that are tried in place of them all
 LEAST_MULTIPLIER = 1e-9  # over their sum, and so well above recession.LEAST_PIVOT
+MOST_INFLATION = 1e10  # of a variance by other columns, beyond which a Newton step is rounding
 NEGLIGIBLE = 1e-8  # share of a direction
 
 
@@ -62,10 +66,42 @@ def find(objective: LogisticObjective, x: Floats, exhaustive: bool = False) -> S
     )
 
 
+def is_ruled_out(
+    objective: LogisticObjective, point: Point, sample: LogisticObjective | None
+) -> bool:
+    """Whether a Newton step from `point` proves overlap, at far less cost than `find`.
+
+    It does if the probabilities that it predicts stay well above 0, for they then balance every
+    direction. The step may rest on a `sample` of the rows alone.
+    """
+    design, n_models = objective.design, objective.n_models
+    is_free = objective.coef_penalty.is_unpenalised & (design.inverse_scale != 0)
+    is_free = np.tile(is_free, (n_models, 1))
+    is_free[: n_models > 1] = False  # the first class is the reference
+    is_chosen = is_free | (np.arange(design.size) == design.size - 1)
+    if is_chosen.sum() > MOST_COORDINATES:
+        return False
+    hessian = (sample.at(point.x) if sample else point).hessian
+    (matrix,), kept = hessian.matrices(np.flatnonzero(is_chosen)), is_free[is_chosen]
+    if not matrix.diagonal()[kept].min() > 0:
+        return False
+    factor, step = Cholesky(matrix[np.ix_(kept, kept)]), np.zeros(objective.size)
+    step[is_free.ravel()] = factor.solve(point.gradient[is_free.ravel()])
+    move = max(hessian.design.source.sum(largest_move, design.to_coef(step)))
+    return factor.smallest_pivot() > 1 / MOST_INFLATION and move < hessian.design.least_chance / 2
+
+
+def largest_move(block: Block, step: Floats) -> list[float]:
+    """In the difference between two classes' scores."""
+    scores = evaluate(block.matrix, step[:, :-1], step[:, -1], n_jobs=block.team.size)
+    moves = np.abs(scores[:, 0]) if len(step) == 1 else np.ptp(scores, axis=1)
+    return [moves.max(where=block.weights() > 0, initial=0)]
+
+
 def _free_pairs(objective: LogisticObjective) -> Pairs | None:
     """On the unpenalised columns; None if those cannot separate anything."""
-    design, penalty = objective.design, objective.penalty
-    is_free = (penalty.l1 + penalty.l2 == 0) & (design.inverse_scale != 0)
+    design, penalty = objective.design, objective.coef_penalty
+    is_free = penalty.is_unpenalised & (design.inverse_scale != 0)
     has_weight = design.class_totals > 0
     if objective.positive is None:
         classes = np.cumsum(has_weight) - 1

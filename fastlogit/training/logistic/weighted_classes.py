@@ -9,10 +9,10 @@ import numpy as np
 from fastlogit.data.blocks import Block, Shape, Source, Summary
 from fastlogit.kernels.language import ABSENT, Floats
 from fastlogit.model.weightless import limiting_intercepts
+from fastlogit.solvers.penalty import Penalty
 from fastlogit.training.logistic import fit as all_classes
 from fastlogit.training.logistic.design import Design
 from fastlogit.training.logistic.fit import Fit, Problem, Watch
-from fastlogit.training.logistic.objective import Penalty
 from fastlogit.training.logistic.solve import Settings
 
 
@@ -43,7 +43,7 @@ def fit(
         result = all_classes.fit(
             own.design(_Renumbered(design.source, numbers, contrasts).eager()),
             own,
-            Penalty(penalty.l2 / size, penalty.l1),
+            Penalty(penalty.l1, penalty.l2 / size),
             settings,
             None if start is None else contrasts.T @ start,
             watch and watch._replace(function=report),
@@ -51,15 +51,7 @@ def fit(
         coef[:] = coef + spread @ result.coef
         n_iter[position] = result.n_iter[0]
         fits.append(result)
-    return Fit(
-        coef,
-        n_iter,
-        max((each.gap for each in fits), default=0.0),
-        all(each.converged for each in fits),
-        max((each.method for each in fits), key=len, default="constant"),
-        any(each.steps_too_long for each in fits),
-        tuple(dict.fromkeys(j for each in fits for j in each.separating)),
-    )
+    return all_classes.merged(coef, fits)._replace(n_iter=n_iter)
 
 
 def _subproblems(has_weight: Any, one_vs_rest: bool) -> dict[int, tuple[Floats, Floats]]:
