@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fastlogit.estimators.table_functions import fit as fit
     from fastlogit.estimators.table_functions import stream as stream
     from fastlogit.estimators.table_model import TableModel as TableModel
-    from fastlogit.kernels.backend import backend as backend
+    from fastlogit.kernels.runtime.backend import backend as backend
     from fastlogit.model.functions import log_loss as log_loss
     from fastlogit.model.functions import sigmoid as sigmoid
 
@@ -34,7 +34,7 @@ _HOMES = {
     "load": "estimators.saving",
     "save": "estimators.saving",
     "stream": "estimators.table_functions",
-    "backend": "kernels.backend",
+    "backend": "kernels.runtime.backend",
     "log_loss": "model.functions",
     "logistic_cost": "estimators.cost",
     "logistic_path": "estimators.logistic_path",

@@ -1,5 +1,5 @@
 /* A register of WIDTH doubles: the one thing the kernels need that Cython cannot say.
-   fastlogit/kernels/language.py documents each operation. */
+   fastlogit/kernels/runtime/language.py documents each operation. */
 #include <math.h>
 #include <stdint.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-# Cython's definitions of what fastlogit/kernels/language.py declares, and the conversion of
+# Cython's definitions of what kernels/runtime/language.py declares, and the conversion of
 # NumPy arrays to pointers.
 
 cimport cython

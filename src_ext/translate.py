@@ -182,8 +182,8 @@ def require_distinct_names(modules: list[ast.Module]) -> None:
 
 
 def translate(folder: Path) -> Iterator[str]:
-    modules = {path.stem: ast.parse(path.read_bytes()) for path in sorted(folder.glob("*.py"))}
-    storages = constants(modules["storage"])["STORAGES"]
+    modules = {path: ast.parse(path.read_bytes()) for path in sorted(folder.rglob("*.py"))}
+    storages = constants(modules[folder / "runtime" / "storage.py"])["STORAGES"]
     yield from rows_types(storages)
     marked = [m for m in modules.values() if any(marks(n) & {"kernel", "entry"} for n in m.body)]
     require_distinct_names(marked)

@@ -7,8 +7,8 @@ import warnings
 
 import pytest
 
-from tests.tables import command
-from tests.test_backends import ROOT
+from tests.processes import ROOT
+from tests.tables.samples import command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -16,7 +16,7 @@ from fastlogit.cli import options as shared
 @shared.json_option
 def evaluate(model: str, data: str, threshold: float | None, as_json: bool, **options: Any) -> None:
     """Measure a model on a table that holds its target."""
-    from fastlogit.deploy.files import read_predictor
+    from fastlogit.tables.saving import read_predictor
 
     predictor, reading = read_predictor(model), shared.reading_from(options)
     with predictor.open(data, reading) as table:

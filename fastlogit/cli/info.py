@@ -19,7 +19,7 @@ def info(model: str | None) -> None:
             f"{thread_count(None)}"
         )
         return
-    from fastlogit.deploy.files import read_predictor
+    from fastlogit.tables.saving import read_predictor
 
     predictor = read_predictor(model)
     estimator, classes = predictor.estimator, predictor.target.classes

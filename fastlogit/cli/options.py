@@ -57,7 +57,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def reading_from(options: dict[str, Any]) -> Any:
-    from fastlogit.tables.reading import Reading
+    from fastlogit.tables.reading.table import Reading
 
     return Reading(**given({name: options[name] for name in READING}))
 

@@ -27,8 +27,8 @@ def plot(model: str, data: str | None, output: str, kind: tuple[str, ...], **opt
     if not importlib.util.find_spec("matplotlib"):
         raise click.UsageError("Plots need matplotlib: install fastlogit with the extra [plot].")
     from fastlogit.data.atomic import replacing
-    from fastlogit.deploy.files import read_predictor
-    from fastlogit.table_plots import sheet
+    from fastlogit.plot.tables import sheet
+    from fastlogit.tables.saving import read_predictor
 
     figure = sheet(read_predictor(model), data, shared.reading_from(options), kind)
     with replacing(output) as file:

@@ -30,10 +30,10 @@ def predict(
     import pyarrow as pa
 
     from fastlogit.data.atomic import replacing
-    from fastlogit.deploy.files import read_predictor
-    from fastlogit.deploy.predictor import Scored
-    from fastlogit.tables.binding import Finder
     from fastlogit.tables.output import as_csv
+    from fastlogit.tables.predictor import Scored
+    from fastlogit.tables.saving import read_predictor
+    from fastlogit.tables.schema.binding import Finder
 
     output = None if output == "-" else output
     predictor, reading = read_predictor(model), shared.reading_from(options)

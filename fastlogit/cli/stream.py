@@ -39,7 +39,7 @@ def stream(
         data = ()
     if not output:
         raise click.UsageError("Name the model's file with -o.")
-    from fastlogit.streaming.run import run
+    from fastlogit.tables.stream import run
 
     predictor = run(
         data, shared.given(options) | {"verbose": sys.stderr.isatty() and not quiet}, output, resume

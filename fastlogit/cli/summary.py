@@ -14,9 +14,9 @@ def summary(model: str, level: float, as_table: bool) -> None:
     import numpy as np
     import pyarrow as pa
 
-    from fastlogit.deploy.files import read_predictor
     from fastlogit.report.summary import COLUMNS
     from fastlogit.tables.output import as_csv
+    from fastlogit.tables.saving import read_predictor
 
     result = read_predictor(model).summary(level)
     if not as_table:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
-from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 
 Summary = TypeVar("Summary")
 

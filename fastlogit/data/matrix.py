@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.threads import Team, spans
-from fastlogit.kernels import checks
-from fastlogit.kernels.blocks import Layout
-from fastlogit.kernels.language import Floats, padded
-from fastlogit.kernels.storage import STORAGES, Rows
-from fastlogit.kernels.transpose import count_by_column, deal_by_column
+from fastlogit.kernels.linear import checks
+from fastlogit.kernels.linear.blocks import Layout
+from fastlogit.kernels.linear.transpose import count_by_column, deal_by_column
+from fastlogit.kernels.runtime.language import Floats, padded
+from fastlogit.kernels.runtime.storage import STORAGES, Rows
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _STORAGE_OF = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 
 
 class IterationTasks:

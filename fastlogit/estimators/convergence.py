@@ -4,8 +4,8 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlogit.training.logistic.fit import Fit
-from fastlogit.training.logistic.solve import NAMED_SOLVERS, Settings
+from fastlogit.logistic.fit import Fit
+from fastlogit.logistic.solve import NAMED_SOLVERS, Settings
 
 # Programs filter warnings by their first words, so those are the ones that they know.
 OPENINGS = {

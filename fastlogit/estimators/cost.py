@@ -8,9 +8,9 @@ import numpy as np
 from fastlogit.data.blocks import Block
 from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.passes import Model, loss_and_gradient
 from fastlogit.model.functions import require_binary
-from fastlogit.training.logistic.passes import Model, loss_and_gradient
 
 
 def logistic_cost(theta: Any, X: Any, y: Any, C: float = math.inf) -> tuple[float, Floats]:

@@ -9,8 +9,8 @@ from sklearn.metrics import get_scorer
 
 from fastlogit.data.blocks import Block
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.kernels.language import ABSENT, Floats, Ints
-from fastlogit.kernels.predict import SCORES
+from fastlogit.kernels.linear.predict import SCORES
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.model.linear import evaluate
 from fastlogit.model.weightless import is_limiting
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from fastlogit.data.matrix import Matrix
-from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.model.weightless import is_limiting
 
 

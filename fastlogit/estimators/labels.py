@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.estimators.inputs import as_finite
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 
 _FEW = 64  # below this many labels, a dictionary beats NumPy's overhead
 

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.estimators.inputs import as_known_matrix, as_offset
-from fastlogit.kernels.predict import SCORES
+from fastlogit.kernels.linear.predict import SCORES
 from fastlogit.model.linear import evaluate
 
 OPTIONAL_ATTRIBUTES = {"feature_names_in_", "history_", "_history_"}  # an earlier fit may have left

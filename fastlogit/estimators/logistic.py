@@ -14,10 +14,10 @@ from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.callbacks import IterationTasks
 from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
-from fastlogit.kernels.language import Floats
-from fastlogit.training.history import History
-from fastlogit.training.logistic.fit import Watch, solving
-from fastlogit.training.logistic.weighted_classes import fit
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.fit import Watch, solving
+from fastlogit.logistic.weighted_classes import fit
+from fastlogit.model.history import History
 
 
 class LogisticRegression(CallbackSupportMixin, LogisticModel):

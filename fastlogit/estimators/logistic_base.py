@@ -15,14 +15,14 @@ from fastlogit.estimators.linear import LinearClassifier, in_precision
 from fastlogit.estimators.on_dask import gathered, is_dask, labelled, lazily
 from fastlogit.estimators.separation import name_separation
 from fastlogit.estimators.summarise import Findings, summarise
-from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.kernels.predict import ONE_VS_REST, SOFTMAX
+from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.fit import Fit, Problem, rounding_cost, solving
+from fastlogit.logistic.solve import NAMED_SOLVERS, Settings
 from fastlogit.model.weightless import is_limiting
 from fastlogit.report.summary import Summary
 from fastlogit.solvers.penalty import Penalty
-from fastlogit.training.logistic.design import Design
-from fastlogit.training.logistic.fit import Fit, Problem, rounding_cost, solving
-from fastlogit.training.logistic.solve import NAMED_SOLVERS, Settings
 
 SHARED_PARAMETERS = {
     "penalty": allow.one_of(["l2", "l1", "elasticnet", "none", "deprecated"]) | allow.NONE,

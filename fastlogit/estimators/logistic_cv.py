@@ -20,11 +20,11 @@ from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
 from fastlogit.estimators.logistic_path import as_grid
 from fastlogit.estimators.on_dask import gathered, is_dask
-from fastlogit.kernels.language import ABSENT, Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.logistic.fit import Fit, solving
+from fastlogit.logistic.path import follow_folds
+from fastlogit.logistic.weighted_classes import fit
 from fastlogit.model.weightless import is_limiting
-from fastlogit.training.logistic.fit import Fit, solving
-from fastlogit.training.logistic.path import follow_folds
-from fastlogit.training.logistic.weighted_classes import fit
 
 _SCORER_NAMES = {"auto", *get_scorer_names()}
 

@@ -10,11 +10,11 @@ from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.parameters import check_parameters
 from fastlogit.estimators.separation import name_separation
-from fastlogit.kernels.language import Floats
-from fastlogit.training.logistic import path
-from fastlogit.training.logistic.design import Design
-from fastlogit.training.logistic.fit import Problem, solving
-from fastlogit.training.logistic.solve import Settings
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic import path
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.fit import Problem, solving
+from fastlogit.logistic.solve import Settings
 
 
 class LogisticPath(NamedTuple):

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogit.data.blocks import Block, Labelled, Shape
 from fastlogit.estimators import inputs, labels
-from fastlogit.kernels.language import ABSENT
+from fastlogit.kernels.runtime.language import ABSENT
 
 
 def is_dask(X: Any) -> bool:

@@ -10,13 +10,13 @@ import scipy.sparse as sp
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from fastlogit.deploy.saved import SavedEstimator
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_cv import LogisticRegressionCV
 from fastlogit.estimators.sgd_classifier import SGDClassifier
 from fastlogit.estimators.sgd_regressor import SGDRegressor
-from fastlogit.training.history import History
-from fastlogit.training.sgd.state import SGDState
+from fastlogit.model.history import History
+from fastlogit.model.saved import SavedEstimator
+from fastlogit.sgd.state import SGDState
 
 KINDS: dict[str, Any] = {
     kind.__name__: kind

@@ -6,9 +6,9 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.atomic import PathLike
-from fastlogit.deploy import files
-from fastlogit.deploy.saved import SavedEstimator
 from fastlogit.estimators import records
+from fastlogit.model.saved import SavedEstimator
+from fastlogit.tables import saving as files
 
 
 def save(model: Any, path: PathLike) -> None:

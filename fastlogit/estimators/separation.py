@@ -9,9 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlogit.data.blocks import Block, Source
 from fastlogit.data.terms import Factor, Terms
 from fastlogit.data.wording import listed
-from fastlogit.kernels.language import Floats
-from fastlogit.training.logistic.fit import Fit
-from fastlogit.training.logistic.separation import Separation
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.fit import Fit
+from fastlogit.logistic.inference.separation import Separation
 
 
 class SeparationWarning(ConvergenceWarning):

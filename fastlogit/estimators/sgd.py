@@ -14,16 +14,16 @@ from fastlogit.data.threads import Team
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.inputs import as_start
 from fastlogit.estimators.linear import LinearModel, in_precision
-from fastlogit.kernels.language import Floats, Ints
-from fastlogit.kernels.sgd_step import STOPPED, Rule
-from fastlogit.training.sgd import divergence
-from fastlogit.training.sgd.data import SGDData
-from fastlogit.training.sgd.epochs import Progress, Run, Trainer
-from fastlogit.training.sgd.intercept import follows_targets, start_of_pass
-from fastlogit.training.sgd.online import learn_row
-from fastlogit.training.sgd.recording import Recorder
-from fastlogit.training.sgd.rule import SCHEDULES, make_rule
-from fastlogit.training.sgd.state import SGDState
+from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.kernels.sgd.step import STOPPED, Rule
+from fastlogit.sgd import divergence
+from fastlogit.sgd.data import SGDData
+from fastlogit.sgd.epochs import Progress, Run, Trainer
+from fastlogit.sgd.intercept import follows_targets, start_of_pass
+from fastlogit.sgd.online import learn_row
+from fastlogit.sgd.recording import Recorder
+from fastlogit.sgd.rule import SCHEDULES, make_rule
+from fastlogit.sgd.state import SGDState
 
 SHARED_PARAMETERS = {
     "penalty": allow.one_of(["l2", "l1", "elasticnet"]) | allow.NONE,

@@ -10,10 +10,10 @@ from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
-from fastlogit.kernels.predict import ONE_VS_REST
+from fastlogit.kernels.linear.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
 from fastlogit.model.weightless import limiting_intercepts
-from fastlogit.training.sgd.rule import LOSSES
+from fastlogit.sgd.rule import LOSSES
 
 
 class SGDClassifier(LinearClassifier, SGDEstimator):

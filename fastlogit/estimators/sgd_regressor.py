@@ -7,7 +7,7 @@ from sklearn.base import RegressorMixin
 from fastlogit.estimators import inputs
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
-from fastlogit.training.sgd.rule import REGRESSION_LOSSES
+from fastlogit.sgd.rule import REGRESSION_LOSSES
 
 
 class SGDRegressor(RegressorMixin, SGDEstimator):

@@ -7,10 +7,10 @@ import numpy as np
 
 from fastlogit.data.wording import listed
 from fastlogit.estimators.separation import separating_names
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.inference import estimates as inference
 from fastlogit.report.summary import MOST_PARAMETERS, Summary
-from fastlogit.training.logistic import inference
-from fastlogit.training.logistic.design import Design
 
 
 class Findings(NamedTuple):

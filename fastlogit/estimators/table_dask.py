@@ -6,14 +6,14 @@ import pandas as pd
 
 from fastlogit.data.cluster import Partitions, Remote
 from fastlogit.data.wording import counted
-from fastlogit.deploy.predictor import Predictor
 from fastlogit.estimators import table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.tables import preparation
-from fastlogit.tables.batch import Batch
-from fastlogit.tables.reading import HEAD_ROWS, Reading
-from fastlogit.tables.schema import Roles, Schema
-from fastlogit.tables.sources import frame_table
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.sources import frame_table
+from fastlogit.tables.reading.table import HEAD_ROWS, Reading
+from fastlogit.tables.schema.roles import Roles, Schema
 
 
 def fit_frame(

@@ -12,19 +12,19 @@ from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.data.store import Store
 from fastlogit.data.threads import ahead_within
 from fastlogit.data.wording import counted
-from fastlogit.deploy.predictor import Predictor
 from fastlogit.estimators import records, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import LogisticModel
 from fastlogit.estimators.sgd_regressor import SGDRegressor
-from fastlogit.kernels.language import ABSENT
+from fastlogit.kernels.runtime.language import ABSENT
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import MOST_PARAMETERS
 from fastlogit.tables import preparation
+from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.preparation import Learned
-from fastlogit.tables.reading import Reading, Table
-from fastlogit.tables.schema import Roles, Schema
-from fastlogit.tables.target import Target
+from fastlogit.tables.reading.table import Reading, Table
+from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.target import Target
 
 LEAST_ROOM = 40 << 20  # for the batches in flight
 

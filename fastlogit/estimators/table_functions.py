@@ -11,7 +11,7 @@ from fastlogit.estimators.logistic_cv import LogisticRegressionCV
 from fastlogit.estimators.sgd_classifier import SGDClassifier
 from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.estimators.table_model import TableModel
-from fastlogit.streaming.run import run as run_stream
+from fastlogit.tables.stream import run as run_stream
 
 ESTIMATORS: dict[str, Any] = {
     "logistic": LogisticRegression,

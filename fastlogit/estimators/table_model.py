@@ -15,24 +15,24 @@ from sklearn.utils.validation import check_is_fitted
 from fastlogit.data.atomic import PathLike
 from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.data.threads import Team
-from fastlogit.deploy import files
-from fastlogit.deploy.one_row import RowScorer
-from fastlogit.deploy.predictor import Predictor
 from fastlogit.estimators import parameters as allow
 from fastlogit.estimators import records, table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.on_dask import collected, is_dask, lazily
 from fastlogit.estimators.sgd_regressor import SGDRegressor
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
-from fastlogit.tables import target
-from fastlogit.tables.binding import Finder
-from fastlogit.tables.columns import NUMBER, Column
-from fastlogit.tables.layout import Expected
-from fastlogit.tables.reading import Reading, Table
-from fastlogit.tables.schema import Choices, Roles
-from fastlogit.tables.sources import frame_table, is_path, opened, source_name
+from fastlogit.tables import saving as files
+from fastlogit.tables.one_row import RowScorer
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.reading.layout import Expected
+from fastlogit.tables.reading.sources import frame_table, is_path, opened, source_name
+from fastlogit.tables.reading.table import Reading, Table
+from fastlogit.tables.schema import target
+from fastlogit.tables.schema.binding import Finder
+from fastlogit.tables.schema.roles import Choices, Roles
 
 WEIGHT = "(sample weight)"
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlogit.data.threads import Team
-from fastlogit.kernels import elementary
+from fastlogit.kernels.linear import elementary
 
 _WORK_PER_VALUE = 3
 

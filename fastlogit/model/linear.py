@@ -6,8 +6,8 @@ import numpy as np
 
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import WORTH_A_THREAD, Team
-from fastlogit.kernels.language import ABSENT, Floats
-from fastlogit.kernels.predict import BINARY, SCORES, predict_rows
+from fastlogit.kernels.linear.predict import BINARY, SCORES, predict_rows
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 
 
 def evaluate(

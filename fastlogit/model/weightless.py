@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 
 # A lone score has no rival, and is kept small so that an ensemble's mean score keeps its digits.
 # One of several must lose to the others even on unscaled data. Both are exact in float32.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.text import as_text, printable
 
 N_BINS = 10

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.text import Table, as_html, as_text, printable
 
 MOST_PARAMETERS = 10_000  # that get standard errors

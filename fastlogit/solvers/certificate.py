@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Hessian, Point, Step
 from fastlogit.solvers.newton_cg import solve_newton
 from fastlogit.solvers.penalty import Penalty

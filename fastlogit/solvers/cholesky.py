@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from fastlogit.kernels.active_set import GRAM_ROUNDING
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.logistic.active_set import GRAM_ROUNDING
+from fastlogit.kernels.runtime.language import Floats
 
 
 class Cholesky:

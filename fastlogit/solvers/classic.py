@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Operator, Point, Step
 from fastlogit.solvers.newton_cg import TIGHTEST_FORCING, solve_newton
 from fastlogit.solvers.penalty import Penalty

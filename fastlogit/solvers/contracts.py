@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.penalty import Penalty
 
 Operator = Callable[[Floats], Floats]

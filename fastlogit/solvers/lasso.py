@@ -1,9 +1,9 @@
-"""Minimises g·d + dᵀH d / 2 + l1·|x + d| for an explicit H, with `kernels.active_set`."""
+"""Minimises g·d + dᵀH d / 2 + l1·|x + d| for an explicit H, by sweeps and an active set."""
 
 import numpy as np
 
 from fastlogit.data.threads import BETWEEN_INTERRUPTS
-from fastlogit.kernels.active_set import (
+from fastlogit.kernels.logistic.active_set import (
     MOST_ROUNDS,
     SWEEPS_PER_ROUND,
     ActiveSet,
@@ -11,7 +11,7 @@ from fastlogit.kernels.active_set import (
     active_set_round,
     sweep_gram,
 )
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.cholesky import Cholesky
 
 CHEAP_SIZE = 128  # up to which the kernel's own factorisation beats the calls around LAPACK's

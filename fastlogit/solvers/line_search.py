@@ -1,8 +1,8 @@
-"""The line search of `kernels.line_search`, on any objective."""
+"""The compiled line search, on any objective."""
 
 import numpy as np
 
-from fastlogit.kernels.line_search import LENGTH, SEARCH_SLOTS, begin_search, judge_trial
+from fastlogit.kernels.logistic.line_search import LENGTH, SEARCH_SLOTS, begin_search, judge_trial
 from fastlogit.solvers.contracts import Objective, Point, Step
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.kernels import penalty as kernels
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.logistic import penalty as kernels
+from fastlogit.kernels.runtime.language import Floats
 
 
 class Penalty:

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastlogit.kernels.language import Ints
+from fastlogit.kernels.runtime.language import Ints
 from fastlogit.solvers.contracts import Point, Step
 from fastlogit.solvers.penalty import Penalty
 

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from fastlogit.kernels.language import Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, Step
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.penalty import Penalty

@@ -8,14 +8,15 @@ import numpy as np
 from fastlogit.data.store import Store
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted, listed, shown
-from fastlogit.tables import late, learning, target
-from fastlogit.tables.batch import Batch, Batches
-from fastlogit.tables.columns import CATEGORY
-from fastlogit.tables.encoding import Encoding
-from fastlogit.tables.reading import Table
-from fastlogit.tables.schema import Schema
-from fastlogit.tables.tallies import Counts, Tallies
-from fastlogit.tables.target import Target
+from fastlogit.tables.features import learning
+from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.tallies import Counts, Tallies
+from fastlogit.tables.reading.batch import Batch, Batches
+from fastlogit.tables.reading.columns import CATEGORY
+from fastlogit.tables.reading.table import Table
+from fastlogit.tables.schema import late, target
+from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema.target import Target
 
 GOLDEN = (5**0.5 - 1) / 2
 

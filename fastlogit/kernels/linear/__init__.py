@@ -1,0 +1,1 @@
+"""Products with rows and columns, elementary functions, and predictions."""

@@ -1,0 +1,1 @@
+"""Logistic regression's passes, and the inner loops of its solvers."""

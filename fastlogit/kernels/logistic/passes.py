@@ -1,0 +1,245 @@
+"""Passes over X for logistic regression. Each reads a block of rows once for all it needs.
+
+One model is binary, for the class `positive` against the rest; several are a softmax. The
+intercept is column n_columns of the coefficients.
+"""
+
+from __future__ import annotations
+
+from math import log1p
+from typing import NamedTuple
+
+from fastlogit.kernels.linear.blocks import (
+    Coefficients,
+    Layout,
+    accumulate_block,
+    multiply_block,
+    start_scores,
+)
+from fastlogit.kernels.linear.elementary import log1p_unit, small_odds
+from fastlogit.kernels.linear.links import exponentiate, log1p_lanes, subtract_largest
+from fastlogit.kernels.linear.products import Vectors, vector_of
+from fastlogit.kernels.linear.rows import first_lanes
+from fastlogit.kernels.logistic.penalty import clip
+from fastlogit.kernels.runtime.language import (
+    WIDTH,
+    Floats,
+    Lanes,
+    at,
+    entry,
+    fetch,
+    kernel,
+    lane,
+    load,
+    magnitude,
+    maximum,
+    present,
+    splat,
+    store,
+    total,
+    where_less,
+)
+from fastlogit.kernels.runtime.storage import Rows
+
+NEARLY_SURE = 0.999  # a probability from which on 1 - p has lost three digits
+
+
+class Observations(NamedTuple):
+    target: Floats  # each row's class number
+    weight: Floats  # absent if all are 1
+    offset: Floats  # added to the scores, a row per observation; or absent
+    positive: int
+
+
+class Scratch(NamedTuple):
+    scores: Floats  # a block's worth for each model, and for at least two
+    curvature: Floats  # for each model and row: p (1 - p) if binary, else p; padded, or absent
+    stride: int  # between the models of `curvature`
+
+
+@kernel
+def score_block(
+    rows: Rows,
+    layout: Layout,
+    coef: Coefficients,
+    offset: Floats,
+    first: int,
+    count: int,
+    scores: Vectors,
+) -> None:
+    intercepts: Floats = at(coef.values, layout.n_columns * coef.column_stride)
+    start_scores(scores, first, count, intercepts, coef.model_stride, offset)
+    multiply_block(rows, layout, first, count, coef, scores)
+
+
+@kernel
+def weights_at(seen: Observations, i: int, last: int) -> Lanes:
+    """The weights of rows i, i + 1, ...; 0 from `last` on."""
+    if present(seen.weight):
+        return fetch(seen.weight, i, last)
+    return first_lanes(splat(1.0), last - i) if i + WIDTH > last else splat(1.0)
+
+
+@kernel
+def where_class(target: Lanes, k: int, yes: Lanes, no: Lanes) -> Lanes:
+    return where_less(magnitude(target - 1.0 * k), splat(0.5), yes, no)
+
+
+@kernel
+def binary_residuals(
+    seen: Observations, first: int, count: int, scratch: Scratch, odds: Floats
+) -> float:
+    """Replace scores by weight * (probability - y), and return the weighted loss.
+
+    `odds` is scratch: two short loops overlap their latencies where one long one cannot.
+    """
+    scores: Floats = scratch.scores
+    for i in range(0, count, WIDTH):
+        store(odds, i, small_odds(load(scores, i)))
+    loss: Lanes = splat(0.0)
+    excess: Lanes = splat(0.0)  # the product of 1 + odds, less 1, so that one log serves for all
+    for i in range(0, count, WIDTH):
+        weight: Lanes = weights_at(seen, first + i, first + count)
+        target: Lanes = fetch(seen.target, first + i, first + count)
+        sign: Lanes = where_class(target, seen.positive, splat(-1.0), splat(1.0))
+        z: Lanes = sign * load(scores, i)
+        own: Lanes = load(odds, i)
+        loss += weight * (maximum(splat(0.0), z) + 0.0 * z)  # infinity must not pass as 0
+        if present(seen.weight):
+            loss += weight * log1p_unit(own)
+        else:
+            excess += weight * own * (1.0 + excess)
+        likelier: Lanes = splat(1.0) / (1.0 + own)
+        store(scores, i, sign * weight * where_less(z, splat(0.0), own * likelier, likelier))
+        if present(scratch.curvature):
+            store(scratch.curvature, first + i, own * likelier * likelier)
+    whole: float = 0.0
+    for position in range(WIDTH):
+        whole += lane(excess, position) * (1.0 + whole)
+    return total(loss) + log1p(whole)
+
+
+@kernel
+def softmax_residuals(
+    seen: Observations, first: int, count: int, scratch: Scratch, scores: Vectors
+) -> float:
+    """binary_residuals, for several classes."""
+    loss: Lanes = splat(0.0)
+    for i in range(0, count, WIDTH):
+        weight: Lanes = weights_at(seen, first + i, first + count)
+        target: Lanes = fetch(seen.target, first + i, first + count)
+        subtract_largest(scores, i)
+        own: Lanes = splat(0.0)
+        for k in range(scores.size):
+            own = where_class(target, k, load(vector_of(scores, k), i), own)
+        rest: Lanes = exponentiate(scores, i, True)
+        loss += weight * (log1p_lanes(rest) - own)
+        likeliest: Lanes = splat(1.0) / (1.0 + rest)
+        share: Lanes = weight * likeliest
+        for k in range(scores.size):
+            odds: Lanes = load(vector_of(scores, k), i)
+            if present(scratch.curvature):
+                store(scratch.curvature, k * scratch.stride + first + i, odds * likeliest)
+            # The own class's probability - 1, arranged so that it does not cancel near 1.
+            store(
+                vector_of(scores, k), i, share * where_class(target, k, (odds - 1.0) - rest, odds)
+            )
+    return total(loss)
+
+
+@entry
+def add_gradient(
+    rows: Rows,
+    layout: Layout,
+    seen: Observations,
+    coef: Coefficients,
+    out: Coefficients,
+    scratch: Scratch,
+    first: int,
+    last: int,
+) -> float:
+    """Add the gradient of these rows' weighted loss to `out`, if present; and return that loss."""
+    scores: Vectors = Vectors(scratch.scores, coef.n_models, layout.block)
+    loss: float = 0.0
+    lost: float = 0.0
+    for start in range(first, last, layout.block):
+        count: int = min(layout.block, last - start)
+        score_block(rows, layout, coef, seen.offset, start, count, scores)
+        part: float = lost
+        if coef.n_models == 1:
+            part += binary_residuals(seen, start, count, scratch, at(scratch.scores, layout.block))
+        else:
+            part += softmax_residuals(seen, start, count, scratch, scores)
+        loss, lost = loss + part, part - ((loss + part) - loss)  # Kahan's summation
+        if present(out.values):
+            accumulate_block(rows, layout, start, count, scores, out)
+    return loss
+
+
+@kernel
+def other_classes(table: Vectors, k: int, i: int) -> Lanes:
+    """1 - p for class k; as the sum of the others where the difference would cancel."""
+    own: Lanes = load(vector_of(table, k), i)
+    if not total(where_less(splat(NEARLY_SURE), own, own, splat(0.0))):
+        return 1.0 - own
+    others: Lanes = splat(0.0)
+    for m in range(table.size):
+        if m != k:
+            others += load(vector_of(table, m), i)
+    return others
+
+
+@entry
+def fill_own_curvature(
+    seen: Observations, table: Vectors, out: Vectors, first: int, last: int
+) -> None:
+    """The weighted loss's second derivative in each model's own score, from a Scratch's table."""
+    for i in range(first, last, WIDTH):
+        weight: Lanes = weights_at(seen, i, last)
+        for k in range(table.size):
+            own: Lanes = weight * load(vector_of(table, k), i)
+            own = own * other_classes(table, k, i) if table.size > 1 else own
+            store(vector_of(out, k), i - first, own)
+
+
+@entry
+def add_hessian_product(
+    rows: Rows,
+    layout: Layout,
+    seen: Observations,
+    limit: float,
+    direction: Coefficients,
+    out: Coefficients,
+    scratch: Scratch,
+    first: int,
+    last: int,
+) -> float:
+    """Add the loss's Hessian times `direction` to `out`, and return its quadratic form.
+
+    Each probability p changes by p t, where t is its score's change less their mean. Clipping t to
+    a `limit` of up to 1/2 keeps them probabilities; the result is then their χ² divergence.
+    """
+    changes: Vectors = Vectors(scratch.scores, direction.n_models, layout.block)
+    table: Vectors = Vectors(scratch.curvature, direction.n_models, scratch.stride)
+    square: Lanes = splat(0.0)
+    for start in range(first, last, layout.block):
+        count: int = min(layout.block, last - start)
+        score_block(rows, layout, direction, seen.offset, start, count, changes)
+        for i in range(0, count, WIDTH):
+            weight: Lanes = weights_at(seen, start + i, last)
+            mean: Lanes = splat(0.0)
+            for k in range(changes.size if changes.size > 1 else 0):
+                mean += load(vector_of(table, k), start + i) * load(vector_of(changes, k), i)
+            rest: Lanes = splat(0.0)  # of the mean, which rounding and clipping leave
+            for k in range(changes.size):
+                change: Lanes = clip(load(vector_of(changes, k), i) - mean, splat(limit))
+                store(vector_of(changes, k), i, change)
+                if changes.size > 1:
+                    rest += load(vector_of(table, k), start + i) * change
+            for k in range(changes.size):
+                change = load(vector_of(changes, k), i) - rest
+                shift: Lanes = weight * load(vector_of(table, k), start + i) * change
+                square += shift * change
+                store(vector_of(changes, k), i, shift)
+        accumulate_block(rows, layout, start, count, changes, out)
+    return total(square)

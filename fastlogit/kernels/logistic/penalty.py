@@ -1,0 +1,163 @@
+"""The separable penalty l1·|x| + l2·x²/2. A gradient here is the loss's plus l2·x."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fastlogit.kernels.linear.elementary import store_within
+from fastlogit.kernels.runtime.language import (
+    WIDTH,
+    Floats,
+    Lanes,
+    entry,
+    fetch,
+    kernel,
+    magnitude,
+    maximum,
+    minimum,
+    splat,
+    total,
+    where_less,
+)
+
+NO_CURVATURE = 1e-290
+LONGEST_STEP = 1e6  # times 1 + |x|, where the rows have saturated and would allow any length
+
+
+class Strengths(NamedTuple):
+    l1: Floats
+    l2: Floats
+    size: int
+
+
+@kernel
+def best_move(x: float, slope: float, curvature: float, l1: float) -> float:
+    """The proximal step: the d that minimises slope d + curvature d² / 2 + l1 |x + d|."""
+    return min(max(-x, -(slope + l1) / curvature), -(slope - l1) / curvature)
+
+
+@kernel
+def clip(v: Lanes, limit: Lanes) -> Lanes:
+    return minimum(limit, maximum(-limit, v))
+
+
+@kernel
+def by_sign(x: Lanes, v: Lanes, at_zero: Lanes) -> Lanes:
+    """v times the sign of x."""
+    return where_less(x, splat(0.0), -v, where_less(splat(0.0), x, v, at_zero))
+
+
+@kernel
+def least_subgradient(x: Lanes, gradient: Lanes, l1: Lanes) -> Lanes:
+    return gradient + by_sign(x, l1, clip(-gradient, l1))
+
+
+@kernel
+def l1_change(x: Lanes, step: Lanes) -> Lanes:
+    """|x + step| - |x|, which keeps its digits when the step is small."""
+    along: Lanes = by_sign(x, step, magnitude(step))
+    return maximum(along, -along - 2.0 * magnitude(x))
+
+
+@entry
+def add_penalty(strengths: Strengths, x: Floats, gradient: Floats) -> float:
+    """Add l2·x to the loss's gradient, and return the penalty's value."""
+    size: int = strengths.size
+    value: Lanes = splat(0.0)
+    for j in range(0, size, WIDTH):
+        own: Lanes = fetch(x, j, size)
+        slope: Lanes = fetch(strengths.l2, j, size) * own
+        value += 0.5 * slope * own + fetch(strengths.l1, j, size) * magnitude(own)
+        store_within(gradient, j, size, fetch(gradient, j, size) + slope)
+    return total(value)
+
+
+@entry
+def fill_violations(strengths: Strengths, x: Floats, gradient: Floats, out: Floats) -> None:
+    """The subgradient of least size, which is 0 at the optimum."""
+    size: int = strengths.size
+    for j in range(0, size, WIDTH):
+        l1: Lanes = fetch(strengths.l1, j, size)
+        violation: Lanes = least_subgradient(fetch(x, j, size), fetch(gradient, j, size), l1)
+        store_within(out, j, size, violation)
+
+
+@entry
+def damp_diagonal(
+    strengths: Strengths, x: Floats, gradient: Floats, flat: float, diagonal: Floats
+) -> None:
+    """Add l2 to the loss's curvatures, and a Levenberg term that vanishes at the optimum.
+
+    A coordinate without curvature gets `flat`, unless an L1 penalty is pulling it to zero.
+    """
+    size: int = strengths.size
+    for j in range(0, size, WIDTH):
+        own: Lanes = fetch(x, j, size)
+        l1: Lanes = fetch(strengths.l1, j, size)
+        violation: Lanes = magnitude(least_subgradient(own, fetch(gradient, j, size), l1))
+        damping: Lanes = violation / (LONGEST_STEP * (1.0 + magnitude(own)))
+        curvature: Lanes = maximum(splat(0.0), fetch(diagonal, j, size))
+        curvature += fetch(strengths.l2, j, size)
+        firmness: Lanes = curvature + minimum(l1, damping)
+        damped: Lanes = where_less(firmness, splat(NO_CURVATURE), splat(flat), curvature + damping)
+        store_within(diagonal, j, size, damped)
+
+
+@entry
+def linearised_gap(strengths: Strengths, x: Floats, gradient: Floats) -> float:
+    """How far the penalty plus a linear loss can fall, if no x moves by more than 1 + |x|.
+
+    This is the penalty's Fenchel-Young gap. The limit keeps it finite where rounding leaves a slope
+    that no penalty holds (Dünner, Forte, Takáč and Jaggi, 2016).
+    """
+    size: int = strengths.size
+    gap: Lanes = splat(0.0)
+    for j in range(0, size, WIDTH):
+        own: Lanes = fetch(x, j, size)
+        slope: Lanes = fetch(gradient, j, size)
+        l1: Lanes = fetch(strengths.l1, j, size)
+        l2: Lanes = fetch(strengths.l2, j, size)
+        inverse: Lanes = splat(1.0) / maximum(splat(NO_CURVATURE), l2)
+        move: Lanes = minimum(maximum(-own, -(slope + l1) * inverse), -(slope - l1) * inverse)
+        move = clip(move, 1.0 + magnitude(own))
+        gap -= l1 * l1_change(own, move) + move * (slope + 0.5 * l2 * move)
+    return total(gap)
+
+
+@entry
+def chord_slope(strengths: Strengths, x: Floats, gradient: Floats, step: Floats) -> float:
+    """The objective's slope along a step, with the L1 term's taken from end to end."""
+    size: int = strengths.size
+    slope: Lanes = splat(0.0)
+    for j in range(0, size, WIDTH):
+        move: Lanes = fetch(step, j, size)
+        slope += fetch(gradient, j, size) * move
+        slope += fetch(strengths.l1, j, size) * l1_change(fetch(x, j, size), move)
+    return total(slope)
+
+
+@entry
+def path_slope(strengths: Strengths, x: Floats, gradient: Floats, step: Floats) -> float:
+    """The objective's slope at a point of `move_along`, where zeros under L1 stay put."""
+    size: int = strengths.size
+    slope: Lanes = splat(0.0)
+    for j in range(0, size, WIDTH):
+        l1: Lanes = fetch(strengths.l1, j, size)
+        smooth: Lanes = fetch(gradient, j, size)
+        at_zero: Lanes = where_less(splat(0.0), l1, -smooth, splat(0.0))
+        slope += (smooth + by_sign(fetch(x, j, size), l1, at_zero)) * fetch(step, j, size)
+    return total(slope)
+
+
+@entry
+def move_along(strengths: Strengths, x: Floats, step: Floats, length: float, out: Floats) -> None:
+    """x + length * step. Beyond the whole step, coordinates under L1 stop at zero."""
+    size: int = strengths.size
+    for j in range(0, size, WIDTH):
+        own: Lanes = fetch(x, j, size)
+        move: Lanes = fetch(step, j, size)
+        moved: Lanes = own + length * move
+        if length > 1.0:
+            kept: Lanes = where_less(splat(0.0), moved * (own + move), moved, splat(0.0))
+            moved = where_less(splat(0.0), fetch(strengths.l1, j, size), kept, moved)
+        store_within(out, j, size, moved)

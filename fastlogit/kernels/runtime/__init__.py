@@ -1,0 +1,1 @@
+"""The kernel language, and the two back ends that compile it."""

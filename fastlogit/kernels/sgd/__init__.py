@@ -1,0 +1,1 @@
+"""Per-sample stochastic gradient descent."""

@@ -1,0 +1,1 @@
+"""Hashing of cells, and assembly of sparse rows."""

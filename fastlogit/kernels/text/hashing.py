@@ -1,0 +1,119 @@
+"""MurmurHash3 x86-32 (Appleby, 2011), seed 0, of a prefix and each cell or word of a column."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fastlogit.kernels.linear.order import LOW_32_BITS
+from fastlogit.kernels.runtime.language import Bytes, Indices, Ints, entry, kernel
+
+# The multipliers as signed 32-bit numbers, so that no product overflows 64 bits.
+MURMUR_WORD_1, MURMUR_WORD_2 = 0xCC9E2D51 - 2**32, 0x1B873593
+MURMUR_FINAL_1, MURMUR_FINAL_2 = 0x85EBCA6B - 2**32, 0xC2B2AE35 - 2**32
+MURMUR_STEP = 0xE6546B64
+
+ANYWHERE, INSIDE, NOWHERE = range(3)  # where in a tidy cell a byte may stand
+ZERO_BYTE, POINT_BYTE, N_BYTE = 48, 46, 110
+
+
+class Cells(NamedTuple):
+    """An Arrow string array, and what to put before each value."""
+
+    text: Bytes
+    offsets: Indices
+    size: int
+    prefix: Bytes
+    prefix_length: int
+
+
+class Hasher(NamedTuple):
+    state: int
+    word: int  # the bytes that do not yet make four
+    length: int
+
+
+@kernel
+def rotated(word: int, bits: int) -> int:
+    return ((word << bits) | (word >> (32 - bits))) & LOW_32_BITS
+
+
+@kernel
+def scrambled(word: int) -> int:
+    return rotated(word * MURMUR_WORD_1 & LOW_32_BITS, 15) * MURMUR_WORD_2 & LOW_32_BITS
+
+
+@kernel
+def absorb(hasher: Hasher, byte: int) -> Hasher:
+    word: int = hasher.word | byte << 8 * (hasher.length & 3)
+    if hasher.length & 3 != 3:
+        return Hasher(hasher.state, word, hasher.length + 1)
+    state: int = (rotated(hasher.state ^ scrambled(word), 13) * 5 + MURMUR_STEP) & LOW_32_BITS
+    return Hasher(state, 0, hasher.length + 1)
+
+
+@kernel
+def digest(hasher: Hasher) -> int:
+    state: int = hasher.state ^ scrambled(hasher.word) ^ hasher.length
+    state = (state ^ state >> 16) * MURMUR_FINAL_1 & LOW_32_BITS
+    state = (state ^ state >> 13) * MURMUR_FINAL_2 & LOW_32_BITS
+    return state ^ state >> 16
+
+
+@kernel
+def after_prefix(cells: Cells) -> Hasher:
+    hasher: Hasher = Hasher(0, 0, 0)
+    for k in range(cells.prefix_length):
+        hasher = absorb(hasher, cells.prefix[k])
+    return hasher
+
+
+@kernel
+def has_tidy_stops(text: Bytes, first: int, last: int, places: Bytes) -> bool:
+    """Whether spaces and points stand alone, inside, and not as the point of 12.0."""
+    for k in range(first, last):
+        if places[text[k]] and (k == first or k == last - 1 or places[text[k + 1]]):
+            return False
+    while text[last - 1] == ZERO_BYTE:
+        last -= 1
+    return text[last - 1] != POINT_BYTE
+
+
+@entry
+def hash_cells(cells: Cells, spelling: Bytes, places: Bytes, mask: int, out: Indices) -> int:
+    """Hash each cell, byte b as spelling[b]. Give -1 to those that may need tidying; count them."""
+    start: Hasher = after_prefix(cells)
+    n_untidy: int = 0
+    for i in range(cells.size):
+        first: int = cells.offsets[i]
+        last: int = cells.offsets[i + 1]
+        hasher: Hasher = start
+        place: int = 0
+        for k in range(first, last):
+            hasher = absorb(hasher, spelling[cells.text[k]])
+            place |= places[cells.text[k]]
+        out[i] = digest(hasher) & mask
+        if 1 < last - first <= 4 and cells.text[first] | 32 == N_BYTE:  # perhaps NA or null
+            place |= places[0]
+        if place >= NOWHERE or (place and not has_tidy_stops(cells.text, first, last, places)):
+            out[i] = -1
+            n_untidy += 1
+    return n_untidy
+
+
+@entry
+def hash_words(cells: Cells, spelling: Bytes, mask: int, starts: Ints, out: Indices) -> None:
+    """Hash each run of bytes whose spelling is not 0. Cell i's go to out[starts[i]:]."""
+    start: Hasher = after_prefix(cells)
+    count: int = 0
+    for i in range(cells.size):
+        starts[i] = count
+        last: int = cells.offsets[i + 1]
+        hasher: Hasher = start
+        for k in range(cells.offsets[i], last + 1):
+            if k < last and spelling[cells.text[k]]:
+                hasher = absorb(hasher, spelling[cells.text[k]])
+            elif hasher.length > start.length:
+                out[count] = digest(hasher) & mask
+                count += 1
+                hasher = start
+    starts[cells.size] = count

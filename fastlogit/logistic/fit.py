@@ -1,0 +1,200 @@
+"""Logistic regression on a source of rows, for one penalty or a path of them."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.blocks import Block, Source
+from fastlogit.data.resources import one_blas_thread, reuse_freed_memory
+from fastlogit.data.threads import Team
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.inference import separation
+from fastlogit.logistic.methods import automatic, fixed_step
+from fastlogit.logistic.objective import LogisticObjective
+from fastlogit.logistic.solve import Settings, solve, stop_for
+from fastlogit.solvers.contracts import Point
+from fastlogit.solvers.penalty import Penalty
+
+
+class Watch(NamedTuple):
+    """`function` is told the coefficients after each of some iterations, and the objective."""
+
+    function: Callable[[Floats, Floats], None]
+    needs_values: bool  # without which they may be NaN
+
+
+class Problem(NamedTuple):
+    """All that defines the objective, but for the rows, C and l1_ratio."""
+
+    n_classes: int
+    one_vs_rest: bool = False
+    fit_intercept: bool = True
+    intercept_scaling: float | None = None  # if given, the intercept over this is penalised
+    penalty_factor: Floats | None = None
+
+    @property
+    def positives(self) -> list[int | None]:
+        """The positive class of each separate objective; None for a softmax."""
+        if self.n_classes == 2:
+            return [1]
+        return list(range(self.n_classes)) if self.one_vs_rest else [None]
+
+    @property
+    def n_models(self) -> int:
+        return 1 if self.n_classes == 2 else self.n_classes
+
+    def design(self, source: Source) -> Design:
+        return Design(source, self.n_classes, self.fit_intercept, self.intercept_scaling is None)
+
+    def penalty(self, n_columns: int, C: float, l1_ratio: float) -> Penalty:
+        """Divided by C, so that C may be infinite."""
+        factors = np.zeros(n_columns + 1)
+        factors[:-1] = 1 / C if self.penalty_factor is None else self.penalty_factor / C
+        l2, l1 = factors * (1 - l1_ratio), factors * l1_ratio
+        if self.intercept_scaling and self.fit_intercept:
+            l2[-1] = (1 - l1_ratio) / C / self.intercept_scaling**2
+            l1[-1] = l1_ratio / C / self.intercept_scaling
+        return Penalty(l1, l2)
+
+
+class Fit(NamedTuple):
+    coef: Floats  # a row for each model, the intercept last
+    n_iter: list[int]  # for each separate objective
+    gap: float  # the largest, relative
+    converged: bool
+    method: str
+    steps_too_long: bool = False
+    separating: tuple[separation.Separation, ...] = ()  # of the objectives that have any
+    value: float = math.nan  # the sum of the objectives, if it is known
+
+
+def fit(
+    design: Design,
+    problem: Problem,
+    penalty: Penalty,
+    settings: Settings,
+    start: Floats | None = None,
+    watch: Watch | None = None,
+) -> Fit:
+    positives = problem.positives
+    current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
+
+    free = penalty.is_unpenalised
+    values = np.zeros(len(positives))  # a class that has not had its turn yet counts for nothing
+
+    def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
+        objective = LogisticObjective(own, penalty, positive)
+
+        def report(coefs: Floats, own_values: Floats) -> None:
+            assert watch
+            trail = np.repeat(current[None], len(coefs), axis=0)
+            trail[:, rows], values[rows] = coefs, 0
+            watch.function(trail, (own_values + values.sum()) / own.class_totals.sum())
+            current[rows], values[rows] = coefs[-1], own_values[-1]
+
+        def observe(x: Floats) -> None:
+            value = objective.at(x).value if watch and watch.needs_values else np.nan
+            report(own.to_coef(x)[None], np.array([value]))
+
+        if rate := settings.learning_rate:
+            stop, checks = stop_for(objective, settings), settings.tol is not None
+            coef, n_iter, gap, too_long = fixed_step.descend(
+                objective, current[rows], rate, stop, checks, watch and report
+            )
+            found = separating(objective, own.from_coef(coef), None) if checks else ()
+            return Fit(coef, [n_iter], gap, gap <= stop.acceptable, "gd", too_long, found)
+        result, method = solve(
+            objective, settings, None if start is None else start[rows], watch and observe
+        )
+        coef = own.to_coef(result.x)
+        if not np.isfinite(coef).all():
+            raise FloatingPointError("the coefficients are not finite")
+        if positive is None:  # any shift of an unpenalised column across classes is as good
+            coef[:, free] -= coef[:, free].mean(axis=0)
+        found = separating(objective, result.x, result.point) if settings.max_iter else ()
+        return Fit(
+            coef, [result.n_iter], result.gap, result.converged, method, False, found, result.value
+        )
+
+    if len(positives) == 1:
+        return solve_for(positives[0], design, slice(None))
+    team = design.source.team if isinstance(design.source, Block) else Team(1)
+    fits = team.share_out(
+        lambda k, own_team: solve_for(k, for_class(design, k, own_team), slice(k, k + 1)),
+        range(len(positives)),
+        0 if watch else design.shape.n_stored,  # a watcher hears of one class at a time
+    )
+    return merged(np.concatenate([each.coef for each in fits]), fits)
+
+
+def merged(coef: Floats, fits: list[Fit]) -> Fit:
+    """The fits of separate objectives, as one."""
+    return Fit(
+        coef,
+        [each.n_iter[0] for each in fits],
+        max((each.gap for each in fits), default=0.0),
+        all(each.converged for each in fits),
+        max((each.method for each in fits), key=len, default="constant"),
+        any(each.steps_too_long for each in fits),
+        tuple(found for each in fits for found in each.separating),
+        sum(each.value for each in fits),
+    )
+
+
+def rounding_cost(design: Design, problem: Problem, penalty: Penalty, result: Fit) -> float:
+    """How far rounding the coefficients to float32 raises the objective, relatively."""
+
+    def value_of(coef: Floats) -> float:
+        if len(problem.positives) == 1:
+            return LogisticObjective(design, penalty, problem.positives[0]).value_of(coef)
+        return sum(
+            LogisticObjective(for_class(design, k), penalty, k).value_of(coef[k : k + 1])
+            for k in range(len(coef))
+        )
+
+    exact = value_of(result.coef) if math.isnan(result.value) else result.value
+    rise = value_of(result.coef.astype(np.float32).astype(float)) - exact
+    return 0.0 if rise <= 0 or not exact else rise / exact
+
+
+def separating(
+    objective: LogisticObjective, x: Floats, point: Point | None
+) -> tuple[separation.Separation, ...]:
+    if not objective.coef_penalty.is_unpenalised[:-1].any():
+        return ()
+    if separation.is_ruled_out(objective, point or objective.at(x), automatic.sample_of(objective)):
+        return ()
+    return (found,) if (found := separation.find(objective, x)) else ()
+
+
+def for_class(design: Design, k: int, team: Team | None = None) -> Design:
+    """The same rows for one class's binary fit, with its own offsets."""
+    block = design.source
+    if not isinstance(block, Block):
+        return design
+    offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
+    alone = dataclasses.replace(block, offset=offset, team=team or block.team)
+    return Design(alone, design.n_classes, design.fit_intercept, design.centres, design.standard)
+
+
+@contextlib.contextmanager
+def solving(source: Source) -> Iterator[None]:
+    """Wraps any solving. NaN and overflow show in the results, and are named here."""
+    if isinstance(source, Block):  # other sources may be short of memory
+        reuse_freed_memory()
+    try:
+        with one_blas_thread(), np.errstate(all="ignore"):
+            yield
+    except FloatingPointError as error:
+        source.sum(_require_finite, "" if isinstance(source, Block) else " of a partition")
+        raise ValueError(f"X or the weights are too large for floating point: {error}.") from None
+
+
+def _require_finite(block: Block, within: str) -> int:
+    block.matrix.require_finite(within)
+    return 0

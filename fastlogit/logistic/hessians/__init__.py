@@ -1,0 +1,1 @@
+"""The loss's Hessian, and the approximations that precondition it."""

@@ -1,0 +1,184 @@
+"""What one block of rows contributes to the loss's Hessian, in standardised coordinates."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import spans
+from fastlogit.kernels.linear.gram import Panel, add_sparse_gram, fill_panel
+from fastlogit.kernels.linear.moments import Standard
+from fastlogit.kernels.linear.products import Vectors
+from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, Ints, padded
+from fastlogit.logistic import passes
+from fastlogit.logistic.sampling import Rarity, choose, importance
+
+SPAN_VALUES = 1 << 15  # rows times models whose curvature is held at a time
+PANEL_VALUES = 1 << 15
+FEWEST_PANEL_ROWS = 256  # for BLAS to reach its speed
+FAR_CENTRE = 100  # scales from zero
+PARTIAL_SUMS_BYTES = 1 << 20
+
+
+class Request(NamedTuple):
+    standard: Standard
+    columns: list[Ints]  # of each model: sorted, and ending with the intercept's
+    couples: bool  # whether to include the entries between models
+    precise: bool  # whether products are taken in float64
+    fraction: float  # about what share of the rows to use; infinite for all
+    rarity: Rarity | None
+
+
+def gram(block: Block, table: Floats, request: Request) -> Floats:
+    """The whole matrix, or each model's own square in turn; flattened."""
+    matrix, n_models = block.matrix, len(request.columns)
+    sizes = [len(columns) for columns in request.columns]
+    n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
+    priority = importance(block, request.rarity)
+    length = padded(max(SPAN_VALUES // n_models, 16 * FEWEST_PANEL_ROWS))
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros(n_entries)
+        for first in range(*span, length):
+            rows = slice(first, min(first + length, span[1]))
+            _add_rows(
+                block, request, rows, table, None if priority is None else priority[rows], sums
+            )
+        return sums
+
+    per_row = (matrix.work / matrix.n_rows) ** 2 * n_models if matrix.is_sparse else n_entries / 16
+    work = matrix.work * n_models + matrix.n_rows * min(1, request.fraction) * per_row
+    most = max(2, min(16, max(PARTIAL_SUMS_BYTES, block.shape.n_bytes // 32) // (8 * n_entries)))
+    return passes.add_up(block.team.map(part, spans(matrix.n_rows, work / 2, most)))
+
+
+def _add_rows(
+    block: Block,
+    request: Request,
+    rows: slice,
+    table: Floats,
+    priority: Floats | None,
+    sums: Floats,
+) -> None:
+    own = passes.own_curvature(block, table, rows.start, rows.stop)
+
+    def sample(curvature: Floats) -> tuple[Ints, Floats | float]:
+        return choose(
+            curvature if priority is None else curvature * priority,
+            len(curvature),
+            request.fraction,
+        )
+
+    if len(own) == 1 or not request.couples:
+        for k, square in enumerate(squares(sums, request.columns)):
+            picks, chances = sample(own[k])
+            factors = np.sqrt(own[k].take(picks) / chances)[None]
+            square += outer(block, request, picks + rows.start, factors, [request.columns[k]])
+        return
+    # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p)
+    # directly, because p - p² would cancel.
+    picks, chances = sample(own.sum(axis=0))
+    weight = block.weights(picks + rows.start) / chances
+    whole = outer(
+        block,
+        request,
+        picks + rows.start,
+        table[:, picks + rows.start] * np.sqrt(weight),
+        request.columns,
+    )
+    start = 0
+    for k, columns in enumerate(request.columns):
+        factors = np.sqrt(own[k, picks] / chances)[None]
+        stop = start + len(columns)
+        whole[start:stop, start:stop] = -outer(
+            block, request, picks + rows.start, factors, [columns]
+        )
+        start = stop
+    sums -= whole.ravel()
+
+
+def squares(flat: Floats, columns: list[Ints]) -> Iterator[Floats]:
+    """Views of each model's square."""
+    start = 0
+    for size in map(len, columns):
+        yield flat[start : start + size**2].reshape(size, size)
+        start += size**2
+
+
+def outer(block: Block, request: Request, picks: Ints, factors: Floats, columns: list[Ints]) -> Any:
+    """ZᵀZ, where Z joins factors[k] * z[picks][:, columns[k]] side by side."""
+    if block.matrix.is_sparse:
+        return _sparse_outer(block, request.standard, picks, np.ascontiguousarray(factors), columns)
+    size = sum(map(len, columns))
+    height, result = max(FEWEST_PANEL_ROWS, size, PANEL_VALUES // size), None
+    for first in range(0, len(picks), height):
+        some = slice(first, first + height)
+        Z = panel(
+            block.matrix, request.standard, picks[some], factors[:, some], columns, request.precise
+        )
+        result = Z.T @ Z if result is None else np.add(result, Z.T @ Z, out=result)
+        del Z  # before the next one is made
+    return np.zeros((size, size)) if result is None else result
+
+
+def panel(
+    matrix: Matrix,
+    standard: Standard,
+    picks: Ints,
+    factors: Floats,
+    columns: list[Ints],
+    precise: bool,
+) -> Any:
+    """That Z, for a dense matrix."""
+    stride = padded(sum(map(len, columns))) + MAX_WIDTH
+    buffer: Any = np.empty((len(picks), stride), np.float64 if precise else np.float32)
+    buffers, offset = (buffer, ABSENT) if precise else (ABSENT, buffer), 0
+    for k, own in enumerate(columns):
+        factor, place = np.ascontiguousarray(factors[k]), Panel(*buffers, stride, offset)
+        fill_panel(
+            matrix.rows, matrix.layout, standard, picks, factor, len(picks), own, len(own), place
+        )
+        offset += len(own)
+    return buffer[:, :offset]
+
+
+def _sparse_outer(
+    block: Block, standard: Standard, picks: Ints, factors: Floats, columns: list[Ints]
+) -> Floats:
+    matrix = block.matrix
+    far = np.flatnonzero(np.abs(standard.centre * standard.inverse_scale) > FAR_CENTRE)
+    if len(far) and len(picks):  # centring these afterwards would cancel their digits away
+        shift = csr_array((standard.centre[far], far, [0, len(far)]), (1, matrix.n_columns))
+        matrix = Matrix(csr_array(matrix.array[picks]) - shift[np.zeros(len(picks), int)])
+        picks, standard = np.arange(len(picks)), standard._replace(centre=standard.centre.copy())
+        standard.centre[far] = 0
+    edges = np.cumsum([0, *map(len, columns)])
+    size = int(edges[-1])
+    places = np.full((len(columns), block.matrix.n_columns + 1), -1)
+    for k, own in enumerate(columns):
+        places[k, own] = np.arange(edges[k], edges[k + 1])
+    half, scratch = np.zeros((size, size)), (np.empty(size + 1, np.int64), np.empty(size + 1))
+    add_sparse_gram(
+        matrix.rows,
+        picks,
+        Vectors(factors, *factors.shape),
+        len(picks),
+        places,
+        size,
+        half,
+        *scratch,
+    )
+    whole = half + half.T
+    # Centring would fill the rows in, so it is done here, with each model's column of ones.
+    every = np.concatenate(columns)
+    centre, inverse = standard.centre[every], standard.inverse_scale[every]
+    changed = np.flatnonzero((centre != 0) | (inverse != 1))
+    ones = np.repeat(edges[1:] - 1, np.diff(edges))[changed]
+    for side in whole, whole.T:
+        side[changed] = (side[changed] - centre[changed, None] * side[ones]) * inverse[
+            changed, None
+        ]
+    return whole

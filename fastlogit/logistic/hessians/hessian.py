@@ -1,0 +1,123 @@
+"""The loss's Hessian at one point, in a Design's coordinates."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.logistic import passes
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.hessians import gram
+from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.penalty import Penalty
+
+
+def balanced(x: Floats, n_models: int) -> Floats:
+    """Adding one vector to every class changes no softmax, and this choice has least norm."""
+    if n_models == 1:
+        return x
+    table = x.reshape(n_models, -1)
+    return (table - table.sum(axis=0) / n_models).ravel()
+
+
+class LogisticHessian:
+    """`table` has the rows' curvature if they are in memory. Otherwise each pass works it out."""
+
+    def __init__(
+        self,
+        design: Design,
+        penalty: Penalty,
+        x: Floats,
+        gradient: Floats,
+        model: passes.Model,
+        table: Floats | None,
+    ) -> None:
+        self.design, self.penalty, self.x, self.gradient = design, penalty, x, gradient
+        self.model, self.table, self.n_models = model, table, len(model.coef)
+        self.intercepts = slice(design.size - 1, None, design.size) if design.centres else slice(0)
+
+    def sum(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Of function(block, its table, *args)."""
+        if self.table is None:
+            return self.design.source.sum(_with_table, self.model, function, *args)
+        return function(self.design.block, self.table, *args)
+
+    def product(self, v: Floats) -> Floats:
+        return self._product(v, math.inf)[0]
+
+    def dual_step(self, v: Floats) -> tuple[Floats, float]:
+        """A sampled row stands for 1 / its chance, so its probabilities move that much further."""
+        change, divergence = self._product(v, self.design.least_chance / 2)
+        return change, divergence / self.design.least_chance  # χ², which is at least KL
+
+    def solve_intercepts(self, residual: Floats) -> Floats:
+        if not len(residual):
+            return residual
+        square = self.damp(self.sum(passes.intercept_hessian), self.intercepts)
+        if self.n_models == 1:
+            return residual / square[0]
+        return balanced(Cholesky(square).solve(residual), self.n_models)
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """Summed over the models: the intercept's row, and the diagonal.
+
+        Last comes each model's share of the curvature.
+        """
+        size = self.design.size
+        flat = self.sum(passes.hessian_moments, self.design.standard)
+        totals = flat[2 * size :]
+        return flat[:size], flat[size : 2 * size], totals / max(totals.sum(), 1e-300)
+
+    def matrices(
+        self,
+        chosen: Ints | None = None,
+        n_rows: float = math.inf,
+        couples: bool = True,
+        precise: bool = True,
+    ) -> list[Floats]:
+        """On sorted coordinates that include each intercept, from about n_rows rows.
+
+        The result is one matrix if it `couples` the models, else one for each.
+        """
+        design = self.design
+        if chosen is None:
+            columns = [np.arange(design.size)] * self.n_models
+        else:
+            owners, places = np.divmod(chosen, design.size)
+            columns = [places[owners == k] for k in range(self.n_models)]
+        fraction = n_rows / design.shape.n_rows
+        rarity = design.rarity if fraction < math.inf else None
+        request = gram.Request(design.standard, columns, couples, precise, fraction, rarity)
+        flat = self.sum(gram.gram, request)
+        return (
+            [flat.reshape(math.isqrt(flat.size), -1)]
+            if couples
+            else list(gram.squares(flat, columns))
+        )
+
+    def damped(self, diagonal: Floats, chosen: Any = slice(None)) -> Floats:
+        """A Newton model's diagonal on some coordinates, given the loss's."""
+        x, gradient, l1, l2 = (
+            np.ascontiguousarray(each[chosen])
+            for each in (self.x, self.gradient, self.penalty.l1, self.penalty.l2)
+        )
+        return Penalty(l1, l2).damped(x, gradient, diagonal, self.design.flat_curvature)
+
+    def damp(self, matrix: Floats, chosen: Any) -> Floats:
+        """Make one of `matrices` a Newton model's, in place."""
+        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+        diagonal[:] = self.damped(diagonal, chosen)
+        return matrix
+
+    def _product(self, v: Floats, limit: float) -> tuple[Floats, float]:
+        sums = self.sum(passes.hessian_product, self.design.to_coef(v), limit)
+        return self.design.from_gradient(sums[:-1]), float(sums[-1])
+
+
+def _with_table(block: Block, model: passes.Model, function: Callable[..., Any], *args: Any) -> Any:
+    table = passes.empty_table(block, len(model.coef))
+    passes.loss(block, model, table)
+    return function(block, table, *args)

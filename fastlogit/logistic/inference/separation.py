@@ -1,0 +1,223 @@
+"""Finds separation: a direction that raises some rows' margins and lowers none.
+
+The likelihood then has no maximum (Albert and Anderson, 1984). That depends only on which rows
+have weight, on their classes and on the unpenalised columns.
+"""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastlogit.data.blocks import Block, Source
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.inference import margins
+from fastlogit.logistic.inference.margins import Multipliers, Pairs
+from fastlogit.logistic.inference.recession import (
+    Cone,
+    TooLargeError,
+    overlap_space,
+    search,
+    whole_space,
+)
+from fastlogit.logistic.objective import LogisticObjective
+from fastlogit.model.linear import evaluate
+from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.contracts import Point
+
+MOST_COORDINATES = 2000  # that are searched together
+MOST_WORK = 3e9  # see recession.search: some seconds
+SHORTLISTS = (0, 1, 2, 4, 8)  # of the chief columns, that are tried in place of them all
+LEAST_MULTIPLIER = 1e-9  # over their sum, and so well above recession.LEAST_PIVOT
+MOST_INFLATION = 1e10  # of a variance by other columns, beyond which a Newton step is rounding
+NEGLIGIBLE = 1e-8  # share of a direction
+
+
+class Separation(NamedTuple):
+    """Directions are in the coordinates of x."""
+
+    columns: list[int]  # that are enough to separate all the rows that can be; the chief first
+    direction: Floats  # in these columns, a row for each model; raises those margins by >= 1
+    space: Any  # sparse. A function of x has a finite estimate if it is constant along each column
+
+
+def find(objective: LogisticObjective, x: Floats, exhaustive: bool = False) -> Separation | None:
+    """None if the unpenalised coordinates do not separate. A good x only saves time.
+
+    If there is too much to search, the answer is that for the likeliest columns; or if it must be
+    `exhaustive`, a ValueError.
+    """
+    source = objective.design.source
+    if not (pairs := _free_pairs(objective)):
+        return None
+    try:  # x itself may separate every pair
+        cone = search(source, pairs, whole_space(pairs), _hint(objective, pairs, x), 0)
+    except TooLargeError:
+        cone = _among_likeliest(objective, pairs, x, exhaustive)
+    if not cone:
+        return None
+    named = _with_fewest_columns(source, cone, objective.design.size - 1)
+    columns = named.pairs.columns[_chief_first(named)]
+    return Separation(
+        columns[columns < objective.design.size - 1].tolist(),
+        (_to_x(objective, named.pairs) @ named.direction).reshape(objective.n_models, -1),
+        _to_x(objective, cone.pairs) @ cone.space,
+    )
+
+
+def is_ruled_out(
+    objective: LogisticObjective, point: Point, sample: LogisticObjective | None
+) -> bool:
+    """Whether a Newton step from `point` proves overlap, at far less cost than `find`.
+
+    It does if the probabilities that it predicts stay well above 0, for they then balance every
+    direction. The step may rest on a `sample` of the rows alone.
+    """
+    design, n_models = objective.design, objective.n_models
+    is_free = objective.coef_penalty.is_unpenalised & (design.inverse_scale != 0)
+    is_free = np.tile(is_free, (n_models, 1))
+    is_free[: n_models > 1] = False  # the first class is the reference
+    is_chosen = is_free | (np.arange(design.size) == design.size - 1)
+    if is_chosen.sum() > MOST_COORDINATES:
+        return False
+    hessian = (sample.at(point.x) if sample else point).hessian
+    (matrix,), kept = hessian.matrices(np.flatnonzero(is_chosen)), is_free[is_chosen]
+    if not matrix.diagonal()[kept].min() > 0:
+        return False
+    factor, step = Cholesky(matrix[np.ix_(kept, kept)]), np.zeros(objective.size)
+    step[is_free.ravel()] = factor.solve(point.gradient[is_free.ravel()])
+    move = max(hessian.design.source.sum(largest_move, design.to_coef(step)))
+    return factor.smallest_pivot() > 1 / MOST_INFLATION and move < hessian.design.least_chance / 2
+
+
+def largest_move(block: Block, step: Floats) -> list[float]:
+    """In the difference between two classes' scores."""
+    scores = evaluate(block.matrix, step[:, :-1], step[:, -1], n_jobs=block.team.size)
+    moves = np.abs(scores[:, 0]) if len(step) == 1 else np.ptp(scores, axis=1)
+    return [moves.max(where=block.weights() > 0, initial=0)]
+
+
+def _free_pairs(objective: LogisticObjective) -> Pairs | None:
+    """On the unpenalised columns; None if those cannot separate anything."""
+    design, penalty = objective.design, objective.coef_penalty
+    is_free = penalty.is_unpenalised & (design.inverse_scale != 0)
+    has_weight = design.class_totals > 0
+    if objective.positive is None:
+        classes = np.cumsum(has_weight) - 1
+    else:
+        classes = (np.arange(design.n_classes) == objective.positive).astype(np.int64)
+    if not is_free[:-1].any() or len(set(classes[has_weight])) < 2:
+        return None
+    columns = np.flatnonzero(is_free)
+    pairs = Pairs(
+        columns, design.centre[columns], np.ones(len(columns)), np.where(has_weight, classes, -1)
+    )
+    pairs, varies = margins.balanced(design.source, pairs)
+    return pairs.narrowed(varies) if varies.any() else None
+
+
+def _among_likeliest(
+    objective: LogisticObjective, pairs: Pairs, x: Floats, exhaustive: bool
+) -> Cone | None:
+    """Searches as many columns as it can afford, which is all but on wide data."""
+    design = objective.design
+    total = min(objective.at(x).value, float(design.class_totals.sum()))  # about Σ λ
+    multipliers = Multipliers(design.to_coef(x), LEAST_MULTIPLIER * total, total)
+    most = pairs.size if exhaustive else min(pairs.size, MOST_COORDINATES)
+    while (count := most // (pairs.n_classes - 1)) > 0:
+        if count < len(pairs.columns):
+            pairs = pairs.narrowed(np.sort(_likeliest_first(objective, pairs, x)[:count]))
+        space = overlap_space(design.source, pairs, multipliers)
+        is_used = pairs.table(abs(space).sum(axis=1)).any(axis=0)
+        used, space = pairs.narrowed(is_used), space[np.tile(is_used, pairs.n_classes - 1)]
+        if not is_used.any():
+            break
+        try:
+            work = MOST_WORK * (10 if exhaustive else 1)
+            return search(design.source, used, space, _hint(objective, used, x), work)
+        except TooLargeError:
+            if exhaustive:
+                raise
+            most //= 4
+    return None
+
+
+def _likeliest_first(objective: LogisticObjective, pairs: Pairs, x: Floats) -> Any:
+    """The intercept, then columns that separate on their own, then by their coefficients."""
+    sizes = np.ptp(pairs.table(_hint(objective, pairs, x)), axis=0)
+    is_alone = _separate_alone(objective.design.source, pairs)
+    return np.lexsort([-sizes, ~is_alone, pairs.columns < objective.design.size - 1])
+
+
+def _separate_alone(source: Source, pairs: Pairs) -> Any:
+    """For each column, whether moving one class's coefficient of it lowers no margin."""
+    above, below = source.sum(margins.signs, pairs) > 0
+    is_alone = np.zeros(len(pairs.columns), bool)
+    for one, other in (above, below), (below, above):
+        # The class has all values of one sign, and none of the other.
+        is_alone |= ((one.sum(axis=0) == one) & ~other).any(axis=0)
+    return is_alone
+
+
+def _with_fewest_columns(source: Source, cone: Cone, intercept: int) -> Cone:
+    """Keeps the columns that separate on their own, and others only if they are needed.
+
+    Under complete separation any column can join in, and so can aliased ones.
+    """
+    if cone.space.shape[1] == 1:
+        return cone
+    pairs, table = cone.pairs, cone.pairs.table(cone.direction)
+    is_kept = _separate_alone(source, pairs) | (pairs.columns == intercept)
+
+    def on(others: Any) -> Cone | None:
+        kept = np.union1d(np.flatnonzero(is_kept), others)
+        fewer, hint = pairs.narrowed(kept), table[1:, kept].ravel()
+        if not 0 < fewer.size <= MOST_COORDINATES:
+            return None
+        with contextlib.suppress(TooLargeError):
+            found = search(source, fewer, whole_space(fewer), hint, MOST_WORK / 30)
+            return found if found and found.n_separated >= cone.n_separated else None
+        return None
+
+    order = _chief_first(cone)
+    others = order[~is_kept[order]]
+    best = cone
+    for count in (count for count in SHORTLISTS if count < len(others)):
+        if found := on(others[:count]):
+            best, others = found, others[:count]
+            break
+    for column in others[::-1] if 1 < len(others) <= SHORTLISTS[-1] else ():
+        if found := on(others[others != column]):
+            best, others = found, others[others != column]
+    return best
+
+
+def _chief_first(cone: Cone) -> Any:
+    """The places of the columns that have a share in the direction."""
+    shares = np.ptp(cone.pairs.table(cone.direction), axis=0)
+    order = np.argsort(-(shares / shares.max()).round(6), kind="stable")
+    return order[shares[order] > NEGLIGIBLE * shares.max()]
+
+
+def _models(objective: LogisticObjective, pairs: Pairs) -> Any:
+    """The model of each row of a direction."""
+    return np.flatnonzero(pairs.classes > 0) if objective.positive is None else np.zeros(1, int)
+
+
+def _hint(objective: LogisticObjective, pairs: Pairs, x: Floats) -> Floats:
+    """x as a direction."""
+    table = x.reshape(objective.n_models, -1)[:, pairs.columns]
+    if objective.positive is None:
+        table = table[_models(objective, pairs)] - table[pairs.classes == 0]
+    return (table * (objective.design.inverse_scale[pairs.columns] / pairs.scale)).ravel()
+
+
+def _to_x(objective: LogisticObjective, pairs: Pairs) -> Any:
+    """The sparse matrix that takes a direction to the coordinates of x."""
+    design, models = objective.design, _models(objective, pairs)
+    places = (models[:, None] * design.size + pairs.columns).ravel()
+    factors = np.tile(pairs.scale / design.inverse_scale[pairs.columns], len(models))
+    return sp.csr_array(
+        (factors, (places, np.arange(pairs.size))), (objective.n_models * design.size, pairs.size)
+    )

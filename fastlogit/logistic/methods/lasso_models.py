@@ -1,0 +1,159 @@
+"""Quadratic models for L1 problems: a Gram matrix while the working set is small, else columns."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.kernels.logistic.active_set import GRAM_ROUNDING
+from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.logistic.hessians import costs
+from fastlogit.logistic.hessians.diagonal import diagonal
+from fastlogit.logistic.hessians.preconditioners import FEWEST_ROWS, ROWS_PER_COORDINATE
+from fastlogit.logistic.methods.lasso_columns import column_step
+from fastlogit.logistic.objective import LogisticObjective
+from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.contracts import Operator, Point, Step
+from fastlogit.solvers.lasso import lasso_step
+
+LARGEST_GRAM = 5000  # coordinates: 200 MB
+GRAM_COPIES = 4
+FEWEST_NEWCOMERS = 128
+SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
+GOOD_FALL = 0.05  # the fall's ratio over a step, up to which the Hessian is serving well
+SINGLE_ROUNDING = 3e-7  # GRAM_ROUNDING, in float32
+
+
+class Gram(NamedTuple):
+    chosen: Ints
+    matrix: Floats
+    point: Point
+    is_exact: bool
+
+
+class LassoModels:
+    def __init__(self, objective: LogisticObjective) -> None:
+        self.objective, self.penalty = objective, objective.penalty
+        self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
+        self.sweeps: float = SWEEPS_PER_STEP
+        self.growth = 1.0  # of the sample that a Gram matrix is made from
+        self.falls = [math.inf, math.inf]
+        self.kept: Gram | None = None
+        size, shape = objective.design.size, objective.design.shape
+        self.always_chosen = np.zeros(objective.size, bool)
+        self.always_chosen[size - 1 :: size] = True  # a Gram matrix needs the intercepts
+        by_columns = shape.is_sparse and bool(objective.design.block)
+        self.fewest_newcomers = max(FEWEST_NEWCOMERS, by_columns * size // 4)
+
+    def minimise(self, point: Point, chosen: Ints, allowed: float) -> Step:
+        direction, hessian = np.zeros_like(point.x), None
+        if self._columns_are_cheaper(len(chosen)):
+            self.kept = None
+            direction[chosen], sweeps = column_step(self.objective, point, chosen, allowed)
+        else:
+            hessian, forcing = self._hessian(point, chosen), min(1e-3, self.falls[-1] / point.value)
+            direction[chosen] = lasso_step(
+                hessian, point.gradient[chosen], point.x[chosen], self.penalty.l1[chosen], forcing
+            )
+        fall = -self.penalty.chord_slope(point.x, point.gradient, direction) / 2
+        if hessian is None:  # if falls shrink slowly, the sweeps of their whole series are to come
+            ratio = fall / self.falls[-1] if 0 < fall < 1e-3 * point.value else 0
+            self.sweeps = max(SWEEPS_PER_STEP, sweeps / (1 - min(0.98, ratio)))
+        self.falls.append(max(fall, 1e-300))
+
+        @functools.cache
+        def solver() -> Operator:
+            free = self.penalty.free(point.x + direction)
+            if hessian is None:
+                return diagonal(point.hessian, free=free)
+            return _on_support(hessian, chosen, free[chosen])
+
+        is_newton = not self.kept or self.kept.is_exact
+        return Step(direction, fall, lambda residual: solver()(residual), is_newton)
+
+    def improve(self) -> bool:
+        if self.kept.is_exact if self.kept else self.sweeps == math.inf:
+            return False
+        self.growth, self.sweeps, self.kept = math.inf, math.inf, None
+        return True
+
+    def _gram_rows(self, size: int) -> float:
+        shape = self.objective.design.shape
+        per_row = costs.hessian_row(shape, size, True)
+        n_rows = self.growth * max(
+            FEWEST_ROWS, ROWS_PER_COORDINATE * size / 2, self.evaluation / per_row
+        )
+        return (
+            n_rows
+            if n_rows < shape.n_rows * (0.7 if shape.n_rows * per_row < 4 * self.evaluation else 30)
+            else math.inf
+        )
+
+    def _columns_are_cheaper(self, size: int) -> bool:
+        design = self.objective.design
+        if not design.block:
+            if size > (
+                largest := min(LARGEST_GRAM, math.sqrt(design.shape.room / 8 / GRAM_COPIES))
+            ):
+                raise MemoryError(
+                    f"An L1 fit outside memory can weigh up {largest:,.0f} coefficients at a time "
+                    f"here, and this one needs {size:,}. Lower C, or use an L2 penalty."
+                )
+            return False
+        if size > LARGEST_GRAM or 8 * GRAM_COPIES * size**2 > design.shape.room:
+            return True
+        shape, share = design.shape, size / self.objective.size
+        if shape.is_sparse:  # the chosen columns are mostly the common ones
+            share = math.sqrt(share)
+        n_rows = min(shape.n_rows, self._gram_rows(size))
+        gram = n_rows * costs.hessian_row(shape, int(share * self.objective.size), True)
+        gram += self.evaluation + 2 * costs.factorisation(size)
+        sweep = costs.CALL / 2 + costs.column_sweep(shape, self.objective.n_models) * share
+        return self.sweeps * sweep + (0 if shape.is_sparse else 8 * self.evaluation) < gram
+
+    def _hessian(self, point: Point, chosen: Ints) -> Floats:
+        """The last one with a BFGS update, while that serves; else a new one from more rows."""
+        kept, serves = self.kept, self.falls[-1] <= GOOD_FALL * self.falls[-2]
+        if kept and kept.point.value - point.value < 0.1 * self.falls[-1] > 1e-11 * point.value:
+            self.growth, serves = 16 * self.growth, False  # the sample missed some outliers
+        serves = serves and len(self.falls) > 3
+        if not (kept and serves and np.isin(chosen, kept.chosen).all() and _update(kept, point)):
+            if not serves and self.falls[-1] < 0.01 * point.value:
+                self.growth *= 2  # near enough that the sample is at fault
+            n_rows = self._gram_rows(len(chosen))
+            is_single = n_rows < math.inf and self.growth <= 4
+            (matrix,) = point.hessian.matrices(chosen, n_rows, precise=not is_single)
+            if not math.isfinite(matrix.trace()) and is_single:
+                (matrix,) = point.hessian.matrices(chosen, n_rows)
+            if not math.isfinite(matrix.trace()):
+                raise FloatingPointError("the Hessian is not finite")
+            jitter = (SINGLE_ROUNDING if is_single else GRAM_ROUNDING) * len(chosen) ** 0.5
+            point.hessian.damp(matrix, chosen).reshape(-1)[:: len(chosen) + 1] *= 1 + jitter
+            self.kept = Gram(chosen, matrix, point, n_rows == math.inf)
+            return matrix
+        self.kept = kept._replace(point=point, is_exact=False)
+        places = np.searchsorted(kept.chosen, chosen)
+        return kept.matrix[np.ix_(places, places)]
+
+
+def _update(gram: Gram, point: Point) -> bool:
+    """By BFGS, in place. False if the matrix is no longer fit for use."""
+    moved = (point.x - gram.point.x)[gram.chosen]
+    changed = (point.gradient - gram.point.gradient)[gram.chosen]
+    mapped = gram.matrix @ moved
+    if moved @ changed > 1e-3 * (moved @ mapped) > 0:
+        gram.matrix[...] += np.outer(changed, changed / (moved @ changed))
+        gram.matrix[...] -= np.outer(mapped, mapped / (moved @ mapped))
+    return gram.matrix.diagonal().min() > 0
+
+
+def _on_support(hessian: Floats, chosen: Ints, is_free: Any) -> Operator:
+    factor, support = Cholesky(hessian[np.ix_(is_free, is_free)]), chosen[is_free]
+
+    def solve(residual: Floats) -> Floats:
+        solved = np.zeros_like(residual)
+        solved[support] = factor.solve(residual[support])
+        return solved
+
+    return solve

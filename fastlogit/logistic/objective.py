@@ -1,0 +1,71 @@
+"""The one objective: Σ weight × log loss, plus a penalty, in a Design's coordinates."""
+
+import math
+
+import numpy as np
+
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic import passes
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.hessians.hessian import LogisticHessian, balanced
+from fastlogit.solvers.contracts import Point
+from fastlogit.solvers.penalty import Penalty
+
+
+class LogisticObjective:
+    """A softmax over all classes, or given `positive`, that class against the rest.
+
+    `coef_penalty` is on one model's coefficients, the intercept last; `penalty` is that on x.
+    """
+
+    def __init__(self, design: Design, coef_penalty: Penalty, positive: int | None) -> None:
+        self.design, self.coef_penalty, self.positive = design, coef_penalty, positive
+        self.n_models = design.n_classes if positive is None else 1
+        self.size = self.n_models * design.size
+        self.penalty = coef_penalty.rescaled(design.inverse_scale, self.n_models)
+
+    @property
+    def null_loss(self) -> float:
+        """Of even odds."""
+        return math.log(max(2, self.n_models)) * self.design.total_weight
+
+    def on(self, design: Design) -> "LogisticObjective":
+        return LogisticObjective(design, self.coef_penalty, self.positive)
+
+    def at(self, x: Floats) -> Point:
+        design = self.design
+        model = passes.Model(design.to_coef(x), self.positive or 0)
+        table = passes.empty_table(design.block, self.n_models) if design.block else None
+        sums = design.source.sum(passes.loss_and_gradient, model, table)
+        gradient = design.from_gradient(sums[:-1])
+        value = float(sums[-1]) + self.penalty.add_to(x, gradient)
+        hessian = LogisticHessian(design, self.penalty, x, gradient, model, table)
+        return Point(x, value, gradient, hessian)
+
+    def value_of(self, coef: Floats) -> float:
+        """For coefficients in X's own units, a row for each model."""
+        loss = self.design.source.sum(passes.loss, passes.Model(coef, self.positive or 0))
+        return loss + sum(self.coef_penalty.add_to(row, np.zeros_like(row)) for row in coef)
+
+    def intercepts_alone(self) -> Floats:
+        """The best x without features, were offsets constant."""
+        design = self.design
+        x = np.zeros((self.n_models, design.size))
+        if design.centres:
+            totals = np.maximum(design.class_totals, 1e-9 * design.class_totals.sum())
+            if self.positive is None:
+                x[:, -1] = np.log(totals)
+            else:
+                x[0, -1] = math.log(totals[self.positive] / (totals.sum() - totals[self.positive]))
+            x[:, -1] -= design.offset_totals / design.class_totals.sum()
+        return balanced(x.ravel(), self.n_models)
+
+    def start(self, x: Floats | None) -> Point:
+        """The point at x, unless the intercepts alone do better."""
+        given = None if x is None else self.at(x)
+        if given and given.value <= self.null_loss:
+            return given
+        fresh = self.at(self.intercepts_alone())
+        if not (math.isfinite(fresh.value) and np.isfinite(fresh.gradient).all()):
+            raise FloatingPointError("the objective is not finite")
+        return given if given and given.value < fresh.value else fresh

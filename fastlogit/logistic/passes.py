@@ -1,0 +1,172 @@
+"""What one block of rows contributes to the loss and its derivatives.
+
+Coefficients have a row for each model, and the intercept in their last column.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, spans
+from fastlogit.kernels.linear.blocks import Coefficients
+from fastlogit.kernels.linear.moments import Standard, add_column_moments
+from fastlogit.kernels.linear.products import Vectors
+from fastlogit.kernels.logistic.passes import (
+    Observations,
+    Scratch,
+    add_gradient,
+    add_hessian_product,
+    fill_own_curvature,
+)
+from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
+
+
+class Model(NamedTuple):
+    coef: Floats
+    positive: int  # the class that a single row of coefficients stands for
+
+
+def empty_table(block: Block, n_models: int) -> Floats:
+    """Room for each model's padded row of p (1 - p) if binary, else of probabilities."""
+    table = np.empty((n_models, padded(block.matrix.n_rows)))
+    table[:, -MAX_WIDTH:] = 0
+    return table
+
+
+def loss_and_gradient(block: Block, model: Model, table: Floats = ABSENT) -> Floats:
+    """The gradient, flattened, and then the loss. The rows' curvature goes in any `table`."""
+    seen = Observations(block.target, block.weight, block.offset, model.positive)
+    return _summed(block, add_gradient, (seen,), model.coef, table)
+
+
+def loss(block: Block, model: Model, table: Floats = ABSENT) -> float:
+    seen = Observations(block.target, block.weight, block.offset, model.positive)
+    return float(_summed(block, add_gradient, (seen,), model.coef, table, accumulates=False)[-1])
+
+
+def hessian_product(block: Block, table: Floats, direction: Floats, limit: float) -> Floats:
+    """The product, flattened, and then its quadratic form. See add_hessian_product."""
+    seen = Observations(ABSENT, block.weight, ABSENT, 0)
+    return _summed(block, add_hessian_product, (seen, limit), direction, table)
+
+
+def own_curvature(block: Block, table: Floats, first: int = 0, last: int | None = None) -> Floats:
+    """The weighted loss's second derivative in each model's own score, for some rows."""
+    last = block.matrix.n_rows if last is None else last
+    if len(table) == 1 and block.weight is ABSENT:
+        return table[:, first:last]
+    own, seen = (
+        np.empty((len(table), padded(last - first))),
+        Observations(ABSENT, block.weight, ABSENT, 0),
+    )
+    fill_own_curvature(seen, Vectors(table, *table.shape), Vectors(own, *own.shape), first, last)
+    return own[:, : last - first]
+
+
+def intercept_hessian(block: Block, table: Floats) -> Floats:
+    totals = own_curvature(block, table).sum(axis=1)
+    if len(table) == 1:
+        return totals[None]
+    rooted = table[:, : block.matrix.n_rows]
+    rooted = rooted if block.weight is ABSENT else rooted * np.sqrt(block.weight)
+    square = -(rooted @ rooted.T)
+    np.fill_diagonal(square, totals)
+    return square
+
+
+def hessian_moments(block: Block, table: Floats, standard: Standard) -> Floats:
+    """column_moments weighted by the curvature in all scores, and then each model's curvature."""
+    own = own_curvature(block, table)
+    return np.append(column_moments(block, own.sum(axis=0), standard), own.sum(axis=1))
+
+
+def column_moments(block: Block, factor: Floats, standard: Standard) -> Floats:
+    """The sums of factor * z and of factor * z², for each column and then the intercept."""
+    matrix, d = block.matrix, block.matrix.n_columns
+    layout = matrix.layout
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros((2, padded(d + 1)))
+        add_column_moments(matrix.rows, layout, standard, factor, sums[0], sums[1], *span)
+        return sums
+
+    moments = add_up(block.team.map(part, partition(block, 1)))[:, : d + 1]
+    centre, inverse = standard.centre[: d + 1], standard.inverse_scale[: d + 1]
+    total = factor.sum()
+    if matrix.is_sparse:
+        moments[1] = (moments[1] - centre * (2 * moments[0] - centre * total)) * inverse**2
+        moments[0] = (moments[0] - centre * total) * inverse
+    moments[:, d] = total * inverse[d], total * inverse[d] ** 2
+    return moments
+
+
+def kernel_form(block: Block, coef: Floats) -> Coefficients:
+    n_models, size = coef.shape
+    if n_models == 1 or not block.matrix.is_sparse:
+        return Coefficients(coef, n_models, size, 1)
+    values = np.zeros(coef.size + MAX_WIDTH)
+    values[: coef.size].reshape(size, n_models)[...] = coef.T
+    return Coefficients(values, n_models, 1, n_models)
+
+
+def partition(block: Block, n_models: int) -> list[tuple[int, int]]:
+    """Row spans, few enough that a partial result for each is cheap beside X."""
+    matrix = block.matrix
+    work = matrix.work * (1 + n_models) / 2 * (1 if matrix.is_sparse else 0.3)
+    if work < WORTH_A_THREAD:
+        return [(0, matrix.n_rows)]
+    most = max(2, min(32, matrix.n_stored // (64 * n_models * matrix.n_columns)))
+    return spans(matrix.n_rows, max(work, 2 * WORTH_A_THREAD), most)
+
+
+def _summed(
+    block: Block,
+    kernel: Callable[..., float],
+    inputs: tuple[object, ...],
+    coef: Floats,
+    table: Floats,
+    accumulates: bool = True,
+) -> Floats:
+    """Run a kernel that adds to a table shaped like coef. Append the sum of what it returns."""
+    matrix, (n_models, size) = block.matrix, coef.shape
+    layout, given = matrix.layout, kernel_form(block, coef)
+    interleaved = given.column_stride > 1
+    stride = 1 if interleaved else padded(size)
+    length = padded(1 + BETWEEN_INTERRUPTS * matrix.n_rows // (matrix.work * n_models))
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros(n_models * padded(size) + MAX_WIDTH + 1)
+        out = Coefficients(sums if accumulates else ABSENT, n_models, stride, given.column_stride)
+        scores = np.empty(max(2, n_models) * layout.block)
+        scratch = Scratch(scores, table, padded(matrix.n_rows))
+        value = 0.0
+        for first in range(*span, length):
+            value += kernel(
+                matrix.rows,
+                layout,
+                *inputs,
+                given,
+                out,
+                scratch,
+                first,
+                min(first + length, span[1]),
+            )
+        sums[-1] = value
+        return sums
+
+    sums = add_up(block.team.map(part, partition(block, n_models)))
+    if interleaved:
+        sums[: coef.size] = sums[: coef.size].reshape(size, n_models).T.ravel()
+    elif n_models > 1:
+        sums[: coef.size] = sums[: n_models * stride].reshape(n_models, stride)[:, :size].ravel()
+    sums[coef.size] = sums[-1]
+    return sums[: coef.size + 1]
+
+
+def add_up(parts: list[Floats]) -> Floats:
+    total = parts[0]
+    for part in parts[1:]:
+        total += part
+    return total

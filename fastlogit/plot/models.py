@@ -1,0 +1,219 @@
+"""Plots of fitted estimators, their training, and the functions that they use."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastlogit import reference
+from fastlogit.model.functions import sigmoid as sigmoid_of
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.colors import ListedColormap
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        'Plots need matplotlib: install fastlogit with the extra "plot".'
+    ) from error
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes vary along with them.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+MARKERS = "os^DvPX<"
+LINES = ["-", "--", "-.", ":"]
+MOST_LABELS = 10
+GRID = 400
+
+Axes = Any
+
+
+def decision_boundary(
+    model: Any,
+    X: Any,
+    y: Any,
+    ax: Axes = None,
+    *,
+    one_vs_all: bool = False,
+    feature_names: Sequence[str] | None = None,
+) -> Axes:
+    """The points of two features, and where a fitted classifier or Pipeline changes its mind.
+
+    A linear model's boundary is drawn as the exact line. With more than two classes their regions
+    are shaded, and `one_vs_all` adds the line on which each class's own score is 0.
+    """
+    points, labels = np.asarray(X, float), np.ravel(y)
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise ValueError(f"A boundary can be drawn for 2 features, but X has shape {points.shape}.")
+    columns = getattr(X, "columns", None)
+    names = ["feature 1", "feature 2"] if columns is None else columns
+    ax = _axes(ax, *(names if feature_names is None else feature_names))
+    classes = model.classes_
+    for k, label in enumerate(classes):
+        style = {"color": _colour(k), "marker": MARKERS[k % len(MARKERS)], "edgecolors": "white"}
+        ax.scatter(
+            *points[labels == label].T, label=plain(label), linewidths=0.4, zorder=3, **style
+        )
+    margin = 0.06 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    across, up = np.meshgrid(*np.linspace(low, high, GRID).T)
+    grid = np.c_[across.ravel(), up.ravel()]
+    grid = grid if columns is None else type(X)(dict(zip(columns, grid.T, strict=True)))
+    scores = np.asarray(model.decision_function(grid)).reshape(GRID, GRID, -1)
+
+    if len(classes) > 2:
+        shades = ListedColormap([_colour(k) for k in range(len(classes))])
+        ax.contourf(
+            across,
+            up,
+            scores.argmax(axis=2),
+            np.arange(len(classes) + 1) - 0.5,
+            cmap=shades,
+            alpha=0.18,
+        )
+    for k in range(scores.shape[2] if one_vs_all or len(classes) == 2 else 0):
+        style = {"color": "black", "linestyle": "-", "label": "boundary"}
+        if len(classes) > 2:
+            style = {
+                "color": _colour(k),
+                "linestyle": "--",
+                "label": f"{plain(classes[k])} against the rest",
+            }
+        if hasattr(model, "coef_"):
+            coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+            ax.plot(*_line(coef[k], model.intercept_[k], low, high), **style)
+        else:
+            ax.contour(
+                across,
+                up,
+                scores[..., k],
+                [0],
+                colors=style["color"],
+                linestyles=style["linestyle"],
+            )
+            ax.plot([], [], **style)
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    return _with_legend(ax)
+
+
+def weight_trajectories(model: Any, ax: Axes = None) -> Axes:
+    """Each weight after each step, from a model fitted with `history`."""
+    history = _history(model)
+    ax = _axes(ax, _step_name(model), "weight")
+    weights = history.coef.reshape(*history.intercept.shape, -1)
+    table = np.concatenate([history.intercept[..., None], weights], axis=2)
+    names = ["intercept", *_names(getattr(model, "feature_names_in_", None), weights.shape[2])]
+    _draw_curves(ax, np.arange(1, len(table) + 1), table, names, getattr(model, "classes_", None))
+    return _with_legend(ax)
+
+
+def loss_curve(model: Any, ax: Axes = None, *, label: str | None = None) -> Axes:
+    """The loss after each step, from a model fitted with `history`. Call again to add another."""
+    loss = _history(model).loss
+    ax = _axes(ax, _step_name(model), "loss")
+    ax.plot(
+        np.arange(1, len(loss) + 1),
+        loss,
+        label=label or type(model).__name__,
+        **_style(len(ax.lines)),
+    )
+    return _with_legend(ax)
+
+
+def loss_functions(ax: Axes = None) -> Axes:
+    """The classification losses, against the margin."""
+    ax = _axes(ax, "margin: class (±1) times score", "loss")
+    margins = np.linspace(-3, 3, 301)
+    for k, loss in enumerate(
+        ["log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron"]
+    ):
+        ax.plot(
+            margins,
+            [reference.loss_and_slope(loss, 1, z)[0] for z in margins],
+            label=loss,
+            **_style(k),
+        )
+    ax.set_ylim(-0.2, 8)
+    return _with_legend(ax)
+
+
+def sigmoid(ax: Axes = None) -> Axes:
+    """The probability that goes with each score."""
+    ax = _axes(ax, "score", "probability")
+    scores = np.linspace(-8, 8, 321)
+    ax.plot(scores, sigmoid_of(scores), label="1 / (1 + exp(-score))", **_style(0))
+    return _with_legend(ax)
+
+
+def regularisation_path(path: Any, ax: Axes = None) -> Axes:
+    """The coefficients that `logistic_path` found, against C."""
+    ax = _axes(ax, "C (larger is a weaker penalty)", "coefficient")
+    order = np.argsort(path.Cs)
+    _draw_curves(
+        ax,
+        path.Cs[order],
+        path.coef[order],
+        _names(path.feature_names, path.coef.shape[2]),
+        path.classes,
+    )
+    ax.set_xscale("log")
+    return _with_legend(ax)
+
+
+def _axes(ax: Axes, across: Any, up: Any) -> Axes:
+    ax = plt.subplots(layout="constrained")[1] if ax is None else ax
+    ax.set(xlabel=plain(across), ylabel=plain(up))
+    return ax
+
+
+def _with_legend(ax: Axes) -> Axes:
+    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def plain(text: Any) -> str:
+    """matplotlib would read dollars as mathematics, and hide a label that starts with _."""
+    return (" " * str(text).startswith("_") + str(text)).replace("$", r"\$")
+
+
+def _colour(k: int) -> str:
+    return COLOURS[k % len(COLOURS)]
+
+
+def _style(k: int) -> dict[str, str]:
+    return {"color": _colour(k), "linestyle": LINES[k % len(LINES)]}
+
+
+def _names(names: Any, size: int) -> list[str]:
+    return [f"w{j + 1}" for j in range(size)] if names is None else list(names)
+
+
+def _history(model: Any) -> Any:
+    if not hasattr(model, "history_"):
+        raise ValueError('The model has no history: fit it with history="epoch" or "update".')
+    return model.history_
+
+
+def _step_name(model: Any) -> str:
+    return "iteration" if hasattr(model, "solver") else model.history
+
+
+def _draw_curves(ax: Axes, across: Any, table: Any, names: list[str], classes: Any) -> None:
+    """A curve for each model and name. Only those that end largest get a colour and a label."""
+    places = list(itertools.product(*map(range, table.shape[1:])))
+    largest = sorted(sorted(places, key=lambda place: -abs(table[-1][place]))[:MOST_LABELS])
+    others = np.array([table[:, k, j] for k, j in places if (k, j) not in largest])
+    if len(others):
+        ax.plot(across, others.T, color="0.8", linewidth=0.6)
+    for number, (k, j) in enumerate(largest):
+        label = names[j] if table.shape[1] == 1 else f"{classes[k]}: {names[j]}"
+        ax.plot(across, table[:, k, j], label=plain(label), **_style(number))
+
+
+def _line(w: Any, intercept: float, low: Any, high: Any) -> Iterator[Any]:
+    """The two coordinates of a segment of w @ x + intercept = 0 that crosses the whole box."""
+    ends = np.array([low, high])
+    solved = int(abs(w[1]) * (high[1] - low[1]) >= abs(w[0]) * (high[0] - low[0]))
+    ends[:, solved] = (
+        -(intercept + w[1 - solved] * ends[:, 1 - solved]) / w[solved] if w[solved] else np.nan
+    )
+    return iter(ends.T)

@@ -1,0 +1,1 @@
+"""From parsed columns to rows of a matrix."""

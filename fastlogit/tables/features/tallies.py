@@ -1,0 +1,112 @@
+"""What is gathered about a column batch by batch. Tallies add up with +, in any grouping."""
+
+import collections
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.tables.features.hashing import hash_levels
+
+MOST_LEVELS = 100_000  # spellings, beyond which a category is hashed
+LEVEL_BITS, TABLE_BITS = 20, 22
+
+
+@dataclass(frozen=True)
+class Moments:
+    weight: float
+    mean: float
+    squares: float  # of distances from the mean
+    low: float
+    high: float
+    n_gaps: int
+
+    @classmethod
+    def of(cls, values: Floats, weight: Floats | None) -> Self:
+        known = ~np.isnan(values)
+        n_gaps = len(values) - int(np.count_nonzero(known))
+        if n_gaps:
+            values, weight = values[known], None if weight is None else weight[known]
+        if not len(values):
+            return cls(0.0, 0.0, 0.0, np.inf, -np.inf, n_gaps)
+        total = len(values) if weight is None else float(weight.sum())
+        mean = float((values if weight is None else values * weight).sum()) / total
+        squares = np.square(values - mean)
+        squares = squares if weight is None else squares * weight
+        return cls(
+            total, mean, float(squares.sum()), float(values.min()), float(values.max()), n_gaps
+        )
+
+    def __add__(self, other: Self) -> "Moments":
+        """Chan, Golub and LeVeque (1983)."""
+        weight, shift = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight if weight else 0.0
+        return Moments(
+            weight,
+            self.mean + share * shift,
+            self.squares + other.squares + shift**2 * self.weight * share,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.n_gaps + other.n_gaps,
+        )
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How often each string or each hash occurs. Parts are merged only once that is due."""
+
+    name: str
+    parts: tuple[tuple[Any, Floats], ...]  # (Arrow array, counts)
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        coded: Any,
+        weight: Floats | None = None,
+    ) -> Self:
+        counts: Any = np.bincount(coded.indices.to_numpy(), weight, len(coded.dictionary))
+        return cls(name, ((coded.dictionary.filter(counts > 0), counts[counts > 0]),))
+
+    def __add__(self, other: Self) -> "Counts":
+        both = Counts(self.name, self.parts + other.parts)
+        sizes = [len(counts) + 100 for _, counts in both.parts]
+        return both if sum(sizes) < 2 * sizes[0] + 10_000 else Counts(self.name, (both.merged(),))
+
+    def merged(self) -> tuple[Any, Floats]:
+        """Distinct strings, or hashes if there are too many of those; and their counts."""
+        arrays = [values for values, _ in self.parts]
+        if len({array.type for array in arrays}) > 1:
+            arrays = [*map(self._hashed, arrays)]
+        coded = pa.concat_arrays(arrays).dictionary_encode()
+        weight = np.concatenate([counts for _, counts in self.parts])
+        values, counts = Counts.of(self.name, coded, weight).parts[0]
+        if len(values) > MOST_LEVELS and pa.types.is_string(values.type):
+            return Counts(self.name, ((self._hashed(values), counts),)).merged()
+        return values, counts
+
+    def as_dict(self) -> dict[Any, float]:
+        values, counts = self.merged()
+        return dict(zip(values.to_pylist(), counts.tolist(), strict=True))
+
+    def _hashed(self, values: Any) -> Any:
+        is_text = pa.types.is_string(values.type)
+        return pa.array(hash_levels(values, self.name, LEVEL_BITS)) if is_text else values
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Of a column of (index, value) lists."""
+
+    width: int
+    n_entries: int
+
+    def __add__(self, other: Self) -> "Extent":
+        return Extent(max(self.width, other.width), self.n_entries + other.n_entries)
+
+
+class Tallies(collections.UserDict[Any, Any]):
+    def __add__(self, other: Self) -> "Tallies":
+        return Tallies(other.data | {k: v + other[k] if k in other else v for k, v in self.items()})

@@ -1,0 +1,236 @@
+"""An encoding and its coefficients: from tables to predictions."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.caching import cached_property
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import ahead
+from fastlogit.data.wording import counted, listed
+from fastlogit.kernels.linear.predict import SOFTMAX
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.model.linear import evaluate
+from fastlogit.model.saved import SavedEstimator
+from fastlogit.report.metrics import ClassMeter, Evaluation, ValueMeter
+from fastlogit.report.summary import MOST_PARAMETERS, Summary
+from fastlogit.tables.features.encoding import Encoding, unseen_notes
+from fastlogit.tables.features.kinds import Category
+from fastlogit.tables.features.tallies import Tallies
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.reading.layout import Expected
+from fastlogit.tables.reading.sources import opened
+from fastlogit.tables.reading.table import TOTAL, Reading, Table
+from fastlogit.tables.schema import target
+from fastlogit.tables.schema.binding import Binding, Finder, by_position
+from fastlogit.tables.schema.target import Target
+
+
+class Scored(NamedTuple):
+    batch: Batch
+    scores: Floats
+    unseen: Tallies
+
+
+@dataclass
+class Predictor:
+    encoding: Encoding
+    target: Target
+    estimator: SavedEstimator
+    n_rows: int
+    weight: str | None = None  # the column that weighted the training rows
+    missing: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    inference: Summary | None = None  # of an unpenalised or separated fit, in the matrix's units
+    figures: dict[str, Any] | None = None  # on held-out rows, or progressive
+    inputs: tuple[str, ...] = field(default=(), compare=False)  # not saved, nor to be saved over
+
+    def __post_init__(self) -> None:
+        self.encoding.check()
+        n_classes = 2 if self.target.classes is None else len(self.target.classes)
+        if self.estimator.coef.shape != (1 if n_classes == 2 else n_classes, self.encoding.width):
+            raise ValueError("the coefficients do not go with the encoding")
+
+    @property
+    def probability_names(self) -> list[str]:
+        labels = self.target.classes if self.estimator.has_probabilities else []
+        return [f"p_{label}" for label in labels]
+
+    def open(self, data: Any, reading: Reading) -> contextlib.AbstractContextManager[Table]:
+        return opened(data, reading, self.expected)
+
+    @cached_property
+    def expected(self) -> Expected:
+        encoding = self.encoding
+        lone = encoding.columns[0] if len(encoding.columns) == 1 else None
+        labels = (label for f in encoding.features if isinstance(f, Category) for label in f.labels)
+        return Expected(
+            encoding.original,
+            encoding.by_name,
+            lone.name if lone else None,
+            lone is not None and lone.kind != NUMBER,
+            totals=not any(map(TOTAL.fullmatch, labels)),
+            gap_rows=True,
+        )
+
+    def bind(
+        self,
+        table: Table,
+        reading: Reading,
+        extra: Iterable[Column] = (),
+        ids: Collection[int] = (),
+    ) -> Binding:
+        """To the model's columns and `extra`. `ids` are positions that the user calls its own."""
+        encoding, wanted = self.encoding, [*self.encoding.columns, *extra]
+        names, finder = [column.name for column in wanted], Finder(table.names, table.origin)
+        if table.has_header and (encoding.by_name or set(names) <= set(table.names)):
+            places = finder.all_named(names)
+        else:
+            places = by_position(
+                table, names, encoding.original, self.target.name, self.target.could_be, ids
+            )
+        return Binding(
+            table, places, wanted, reading._replace(missing=(*self.missing, *reading.missing))
+        )
+
+    def score(self, parsed: Batch) -> Scored:
+        if not parsed.n_rows:
+            return Scored(parsed, np.empty((0, len(self.estimator.coef))), Tallies())
+        X, unseen = self.encoding.encode(parsed)
+        return Scored(
+            parsed, evaluate(Matrix(X), self.estimator.coef, self.estimator.intercept), unseen
+        )
+
+    def run(
+        self,
+        table: Table,
+        reading: Reading,
+        finish: Callable[[Scored], Any],
+        ids: Collection[int] = (),
+    ) -> Iterator[Any]:
+        """`finish` of each batch as it was read. Unseen values go to the table's notes."""
+        binding, unseen = self.bind(table, reading, ids=ids), Tallies()
+
+        def work(batch: Batch) -> tuple[Any, Tallies]:
+            scored = self.score(binding.parse(binding.select(batch)))
+            return finish(scored._replace(batch=batch)), scored.unseen
+
+        for result, new in ahead(work, table.batches()):
+            unseen += new
+            yield result
+        table.notes += unseen_notes(unseen)
+
+    def decide(self, scores: Floats, threshold: float | None = None) -> Any:
+        """Class numbers, or a regression's values."""
+        if threshold is not None:
+            if not 0 <= threshold <= 1:
+                raise ValueError(f"The threshold is a probability, from 0 to 1; got {threshold}.")
+            if len(self.probability_names) != 2:
+                raise ValueError(
+                    "A threshold needs a model of two classes that gives probabilities."
+                )
+            return (self.estimator.probabilities(scores)[:, 1] >= threshold).astype(np.intp)
+        if self.target.classes is None:
+            return scores[:, 0]
+        return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+    def evaluate(
+        self, table: Table, reading: Reading, threshold: float | None = None
+    ) -> Evaluation:
+        binding = self.bind(table, reading, [self.target.column])
+        n_unlabelled: list[int] = []
+
+        def work(batch: Batch) -> Scored:
+            kept = target.usable(batch, binding, self.target.name)
+            n_unlabelled.append(batch.n_rows - kept.n_rows)
+            return self.score(kept)
+
+        result = self.measure(ahead(work, table.batches()), threshold)
+        if total := sum(n_unlabelled):
+            result.notes.insert(0, f"Skipped {counted(total, 'row')} without a target.")
+        result.notes[:0] = table.notes
+        return result
+
+    def measure(self, batches: Iterable[Scored], threshold: float | None = None) -> Evaluation:
+        classes, estimator = self.target.classes, self.estimator
+        meter = ValueMeter() if classes is None else ClassMeter(classes.tolist())
+        unseen, n_rows = Tallies(), 0
+        for batch, scores, new in batches:
+            if batch.n_rows:
+                logs = (
+                    estimator.probabilities(scores, True) if estimator.has_probabilities else None
+                )
+                meter.add(self.target.encode(batch), self.decide(scores, threshold), scores, logs)
+                unseen, n_rows = unseen + new, n_rows + batch.n_rows
+        if not n_rows:
+            raise ValueError(f"No row to evaluate has a value for {self.target.name!r}.")
+        result = meter.result()
+        result.notes = unseen_notes(unseen)
+        return result
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """With numbers in their own units."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1; got {level!r}.")
+        factors, zeros = self.encoding.units()
+        if found := self.inference:
+            n_intercepts = len(found.terms) - len(factors)
+            factors = np.append(np.ones(n_intercepts), factors)
+            coef, centred = found.coef * factors, np.flatnonzero(zeros)  # only under a penalty
+            if n_intercepts:
+                coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
+            return dataclasses.replace(
+                found, coef=coef, std_err=found.std_err * factors, level=level
+            )
+        estimator, classes = self.estimator, self.target.classes
+        coef = estimator.coef[:, self.encoding.shared_width :]
+        coef = np.c_[estimator.intercept + coef @ zeros, coef * factors]
+        reference = None
+        if classes is not None and (len(coef) == 1 or estimator.link == SOFTMAX):
+            coef = coef if len(coef) == 1 else coef[1:] - coef[0]
+            reference, classes = classes.tolist()[0], classes[1:]
+        separating = list(estimator.fitted.get("separating_columns_", []))
+        notes = [f"There are no tests: {_why_no_tests(estimator)}."]
+        if separating:  # without the rows, nothing tells which coefficients mean anything
+            coef[:] = np.nan
+            notes.append(f"There are no estimates: {listed(separating)} can separate the classes.")
+        if self.encoding.shared_width:
+            notes.append("Categories and words are hashed, so they are not listed.")
+        coef = coef[0] if len(coef) == 1 else coef
+        return Summary(
+            terms=np.array(["intercept", *self.encoding.terms()], object),
+            classes=np.array([self.target.name], object) if classes is None else classes,
+            reference=reference,
+            coef=coef,
+            std_err=np.full_like(coef, np.nan),
+            level=level,
+            n_obs=self.n_rows,
+            log_likelihood=math.nan,
+            null_log_likelihood=math.nan,
+            n_parameters=math.nan,
+            aliased=[],
+            notes=notes,
+            is_log_odds=estimator.loss == "log_loss",
+            separating=separating,
+        )
+
+
+def _why_no_tests(estimator: SavedEstimator) -> str:
+    fitted = estimator.fitted
+    if fitted.get("_is_penalised_", True):
+        return "they need logistic regression with C=inf"
+    if len(estimator.coef) > 1 and estimator.link != SOFTMAX:
+        return "one-vs-rest is several models, so fit each class against the rest"
+    if estimator.coef.size + len(estimator.coef) > MOST_PARAMETERS:
+        return f"they are limited to {MOST_PARAMETERS:,} coefficients"
+    if not estimator.params["fit_intercept"]:
+        return "they need fit_intercept=True"
+    if not fitted["converged_"]:
+        return "the fit did not converge"
+    return "they need the rows of the fit, as in the estimator's summary(X, y)"

@@ -1,0 +1,95 @@
+"""Works out how a text file separates and quotes its cells."""
+
+import collections
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from fastlogit.tables.reading import cells
+
+DELIMITERS = "\t;|, "  # of two that split as evenly, the earlier is less likely to be in a cell
+UNDIVIDED = "\x1f"  # stands for the delimiter of a single column
+SAMPLE_ROWS = 200
+SAMPLE_CHARACTERS = 1 << 16
+_LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*")
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quotes: bool | None  # None while the file has shown none
+    is_padded: bool = False  # by runs of spaces, or spaces before quotes
+
+    def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        if self.delimiter == " ":
+            lines = (line.strip(" \t\r\n").replace("\t", " ") + "\n" for line in lines)
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict
+        )
+
+    def quotes_pair_up(self, lines: list[str]) -> bool:
+        padding = re.compile(f'" +(?=[{self.delimiter}\r\n])')
+        unpadded = (padding.sub('"', line) for line in lines)
+        try:
+            collections.deque(self._replace(quotes=True).records(unpadded, strict=True), 0)
+        except csv.Error:
+            return False
+        return True
+
+
+def lines_of(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def sample_of(lines: list[str]) -> list[str]:
+    totals = itertools.accumulate(map(len, lines[:SAMPLE_ROWS]))
+    return lines[: max(12, sum(total < SAMPLE_CHARACTERS for total in totals))]
+
+
+def is_libsvm(text: str) -> bool:
+    lines = [line.partition("#")[0].strip() for line in text[:SAMPLE_CHARACTERS].splitlines()]
+    lines = [line for line in lines[: -1 if len(text) > SAMPLE_CHARACTERS else None] if line]
+    lines = lines[:20] or [" ".join(text[:SAMPLE_CHARACTERS].split()[:20])]
+    return ":" in "".join(lines) and all(map(_LIBSVM_LINE.fullmatch, lines))
+
+
+def usual_width(rows: list[list[str]]) -> tuple[int, float]:
+    """The commonest number of cells, later rows counting for more than titles; and its share."""
+    votes = collections.Counter[int]()
+    for position, row in enumerate(filter(any, rows)):
+        votes[len(row)] += 1 + min(position, 10)
+    width, count = (votes.most_common(1) or [(1, 0)])[0]
+    return width, count / max(1, votes.total())
+
+
+def find_dialect(lines: list[str], lone_name: str | None, is_lone_text: bool) -> Dialect:
+    """A model that needs only one column tells its name, and whether it holds words."""
+    sample = sample_of(lines)
+
+    def evenness(delimiter: str, quotes: bool) -> float:
+        try:
+            width, share = usual_width(list(Dialect(delimiter, quotes).records(sample)))
+        except csv.Error:
+            return 0.0
+        return share if width > 1 else 0.0
+
+    scores = {mark: max(evenness(mark, True), evenness(mark, False)) for mark in DELIMITERS}
+    is_best_by_spaces = scores[" "] == 1 and sorted(scores.values())[-2] < 1
+    scores[" "] *= 0 if is_lone_text else 2 if is_best_by_spaces else 0.7
+    best = max(scores.values())
+    delimiter = next(mark for mark in DELIMITERS if scores[mark] >= 0.9 * best)
+    is_lone = lone_name and cells.name_key(lone_name) in map(cells.name_key, sample[:3])
+    if is_lone or best < (0.9 if is_lone_text else 0.5):
+        delimiter = UNDIVIDED
+    if not any('"' in line for line in lines):
+        # Text between tabs is seldom quoted, so that a later quote may well be a stray.
+        return Dialect(
+            delimiter, None if delimiter in ("\t", UNDIVIDED) else True, delimiter == " "
+        )
+    has_strays = not Dialect(delimiter, True).quotes_pair_up(lines)
+    quotes = not has_strays or evenness(delimiter, True) > evenness(delimiter, False)
+    is_spaced = quotes and re.search(re.escape(delimiter) + ' +"', "".join(sample))
+    return Dialect(delimiter, quotes, delimiter == " " or bool(is_spaced))

@@ -1,0 +1,199 @@
+"""A table that is read once, as numbered batches of Arrow columns."""
+
+import contextlib
+import functools
+import gzip
+import itertools
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlogit.data.caching import cached_property
+from fastlogit.data.threads import ahead
+from fastlogit.data.wording import counted
+from fastlogit.tables.reading import text_files
+from fastlogit.tables.reading.batch import Batch
+
+HEAD_ROWS = 10_000  # from which kinds and spellings are inferred
+MOST_COLUMNS = 100_000
+TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.I)
+
+
+class Reading(NamedTuple):
+    """What a file may not reveal. None leaves it to be inferred."""
+
+    encoding: str = "utf-8"
+    header: bool | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()  # more marks for a gap
+    largest_piece: int = 1 << 23  # bytes, which only wide tables reach
+    piece_stretch: int = 1  # longer pieces cost fewer calls, and more memory
+
+
+class Position(NamedTuple):
+    """How far a table has been read."""
+
+    n_pieces: int = 0
+    n_records: int = 0
+    n_rows: int = 0
+    checksum: int = 0  # of the last piece
+
+
+class Table:
+    """Columns by position. `batches` can be run through once."""
+
+    def __init__(
+        self,
+        origin: str,
+        names: list[str],
+        pieces: Iterator[Any],
+        parse: Callable[[Any], text_files.Parsed],
+        first_row: int = 1,
+    ) -> None:
+        if len(names) > MOST_COLUMNS:
+            raise ValueError(f"has {len(names):,} columns; the limit is {MOST_COLUMNS:,}")
+        self.origin, self.given_names = origin, names
+        self.names = [name or f"column{j + 1}" for j, name in enumerate(names)]
+        self.has_header, self.is_text = True, False
+        self.may_have_totals, self.delimiter = False, ""
+        self.declared: set[int] = set()  # the columns that a frame holds as categories
+        self.notes: list[str] = []
+        self.n_blank = 0
+        self._pieces, self._parse, self._first_row = pieces, parse, first_row
+        self._read: list[tuple[Any, Any]] = []  # the pieces that `head` took, and their parses
+        self.head_bytes, self.is_all_in_head = 1 << 24, True
+
+    @cached_property
+    def _first_batches(self) -> list[Batch]:
+        batches = []
+        for batch, _ in self._batches(self._remembered(self._pieces), Position(), quietly=True):
+            batches.append(batch)
+            n_bytes = sum(each.n_bytes for each in batches)
+            if batch.first + batch.n_rows >= HEAD_ROWS or n_bytes > self.head_bytes:
+                self.is_all_in_head = False
+                break
+        return batches
+
+    @property
+    def is_empty(self) -> bool:
+        return "head" not in vars(self) and not self._first_batches
+
+    @cached_property
+    def head(self) -> Batch:
+        """The first HEAD_ROWS rows, or fewer of a very wide table."""
+        if self.is_empty:
+            raise ValueError(f"{self.origin} has no rows of data.")
+        batches = vars(self).pop("_first_batches")
+        columns = {
+            j: pa.concat_arrays([batch.columns[j][:HEAD_ROWS] for batch in batches])[:HEAD_ROWS]
+            for j in batches[0].columns
+        }
+        rows = np.concatenate([np.asarray(batch.rows[:HEAD_ROWS]) for batch in batches])
+        return Batch(columns, rows[:HEAD_ROWS], self.origin)
+
+    def batches(self) -> Iterator[Batch]:
+        return (batch for batch, _ in self.positioned(Position()))
+
+    def positioned(self, start: Position) -> Iterator[tuple[Batch, Callable[[], Position]]]:
+        """The batches after `start`, each with a function that gives the position after it."""
+        read, self._read = self._read, []
+        pairs = itertools.chain(read, ((piece, None) for piece in self._pieces))
+        if start.n_pieces:
+            with named(self.origin):
+                last = next(itertools.islice(pairs, start.n_pieces - 1, None), None)
+            if last is None or _checksum(last[0]) != start.checksum:
+                raise ValueError(f"{self.origin} is not the data that was being read before.")
+        parsed = ahead(lambda pair: (pair[0], pair[1] or self._parse(pair[0])), pairs)
+        yield from self._batches(parsed, start, quietly=False)
+        if self.n_blank:
+            self.notes.append(f"Skipped {counted(self.n_blank, 'blank row')}.")
+
+    def _remembered(self, pieces: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
+        for piece in pieces:
+            self._read.append((piece, self._parse(piece)))
+            yield self._read[-1]
+
+    def _batches(
+        self, parsed: Iterator[tuple[Any, Any]], start: Position, quietly: bool
+    ) -> Iterator[tuple[Batch, Callable[[], Position]]]:
+        """Numbers the rows. Each batch waits for the next, because the last may end in totals."""
+        n_pieces, n_records, n_rows, _ = start
+        waiting: Any = None
+        with named(self.origin):
+            try:
+                for piece, (columns, places, count) in parsed:
+                    first = self._first_row + n_records
+                    rows = (
+                        range(first, first + count) if isinstance(places, range) else first + places
+                    )
+                    batch = Batch(dict(enumerate(columns)), rows, self.origin, n_rows)
+                    self.n_blank += (count - batch.n_rows) * (self.is_text and not quietly)
+                    n_pieces, n_records, n_rows = (
+                        n_pieces + 1,
+                        n_records + count,
+                        n_rows + batch.n_rows,
+                    )
+                    if batch.n_rows:
+                        yield from [waiting] if waiting else []
+                        waiting = (
+                            batch,
+                            functools.partial(_position, piece, n_pieces, n_records, n_rows),
+                        )
+            except text_files.RowError as error:
+                place, problem = error.args
+                raise _NamedError(
+                    f"{self.origin}, row {self._first_row + n_records + place}: {problem}."
+                ) from None
+        if waiting:
+            yield (
+                self._without_totals(waiting[0], quietly) if self.may_have_totals else waiting[0],
+                waiting[1],
+            )
+
+    def _without_totals(self, batch: Batch, quietly: bool) -> Batch:
+        column: Any = next((column for column in batch.columns.values() if column[-1].is_valid), [])
+        label = column[-1].as_py() if len(column) else ""
+        if (
+            batch.n_rows == 1
+            or not TOTAL.fullmatch(label)
+            or pc.sum(pc.equal(column, label)).as_py() > 1
+        ):
+            return batch
+        self.notes += [] if quietly else [f"Skipped row {batch.rows[-1]}, which holds totals."]
+        return batch.where(np.arange(batch.n_rows) < batch.n_rows - 1)
+
+
+class _NamedError(ValueError):
+    """Its message names the file already."""
+
+
+@contextlib.contextmanager
+def named(origin: str) -> Iterator[None]:
+    """Puts the file's name in the messages of what its readers raise."""
+    try:
+        yield
+    except _NamedError as error:
+        raise ValueError(str(error)) from None
+    except UnicodeError as error:
+        problem = text_files.UNDECODABLE.format(getattr(error, "encoding", "such"))
+        raise ValueError(f"{origin} {problem}.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, pa.ArrowException) as error:
+        raise ValueError(f"{origin} is damaged or cut short: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{origin} {error}.") from None
+
+
+def _position(piece: Any, n_pieces: int, n_records: int, n_rows: int) -> Position:
+    return Position(n_pieces, n_records, n_rows, _checksum(piece))
+
+
+def _checksum(piece: Any) -> int:
+    return zlib.crc32(
+        piece if isinstance(piece, bytes) else repr(piece.slice(0, 20).to_pydict()).encode()
+    )

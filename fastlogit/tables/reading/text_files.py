@@ -1,0 +1,197 @@
+"""Cuts a text file into pieces of whole rows, which threads can then parse side by side."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fastlogit.data.wording import shown
+from fastlogit.tables.reading.dialect import lines_of
+from fastlogit.tables.reading.layout import Layout
+
+PIECE_BYTES = 1 << 20
+BYTES_PER_COLUMN = 1 << 14  # wide tables get longer pieces, since each column costs some calls
+FEW_COLUMNS = 3  # that may all be gaps in a real row
+LONGEST_ROW = 1 << 26
+UNDECODABLE = "is not {} text: name its encoding with --encoding, such as cp1252 or utf-16"
+
+# Columns; their rows' places from 0; how many records there were.
+Parsed = tuple[list[Any], Any, int]
+
+
+class RowError(ValueError):
+    """Its arguments are the record's place in its piece, from 0, and the problem."""
+
+
+def decoded(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise ValueError(UNDECODABLE.format("UTF-8")) from None
+
+
+def first_lines(stream: IO[bytes]) -> tuple[bytes, str]:
+    """Bytes read from the start, less any BOM; and as many whole lines as they hold."""
+    data = block = stream.read(PIECE_BYTES)
+    while block and not (cut := _last_line_end(data)):
+        data += (block := _more(stream, data))
+    data = data.removeprefix(codecs.BOM_UTF8)
+    is_all = len(data) + len(codecs.BOM_UTF8) < PIECE_BYTES or not block
+    text = decoded(data if is_all else data[: _last_row_end(data, True) or cut])
+    if text[:200].count("\0") > 20:
+        raise ValueError(UNDECODABLE.format("UTF-8"))
+    return data, text
+
+
+def pieces(
+    stream: IO[bytes], data: bytes, n_columns: int, quotes: bool, largest: int
+) -> Iterator[bytes]:
+    """`data` and the rest of the stream, cut at the ends of rows."""
+    size = max(PIECE_BYTES, min(largest, BYTES_PER_COLUMN * n_columns))
+    while block := stream.read(size - len(data)) if len(data) < size else _more(stream, data):
+        data += block
+        if len(data) >= size and (cut := _last_row_end(data, quotes)):
+            yield data[:cut]
+            data = data[cut:]
+    if data:
+        yield data
+
+
+def _more(stream: IO[bytes], data: bytes) -> bytes:
+    if len(data) > LONGEST_ROW:
+        raise ValueError(f"has a row of over {LONGEST_ROW >> 20} MB")
+    return stream.read(max(PIECE_BYTES, len(data)))
+
+
+def _last_line_end(data: bytes) -> int:
+    return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+
+
+def _last_row_end(data: bytes, quotes: bool) -> int:
+    """The last line end outside quotes; or if a stray quote leaves none, the last of all."""
+    cut = _last_line_end(data)
+    if not (cut and quotes and b'"' in data):
+        return cut
+    text = np.frombuffer(data, np.uint8, cut)
+    is_quote = text == ord('"')
+    if not np.count_nonzero(is_quote) % 2:
+        return cut
+    ends = np.flatnonzero(text == data[cut - 1])
+    outside = ends[np.searchsorted(np.flatnonzero(is_quote), ends) % 2 == 0]
+    return int(outside[-1]) + 1 if len(outside) else cut
+
+
+def parse_delimited(piece: bytes, layout: Layout, keeps_gap_rows: bool) -> Parsed:
+    """Every cell as a string, or null if it is empty. Blank rows are left out."""
+    if layout.dialect.quotes is None:
+        quotes = b'"' in piece and layout.dialect.quotes_pair_up(lines_of(decoded(piece)))
+        layout = layout._replace(dialect=layout.dialect._replace(quotes=quotes))
+    columns = _cells(piece, layout)
+    count = len(columns[0])
+    blank = np.ones(count, bool)
+    for column in columns:
+        cells = column if blank.all() else column.filter(blank)
+        is_space = pc.ascii_is_space(cells)
+        if is_space.false_count == len(cells):
+            return columns, range(count), count
+        blank[blank] = is_space.fill_null(True).to_numpy(zero_copy_only=False)
+    if keeps_gap_rows and len(columns) <= FEW_COLUMNS:
+        records = layout.dialect.records(lines_of(decoded(piece)))
+        blank &= [len(record) != len(columns) for record in records]
+    return [column.filter(~blank) for column in columns], np.flatnonzero(~blank), count
+
+
+def _cells(piece: bytes, layout: Layout) -> list[Any]:
+    dialect, names = layout.dialect, [*map(str, range(len(layout.names)))]
+    if not dialect.is_padded:
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(piece),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(piece) + 1
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.delimiter,
+                    quote_char=dialect.quotes and '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=not piece.isascii(),
+                ),
+            )
+            columns = [one_array(column) for column in table.columns]
+            if dialect.quotes and b'"' in piece:
+                _refuse_open_quotes(columns, piece)
+            return columns
+        except pa.ArrowInvalid:
+            pass  # the slower reader below forgives more, and can say where the fault is
+    rows = []
+    try:
+        for place, row in enumerate(dialect.records(lines_of(decoded(piece)))):
+            is_blank = not "".join(row).strip()
+            if not is_blank and (len(row) < len(names) or "".join(row[len(names) :]).strip()):
+                text = shown(dialect.delimiter.join(row))
+                raise RowError(place, f"expected {len(names)} cells, but {text} has {len(row)}")
+            rows.append([""] * len(names) if is_blank else row[: len(names)])
+    except csv.Error as error:
+        raise RowError(len(rows), f"a quote may be left open ({error})") from None
+    columns = [
+        pa.array([cell or None for cell in column], pa.string())
+        for column in zip(*rows, strict=True)
+    ]
+    _refuse_open_quotes(columns, piece)
+    return columns
+
+
+def _refuse_open_quotes(columns: list[Any], piece: bytes) -> None:
+    """A stray quote swallows the lines up to the next one, without any other sign."""
+    for column in columns:
+        if b"\n" not in bytes(column.buffers()[2] or b""):
+            continue
+        start = 0
+        for place, cell in enumerate(column.to_pylist()):
+            if cell and "\n" in cell:
+                start = piece.find(b'"%b"' % cell.replace('"', '""').encode(), start)
+                if start < 0:
+                    raise RowError(place, f"a quote is left open in {shown(cell)}")
+
+
+def parse_libsvm(piece: bytes) -> Parsed:
+    """A column of labels, and one of lists of (index, value)."""
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        X, y = load_svmlight_file(io.BytesIO(piece), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        if len(lines := piece.splitlines()) == 1:
+            raise RowError(
+                0, f"{shown(piece.decode(errors='replace'))} is not in LIBSVM format ({error})"
+            ) from None
+        half = len(lines) // 2
+        parse_libsvm(b"\n".join(lines[:half]) + b"\n")
+        try:
+            return parse_libsvm(b"\n".join(lines[half:]) + b"\n")
+        except RowError as inner:
+            raise RowError(half + inner.args[0], inner.args[1]) from None
+    pairs = pa.StructArray.from_arrays([X.indices.astype(np.int32), X.data], ["index", "value"])
+    lines = piece.splitlines()
+    places = np.flatnonzero([bool(line.partition(b"#")[0].strip()) for line in lines])
+    return (
+        [pa.array(y), pa.ListArray.from_arrays(X.indptr.astype(np.int32), pairs)],
+        places,
+        len(lines),
+    )
+
+
+def one_array(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

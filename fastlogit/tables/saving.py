@@ -1,0 +1,63 @@
+"""What a model file holds: an estimator, or a predictor with the settings that made it."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.atomic import PathLike, check_output
+from fastlogit.model import file
+from fastlogit.model.saved import SavedEstimator
+from fastlogit.report.summary import Summary
+from fastlogit.tables.features import kinds as features
+from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.schema.target import Target
+
+# These names, and the classes' fields, are the file format.
+RECORDS: dict[str, type] = {
+    "estimator": SavedEstimator,
+    "predictor": Predictor,
+    "encoding": Encoding,
+    "target": Target,
+    "column": Column,
+    "summary": Summary,
+    "number": features.Number,
+    "product": features.Product,
+    "cycle": features.Cycle,
+    "category": features.Category,
+    "hashed": features.Hashed,
+    "indexed": features.Indexed,
+}
+
+
+def write(path: PathLike, model: Predictor | SavedEstimator, **more: Any) -> None:
+    if isinstance(model, Predictor) and os.path.isfile(path):
+        check_output(path, model.inputs)
+    file.write(path, {"model": model, **more}, RECORDS)
+
+
+def read(path: PathLike, build: Callable[[dict[str, Any]], file.Result]) -> file.Result:
+    return file.read(path, RECORDS, build)
+
+
+def read_predictor(path: PathLike) -> Predictor:
+    return read(path, lambda content: as_predictor(content["model"]))
+
+
+def as_predictor(model: Predictor | SavedEstimator) -> Predictor:
+    """An estimator that was fitted on arrays reads a table's numbers as they are."""
+    if isinstance(model, Predictor):
+        return model
+    by_name = "feature_names_in_" in model.fitted
+    numbered = [f"column{j + 1}" for j in range(model.coef.shape[1])]
+    names = list(model.fitted["feature_names_in_"]) if by_name else numbered
+    encoding = Encoding(
+        [Column(name, NUMBER) for name in names],
+        [features.Number(name, np.nan, 0.0, 1.0, False) for name in names],
+        [*names, "target"],
+        by_name,
+    )
+    return Predictor(encoding, Target("target", model.fitted.get("classes_")), model, 0)

@@ -1,0 +1,71 @@
+"""Looks again, over all rows, at columns whose first rows may have misled."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlogit.tables.features.tallies import Tallies
+from fastlogit.tables.reading import cells, columns
+from fastlogit.tables.reading.batch import Batch, Batches
+from fastlogit.tables.reading.columns import CATEGORY
+from fastlogit.tables.reading.table import HEAD_ROWS
+from fastlogit.tables.schema import kinds
+from fastlogit.tables.schema.roles import Schema
+
+WATCHED = 200  # values of a seeming identifier
+USEFUL_REPEATS = 3
+MANY_NEW = 100  # distinct values, in a column that began with one or two
+
+
+@dataclass
+class _FirstCells:
+    strings: Any
+
+    def __add__(self, other: Self) -> "_FirstCells":
+        if len(self.strings) >= HEAD_ROWS:
+            return self
+        return _FirstCells(pa.concat_arrays([self.strings, other.strings])[:HEAD_ROWS])
+
+
+def settle(batches: Batches, schema: Schema) -> None:
+    """Columns that began empty or nearly constant may be numbers or text; identifiers may recur."""
+    if not schema.doubtful:
+        return
+    early = {
+        name: columns.as_strings(schema.sample.columns[name], name).unique()[:WATCHED]
+        for name in schema.doubtful
+    }
+    seen = batches.sum(
+        _look, early, {name for name in early if schema.kinds[name] == kinds.IDENTIFIER}
+    )
+    found, sample = {}, {}
+    for name, later in seen.items():
+        if schema.kinds[name] == kinds.IDENTIFIER:
+            found[name] = (
+                CATEGORY if later >= USEFUL_REPEATS * len(early[name]) else kinds.IDENTIFIER
+            )
+            sample[name] = schema.sample.columns[name]
+        elif len(later.strings.unique()) > (0 if schema.kinds[name] == kinds.EMPTY else MANY_NEW):
+            found[name], sample[name] = kinds.kind_of(name, later.strings), later.strings
+    schema.settle(found, Batch(sample, range(HEAD_ROWS), schema.sample.origin))
+
+
+def _look(batch: Batch, early: dict[str, Any], identifiers: set[str]) -> Tallies:
+    """How often each identifier's early values occur; and other columns' first new values."""
+    found = Tallies()
+    for name, known in early.items():
+        array = batch.columns[name]
+        if name in identifiers:
+            found[name] = pc.is_in(array, known.filter(pc.not_equal(known, ""))).true_count
+            continue
+        old = known.to_pylist()
+        is_new = np.array(
+            [text not in old and not cells.is_gap(text) for text in array.dictionary.to_pylist()],
+            bool,
+        )
+        fresh = array.filter(is_new[array.indices.to_numpy()]) if is_new.any() else array[:0]
+        found[name] = _FirstCells(fresh[:HEAD_ROWS].dictionary_decode())
+    return found

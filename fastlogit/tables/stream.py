@@ -1,0 +1,315 @@
+"""Reads, hashes and learns side by side, with checkpoints from which a stream can go on."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.atomic import PathLike, check_output, is_stream, sync_folder
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.resources import reuse_freed_memory
+from fastlogit.data.threads import ahead
+from fastlogit.data.wording import counted
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.sgd.online import OnlineLearner
+from fastlogit.sgd.state import SGDState
+from fastlogit.tables import saving as files
+from fastlogit.tables.features.kinds import Number
+from fastlogit.tables.features.tallies import Tallies
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.reading.layout import Expected
+from fastlogit.tables.reading.sources import is_path, opened, source_name
+from fastlogit.tables.reading.table import Position, Reading, Table
+from fastlogit.tables.schema import target
+from fastlogit.tables.schema.roles import ADVICE, Roles
+from fastlogit.tables.stream_start import Learning, untrained
+
+CHECKPOINT_SECONDS = 30.0
+PIECE_STRETCH = 8  # checkpoints count pieces, so the sizes of pieces are part of their format
+MIXED = 0.01  # changes of label for each nat of their entropy; shuffled rows have over 0.2
+
+
+@dataclass
+class Progress:
+    """With the model, all that a checkpoint holds. Files hold these fields by name."""
+
+    sources: list[str | None]  # absolute paths; None for a frame
+    options: dict[str, Any]
+    source: int = 0
+    position: tuple[int, ...] = ()
+    n_skipped: int = 0
+    n_beyond: int = 0  # LIBSVM indices
+    n_changes: int = 0  # of label, from one row to the next
+    loss: float = 0.0
+    class_totals: Any = 0.0
+
+
+def checkpoint_of(output: PathLike) -> str:
+    return f"{os.fspath(output)}.checkpoint"
+
+
+def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: bool) -> Predictor:
+    """`options` has fields of Roles, Reading and Learning, `checkpoint_every` and `verbose`."""
+    options = dict(options)
+    verbose = options.pop("verbose", False)
+    if unknown := options.keys() - {
+        *Roles._fields,
+        *Reading._fields[: Reading._fields.index("largest_piece")],
+        *Learning._fields,
+        "checkpoint_every",
+    }:
+        raise ValueError(f"A stream has no setting {', '.join(sorted(unknown))}.")
+    if "checkpoint_every" in options and not output:
+        raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
+    options = {
+        name: list(value) if isinstance(value, tuple) else value for name, value in options.items()
+    }
+    sources: list[Any] = (
+        [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+    )
+    stream = (
+        _resumed(output, sources, options)
+        if resume
+        else Stream(Progress([*map(source_name, sources)], options), output)
+    )
+    sources = sources or stream.progress.sources
+    if not sources or any(source is None for source in sources):
+        raise ValueError("Name the data to read.")
+    inputs, checkpoint = tuple(filter(None, map(source_name, sources))), stream.checkpoint
+    for written in filter(None, [output, checkpoint]):
+        check_output(written, inputs)
+    if (
+        checkpoint
+        and not resume
+        and os.path.exists(checkpoint)
+        and (n_rows := files.read_predictor(checkpoint).n_rows)
+    ):
+        raise ValueError(
+            f"{checkpoint} holds {counted(n_rows, 'row')} of an earlier stream. Go on with "
+            "--resume, or delete it."
+        )
+    for source in sources[stream.progress.source :]:
+        if is_path(source) and source != "-":
+            os.stat(str(source))  # now, and not after hours on the files before it
+    reuse_freed_memory()
+    with _bar(verbose, stream) as tick:
+        for number in range(stream.progress.source, len(sources)):
+            stream.read(number, sources[number], tick)
+    predictor = stream.result()
+    predictor.inputs = inputs
+    if output:
+        files.write(output, predictor)
+        if checkpoint:
+            sync_folder(output)  # or a power cut could keep the removal and lose the model
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(checkpoint)
+    return predictor
+
+
+def _own(kind: Any, options: dict[str, Any]) -> Any:
+    return kind(**{name: value for name, value in options.items() if name in kind._fields})
+
+
+def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any]) -> "Stream":
+    if output is None:
+        raise ValueError("To resume, name the model that the stream was to write.")
+    if not os.path.exists(checkpoint_of(output)):
+        raise ValueError(
+            f"There is no {checkpoint_of(output)} to resume from: the stream finished, or never "
+            "began."
+        )
+    stream = files.read(
+        checkpoint_of(output),
+        lambda content: Stream(Progress(**content["stream"]), output, content["model"]),
+    )
+    earlier = {**Learning()._asdict(), **stream.progress.options}
+    if changed := [
+        name
+        for name, value in options.items()
+        if name not in ("checkpoint_every", "missing") and earlier.get(name) != value
+    ]:
+        raise ValueError(
+            f"A stream resumes with the settings that it began with, but {', '.join(changed)} "
+            "would change."
+        )
+    if sources and len(sources) != len(stream.progress.sources):
+        raise ValueError(
+            f"The stream began with {counted(len(stream.progress.sources), 'source')} of data, not "
+            f"{len(sources)}."
+        )
+    marks = (*stream.reading.missing, *map(str, np.atleast_1d(options.get("missing", ()))))
+    stream.progress.options |= options | {"missing": marks}
+    stream.reading, stream.predictor.missing = stream.reading._replace(missing=marks), marks
+    return stream
+
+
+class Stream:
+    def __init__(
+        self, progress: Progress, output: PathLike | None, predictor: Predictor | None = None
+    ) -> None:
+        self.progress = progress
+        self.checkpoint = checkpoint_of(output) if output and not is_stream(output) else None
+        self.roles: Roles = _own(Roles, progress.options)
+        self.settings: Learning = _own(Learning, progress.options)
+        reading: Reading = _own(Reading, progress.options)
+        marks = tuple(map(str, np.atleast_1d(reading.missing)))
+        self.reading = reading._replace(missing=marks, piece_stretch=PIECE_STRETCH)
+        self.n_rows, self.saved_at = 0, time.monotonic()
+        self.is_begun = predictor is not None
+        if predictor:
+            self._begin(predictor, SGDState.from_dict(predictor.estimator.fitted["_state_"]))
+
+    def _begin(self, predictor: Predictor, state: SGDState) -> None:
+        if (len(state.models.weights), state.n_features) != predictor.estimator.coef.shape:
+            raise ValueError("the state does not go with the coefficients")
+        self.predictor, self.n_rows, self.is_begun = predictor, predictor.n_rows, True
+        self.learner = OnlineLearner(predictor.estimator.params, state, predictor.n_rows + 1.0)
+
+    def read(self, number: int, source: Any, tick: Callable[[], None]) -> None:
+        progress = self.progress
+        start = Position(*progress.position) if number == progress.source else Position()
+        expected = (
+            self.predictor.expected._replace(gap_rows=False)
+            if number
+            else Expected(self.roles.names())
+        )
+        with opened(source, self.reading, expected) as table:
+            if self.is_begun and table.is_empty:
+                self.predictor.notes.append(f"{table.origin} has no rows.")
+                return
+            if not self.is_begun:
+                predictor = untrained(table, self.roles, self.reading, self.settings)
+                self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
+                # An outlier must not be the first value to set a column's reach.
+                self.learner.state.models.reach[:, predictor.encoding.places_of(Number)] = 1
+                self._save_checkpoint(0, Position())
+            encode = self._encoder(table)
+            for (matrix, labels, weight, unseen), batch, position in ahead(
+                lambda pair: (encode(pair[0]), *pair), table.positioned(start)
+            ):
+                progress.n_skipped += batch.n_rows - len(labels)
+                progress.n_beyond += sum(new.count for new in unseen.values())
+                if len(labels):
+                    self._learn(matrix, labels, weight)
+                    tick()
+                if time.monotonic() - self.saved_at >= progress.options.get(
+                    "checkpoint_every", CHECKPOINT_SECONDS
+                ):
+                    self._save_checkpoint(number, position())
+            self.predictor.notes += [
+                note for note in table.notes if note not in self.predictor.notes
+            ]
+
+    def _encoder(self, table: Table) -> Callable[[Batch], tuple[Any, Floats, Floats, Tallies]]:
+        predictor = self.predictor
+        extra = [Column(predictor.weight, NUMBER)] if predictor.weight else []
+        binding = predictor.bind(table, self.reading, [*extra, predictor.target.column])
+        binding.advice = ADVICE
+
+        def encode(batch: Batch) -> tuple[Any, Floats, Any, Tallies]:
+            batch = target.usable(batch, binding, predictor.target.name, predictor.weight)
+            labels = predictor.target.encode(batch, ". Start again, with all of them in --classes")
+            if not len(labels):
+                return None, labels, ABSENT, Tallies()
+            X, unseen = predictor.encoding.encode(batch)
+            weight = target.weights(batch, predictor.weight)
+            return (
+                Matrix(X).by_rows() if isinstance(X, np.ndarray) else Matrix(X),
+                labels,
+                weight,
+                unseen,
+            )
+
+        return encode
+
+    def _learn(self, matrix: Matrix, labels: Floats, weight: Floats) -> None:
+        scores, numbers = self.learner.learn(matrix, labels, weight), labels.astype(np.intp)
+        logs = self.predictor.estimator.probabilities(scores, logarithm=True)
+        losses = -logs[np.arange(len(numbers)), numbers]
+        self.progress.loss += float((losses if weight is ABSENT else losses * weight).sum())
+        self.progress.class_totals += np.bincount(numbers, weight, logs.shape[1])
+        self.progress.n_changes += int(np.count_nonzero(np.diff(numbers)))
+        self.n_rows += len(labels)
+
+    def figures(self) -> dict[str, Any]:
+        """Each row is scored before it is learned. The constant is the best in hindsight."""
+        totals = np.atleast_1d(self.progress.class_totals)
+        shares = totals[totals > 0] / totals.sum()
+        return {
+            "rows": self.n_rows,
+            "progressive_log_loss": self.progress.loss / float(totals.sum())
+            if self.n_rows
+            else math.nan,
+            "constant_log_loss": float(-shares @ np.log(shares)),
+        }
+
+    def _snapshot(self) -> Predictor:
+        state, saved = self.learner.state, self.predictor.estimator
+        coef, intercept, _ = state.read()
+        fitted = saved.fitted | {
+            "coef_": coef,
+            "intercept_": intercept,
+            "t_": self.learner.t,
+            "_state_": state.as_dict(),
+        }
+        return dataclasses.replace(
+            self.predictor,
+            estimator=dataclasses.replace(saved, fitted=fitted),
+            n_rows=self.n_rows,
+            figures=self.figures(),
+        )
+
+    def _save_checkpoint(self, source: int, position: Position) -> None:
+        if self.checkpoint:
+            self.progress.source, self.progress.position = source, tuple(position)
+            files.write(self.checkpoint, self._snapshot(), stream=vars(self.progress))
+        self.saved_at = time.monotonic()
+
+    def result(self) -> Predictor:
+        predictor, progress, figures = self._snapshot(), self.progress, self.figures()
+        if not self.n_rows:
+            raise ValueError(f"No row has a value for {predictor.target.name!r}.")
+        if progress.n_skipped:
+            predictor.notes.append(
+                f"Skipped {counted(progress.n_skipped, 'row')} without a target or weight."
+            )
+        if progress.n_beyond:
+            predictor.notes.append(
+                f"Ignored {counted(progress.n_beyond, 'value')} whose index needs more --bits."
+            )
+        if progress.n_changes < MIXED * self.n_rows * figures["constant_log_loss"] - 1:
+            warnings.warn(
+                "The rows are sorted by label, so one pass has learned little but the last class. "
+                "Shuffle them, or use fit.",
+                stacklevel=4,
+            )
+        return predictor
+
+
+@contextlib.contextmanager
+def _bar(verbose: bool, stream: Stream) -> Any:
+    if not verbose:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(
+        desc="Learning", unit=" rows", unit_scale=True, initial=stream.n_rows, leave=False
+    ) as bar:
+
+        def tick() -> None:
+            bar.set_postfix_str(
+                f"log loss {stream.figures()['progressive_log_loss']:.4f}", refresh=False
+            )
+            bar.update(stream.n_rows - bar.n)
+
+        yield tick

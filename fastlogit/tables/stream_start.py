@@ -1,0 +1,171 @@
+"""The untrained model of a stream, from its first rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.resources import fits_in_memory
+from fastlogit.data.wording import counted
+from fastlogit.model.saved import SavedEstimator
+from fastlogit.tables.features import learning
+from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.kinds import (
+    CYCLES,
+    DAY,
+    YES_OR_NO,
+    Cycle,
+    Feature,
+    Hashed,
+    Indexed,
+    Number,
+)
+from fastlogit.tables.features.tallies import Counts
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading import cells
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.columns import (
+    CATEGORY,
+    DATE,
+    HASHED,
+    INDEXED,
+    NUMBER,
+    TEXT,
+    Column,
+    parse,
+)
+from fastlogit.tables.reading.table import Reading, Table
+from fastlogit.tables.schema import kinds
+from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.target import Target
+
+MOST_BITS = 30
+
+
+class Learning(NamedTuple):
+    bits: int = 22
+    classes: Any = None
+    eta0: float = 0.01
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+
+    def sgd_params(self) -> dict[str, Any]:
+        if not (isinstance(self.bits, int) and 1 <= self.bits <= MOST_BITS):
+            raise ValueError(f"bits must be from 1 to {MOST_BITS}; got {self.bits!r}.")
+        if not (0 < self.eta0 < np.inf and 0 <= self.alpha < np.inf and 0 <= self.l1_ratio <= 1):
+            raise ValueError("eta0 must be above 0, alpha 0 or more, and l1_ratio from 0 to 1.")
+        return {
+            **{"loss": "log_loss", "learning_rate": "adagrad", "shuffle": False, "tol": None},
+            **{
+                "penalty": "elasticnet",
+                "alpha": self.alpha,
+                "l1_ratio": self.l1_ratio,
+                "eta0": self.eta0,
+            },
+            **{
+                "eta_min": 0.0,
+                "power_t": 0.5,
+                "epsilon": 0.1,
+                "fit_intercept": True,
+                "average": False,
+            },
+            **{"early_stopping": False, "n_iter_no_change": 5},
+        }
+
+
+def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) -> Predictor:
+    params, schema = (
+        settings.sgd_params(),
+        Schema(table, roles, reading, classifies=True, can_look_again=False),
+    )
+    head, notes = schema.parse(table.head), list[str]()
+    goal = _target(schema, schema.sample, settings.classes, notes)
+    features = [
+        feature for column in schema.features for feature in _features(column, head, settings.bits)
+    ]
+    if not features:
+        raise ValueError(f"No column is left to predict {goal.name!r} from.")
+    wanted = [
+        column._replace(kind=HASHED) if column.kind == CATEGORY else column
+        for column in schema.features
+    ]
+    shared = (1 << settings.bits) * any(isinstance(feature, Hashed) for feature in features)
+    encoding = Encoding(wanted, features, schema.original, schema.by_name, shared)
+    n_models = 1 if len(goal.classes) == 2 else len(goal.classes)
+    if not fits_in_memory(n_bytes := 8 * 7 * n_models * encoding.width):
+        raise ValueError(
+            f"{settings.bits} bits for {len(goal.classes)} classes need {n_bytes / 2**30:,.1f} GB, "
+            "which is more than is free."
+        )
+    fitted = {
+        "coef_": np.zeros((n_models, encoding.width)),
+        "intercept_": np.zeros(n_models),
+        "classes_": goal.classes,
+        "n_features_in_": encoding.width,
+        "n_iter_": 1,
+        "t_": 1.0,
+    }
+    notes += schema.describe({column.name for column in wanted})
+    if empty := [name for name, kind in schema.kinds.items() if kind == kinds.EMPTY]:
+        notes.append(
+            f"Taken as categories, being empty in the first {counted(head.n_rows, 'row')}: "
+            f"{', '.join(empty)}. Name any numbers among them in --numeric."
+        )
+    return Predictor(
+        encoding,
+        goal,
+        SavedEstimator("SGDClassifier", params, fitted),
+        0,
+        schema.weight,
+        reading.missing,
+        notes,
+    )
+
+
+def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Target:
+    name = schema.target.name
+    if classes is not None:
+        labels = classes.split(",") if isinstance(classes, str) else classes
+        return Target.learn(name, {str(label): 1e9 for label in labels}, schema.target_type, notes)
+    spellings = Counts.of(name, parse(head, schema.target, head.columns[name])).as_dict()
+    spellings = {text: count for text, count in spellings.items() if cells.level(text)}
+    levels = {cells.level(text) for text in spellings}
+    if len(levels) < 2:
+        pairs = [pair for pair in [*YES_OR_NO, ("-1", "1")] if levels <= set(pair)]
+        if len(pairs) != 1:
+            raise ValueError(
+                f"The first {counted(head.n_rows, 'row')} show only one class of {name!r}: list "
+                "them all in --classes."
+            )
+        spellings |= dict.fromkeys(set(pairs[0]) - levels, 1)
+    return Target.learn(name, spellings, schema.target_type, notes)
+
+
+def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
+    """Nothing is left out for being constant, since later rows may differ."""
+    name, array = column.name, head.columns[column.name]
+    if column.kind == INDEXED:
+        return [Indexed(name, max(1 << bits, learning.tally(head, [column], None)[name].width))]
+    if column.kind not in (NUMBER, DATE):
+        is_text = column.kind == TEXT
+        return [
+            Hashed(
+                name,
+                bits,
+                is_text,
+                not is_text
+                and kinds.case_matters(kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)),
+            )
+        ]
+    known = array[~np.isnan(array)]
+    low, middle, high = np.quantile(known, [0.01, 0.5, 0.99]).tolist() if len(known) else (0, 0, 0)
+    scale = float(np.clip(known, low, high).std()) if low < high else 0.0
+    scale = scale or float(np.abs(known - middle).max(initial=0)) or abs(middle) or 1.0
+    number = Number(name, middle, middle, scale, True, DAY if column.kind == DATE else 1.0)
+    return [
+        number,
+        *(
+            Cycle(name, cycle, [*range(len(names))])
+            for cycle, names in CYCLES.items()
+            if column.kind == DATE
+        ),
+    ]

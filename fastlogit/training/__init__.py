@@ -1,1 +1,0 @@
-"""From data and settings to coefficients."""
