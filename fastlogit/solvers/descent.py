@@ -2,6 +2,7 @@
 
 import math
 
+from fastlogit.kernels.logistic.line_search import ends_iteration
 from fastlogit.solvers.certificate import Witness, certify
 from fastlogit.solvers.contracts import Method, Objective, Observer, Point, Result, Stop
 from fastlogit.solvers.line_search import line_search
@@ -16,7 +17,7 @@ def minimise(
     witness: Witness | None = None,
 ) -> Result:
     """The point returned is the one that was certified. Finding it so counts as an iteration."""
-    aim, n_iter = stop.aim, 0
+    aim, n_iter, n_steps = stop.aim, 0, 0
     earlier_value = earlier_fall = math.inf
     while point.value > stop.negligible_value:
         step = method.step(point, aim * point.value)
@@ -34,9 +35,11 @@ def minimise(
                 continue
         if not (found or is_tested):
             gap = certify(objective.penalty, point, step, target, witness)
-        point = found or point
-        if n_iter < stop.max_iter:
-            n_iter += 1
+        point, n_steps = found or point, n_steps + 1
+        if n_iter < stop.max_iter and (
+            not found or ends_iteration(earlier_value - point.value, step.fall, n_steps)
+        ):
+            n_iter, n_steps = n_iter + 1, 0
             if observe:
                 observe(point.x)
         if not found:

@@ -57,8 +57,10 @@ def solve_newton(
             return Solution(direction, fall + float(shift.dot(theirs)) / 2, count)
         solved = solve(residual)
         earlier_size, size = size, float(residual.dot(solved))
+        # What is left is set against the lesser of two measures of the whole.
         first_size = first_size or size
-        if not size > (forcing if fall > allowed else min(forcing, TIGHTEST_FORCING)) * first_size:
+        whole = min(first_size, 2 * fall)
+        if not size > (forcing if fall > allowed else min(forcing, TIGHTEST_FORCING)) * whole:
             break
         search *= size / earlier_size
         search += solved

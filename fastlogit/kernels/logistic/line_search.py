@@ -22,6 +22,13 @@ WOLFE_SLOPE = 0.8  # of the first, beyond which a step is too short to keep
 NEWTON_SLOPE = 0.3  # the same for a Newton step: one along an exponential tail leaves 1/e
 VALUE_NOISE = 1e-11  # relative changes below this may be rounding
 MOST_TRIALS, MOST_REFINING_TRIALS = 50, 16  # the second once there is a lower point
+MOST_SHORT_STEPS = 4  # in one iteration
+
+
+@entry
+def ends_iteration(fall: float, predicted: float, n_steps: int) -> bool:
+    """A step that a wall cuts short only shows that row to the next, so the iteration goes on."""
+    return fall >= 0.5 * predicted or n_steps >= MOST_SHORT_STEPS
 
 
 @kernel

@@ -19,7 +19,14 @@ from fastlogit.kernels.logistic.active_set import (
     Quadratic,
     active_set_round,
 )
-from fastlogit.kernels.logistic.line_search import BEST, LENGTH, begin_search, judge_trial
+from fastlogit.kernels.logistic.line_search import (
+    BEST,
+    LENGTH,
+    RISE,
+    begin_search,
+    ends_iteration,
+    judge_trial,
+)
 from fastlogit.kernels.logistic.passes import (
     Observations,
     Scratch,
@@ -174,10 +181,12 @@ def small_newton(
     model: Quadratic = work.model
     report: Floats = work.report
     value: float = evaluate_trial(rows, layout, seen, work, 0.0)
+    n_steps: int = 0
     while True:
         report[OBJECTIVE] = value
         report[GAP] = linearised_gap(work.strengths, model.x, work.gradient) / value
         if value <= negligible or (report[FALL] <= aim and report[GAP] <= aim):
+            report[N_ITER] += min(1, n_steps)
             return FINISHED
         if report[N_ITER] >= max_iter:
             return RUNNING
@@ -188,8 +197,8 @@ def small_newton(
         report[FALL] = -0.5 * slope / value
         if not report[FALL] >= -aim or earlier <= report[FALL] <= aim:
             return STALLED
-        report[N_ITER] += 1.0
         if report[FALL] <= aim * aim:  # too small a step to evaluate
+            report[N_ITER] += 1.0
             continue
         begin_search(work.search, value, slope, True)
         start: float = value
@@ -204,3 +213,7 @@ def small_newton(
             value = evaluate_trial(rows, layout, seen, work, work.search[BEST + LENGTH])
         for j in range(model.size):
             model.x[j] = work.trial[j]
+        n_steps += 1
+        if ends_iteration(-work.search[BEST + RISE], report[FALL] * start, n_steps):
+            report[N_ITER] += 1.0
+            n_steps = 0
