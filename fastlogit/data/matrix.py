@@ -73,6 +73,34 @@ class Matrix:
             else self.array.take(picks, axis=0)
         )
 
+    def in_float32(self, team: Team) -> "Matrix":
+        """A dense matrix, rounded; copied only if need be."""
+        if self.dtype == np.float32:
+            return self
+        rounded = np.empty_like(self.array, np.float32)
+
+        def copy(first: int, last: int) -> None:
+            rounded[first:last] = self.array[first:last]
+
+        team.over_rows(copy, self.n_rows, self.work / 2)
+        return Matrix(rounded)
+
+    def used_columns(self) -> Any:
+        """A mask of the columns in which a sparse matrix stores something."""
+        counts = np.zeros(self.n_columns, np.int64)
+        count_by_column(self.rows, counts, 0, self.n_rows)
+        return counts > 0
+
+    def without_unused(self, is_used: Any) -> "Matrix":
+        """A sparse matrix that shares these values, with its columns renumbered."""
+        rows, numbers = self.rows, is_used.cumsum(dtype=self.rows.columns.dtype) - 1
+        parts = (
+            rows.values[: self.n_stored],
+            numbers.take(rows.columns[: self.n_stored]),
+            rows.starts,
+        )
+        return Matrix(type(self.array)(parts, (self.n_rows, int(numbers[-1]) + 1)))
+
     def by_rows(self) -> "Matrix":
         """This matrix with contiguous rows and no entry stored twice; copied only if need be."""
         if self.by_column:
@@ -142,7 +170,7 @@ def _native_floats(array: Any) -> Any:
     flags = array.flags
     if array.dtype in FLOATS and flags.forc and flags.aligned:
         return array
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
+    single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
     return np.array(array, np.float32 if single else np.float64, order="C")
 
 

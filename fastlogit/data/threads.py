@@ -179,9 +179,9 @@ def _pop(shared: list[int]) -> int | None:
         return None
 
 
-def spans(n_rows: int, work: float, most: int) -> list[tuple[int, int]]:
+def spans(n_rows: int, work: float, most: int, multiple: int = 8) -> list[tuple[int, int]]:
     """Split rows by the size of the job alone, so that no sum depends on the number of threads."""
     count = max(1, min(most, int(work // WORTH_A_THREAD)))
     count += count % 2 if count > 1 else 0
-    length = -(-n_rows // (8 * count)) * 8
+    length = -(-n_rows // (multiple * count)) * multiple
     return [(first, min(first + length, n_rows)) for first in range(0, n_rows, length)]

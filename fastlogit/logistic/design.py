@@ -1,21 +1,26 @@
 """What is known about the rows before any penalty is chosen, and the solvers' coordinates."""
 
-from typing import Any
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fastlogit.data.blocks import Block, Source, class_totals
 from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import Team
 from fastlogit.kernels.linear.moments import Standard
-from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
-from fastlogit.logistic import sampling
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic import sampling, scaling
+from fastlogit.logistic.hessians.gram import FAR_CENTRE
 from fastlogit.logistic.passes import add_up
 
-SURVEY_ROWS = 33
+Key = TypeVar("Key")
+Made = TypeVar("Made")
+
 FLAT_CURVATURE = 1e-4  # in mean weights: what is assumed where a column shows none at all
-# Scales are kept where neither their squares nor a penalty divided by them can overflow.
-SMALLEST_SCALE, LARGEST_SCALE = 1e-140, 1e140
 
 
 class Design:
@@ -36,16 +41,20 @@ class Design:
     ) -> None:
         self.source, self.shape, self.n_classes = source, source.shape, n_classes
         self.block = source if isinstance(source, Block) else None  # if the rows are in memory
-        self._samples: dict[float, Design | None] = {}
+        self.team = self.block.team if self.block else Team(1)
+        self.arithmetic: Any = np.float64
+        self._kept: dict[Any, Any] = {}
         self.least_chance = 1.0  # with which a row was picked, if these are a sample
         self.fit_intercept, self.centres = fit_intercept, centres and fit_intercept
         self.size = self.shape.n_columns + 1
-        glances = source.sum(_glance, n_classes, 0 if standard else SURVEY_ROWS / self.shape.n_rows)
+        glances = source.sum(_glance, n_classes, 0 if standard else self.shape.n_rows)
         self.class_totals: Floats = add_up([totals for totals, _ in glances])
         self.total_weight = float(self.class_totals.sum())
         self.mean_weight = self.total_weight / self.shape.n_rows
         self.flat_curvature = FLAT_CURVATURE * self.mean_weight
-        self.standard = standard or self._survey([part for _, parts in glances for part in parts])
+        self.standard = standard or scaling.standard_for(
+            [part for _, parts in glances for part in parts], self.size, fit_intercept, self.centres
+        )
         self.centre = self.standard.centre[: self.size]
         self.inverse_scale = self.standard.inverse_scale[: self.size]
 
@@ -70,12 +79,25 @@ class Design:
             return None
         return sampling.find_rarity(self.source, self.standard)
 
-    def sample(self, n_rows: float) -> "Design | None":
-        if n_rows not in self._samples:
-            self._samples[n_rows] = self._draw(n_rows)
-        return self._samples[n_rows]
+    @cached_property
+    def in_float32(self) -> "Design | None":
+        """The same coordinates, on rounded rows with rounded arithmetic. None if too coarse."""
+        assert self.block
+        if np.abs(self.centre * self.inverse_scale).max() > FAR_CENTRE:
+            return None
+        rounded = copy.copy(self)
+        matrix = self.block.matrix.in_float32(self.team)
+        rounded.source = rounded.block = dataclasses.replace(self.block, matrix=matrix)
+        rounded.arithmetic = np.float32
+        return rounded
 
-    def _draw(self, n_rows: float) -> "Design | None":
+    def kept(self, make: Callable[["Design", Key], Made], key: Key) -> Made:
+        """make(self, key), made once for all the fits of a path."""
+        if key not in self._kept:
+            self._kept[key] = make(self, key)
+        return self._kept[key]
+
+    def sample(self, n_rows: float) -> "Design | None":
         if not (drawn := sampling.draw(self.source, n_rows, self.class_totals, self.rarity)):
             return None
         block, least_chance = drawn
@@ -103,44 +125,10 @@ class Design:
         table *= self.inverse_scale
         return gradient
 
-    def _survey(self, parts: list[Any]) -> Standard:
-        """Medians, and modest distances from them, which no outlier can inflate, on a few rows."""
-        centre, inverse = np.zeros(padded(self.size)), np.zeros(padded(self.size))
-        inverse[: self.size] = 1
-        inverse[self.size - 1] = self.fit_intercept
-        columns: Any = slice(self.size - 1)
-        if self.shape.is_sparse:  # any other column's median is 0
-            used, counts = np.unique(
-                np.concatenate([part.indices for part in parts]), return_counts=True
-            )
-            columns = used[2 * counts > sum(part.shape[0] for part in parts)]
-            parts = [part[:, columns].toarray() for part in parts] if len(columns) else []
-        if parts:
-            rows = np.concatenate(parts, dtype=float)
-            centre[columns] = middle = np.sort(rows, axis=0)[len(rows) // 2] * self.centres
-            distances = np.sort(np.abs(rows - middle), axis=0)
-            count = np.count_nonzero(distances, axis=0)
-            # The lower tercile of those that are not 0. One or two alone may all be outliers.
-            scale = distances[-1 - 2 * count // 3, np.arange(len(count))]
-            scale = np.where(count > 2, scale, np.minimum(scale + (scale == 0), 1))
-            inverse[columns] = np.ldexp(
-                1.0, 1 - np.frexp(scale.clip(SMALLEST_SCALE, LARGEST_SCALE))[1]
-            )
-        return Standard(centre, inverse)
-
 
 def _offset_totals(block: Block) -> Floats:
     return (block.offset.T * block.weights()).sum(axis=1)
 
 
-def _glance(block: Block, n_classes: int, fraction: float) -> list[tuple[Floats, list[Any]]]:
-    return [(class_totals(block, n_classes), _some_rows(block, fraction) if fraction else [])]
-
-
-def _some_rows(block: Block, fraction: float) -> list[Any]:
-    n_rows = block.matrix.n_rows
-    count = max(1, round(fraction * n_rows))
-    if block.weight is ABSENT or block.weight.all():
-        return [block.matrix.array[:: max(1, n_rows // count)].copy()]  # a view holds the block
-    kept = np.flatnonzero(block.weight)
-    return [block.matrix.array[kept[:: max(1, len(kept) // count)]]] if len(kept) else []
+def _glance(block: Block, n_classes: int, n_rows: int) -> list[tuple[Floats, list[Any]]]:
+    return [(class_totals(block, n_classes), scaling.glance(block, n_rows) if n_rows else [])]

@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
+from fastlogit.data.caching import cached_property
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic import passes
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.hessians.hessian import LogisticHessian, balanced
 from fastlogit.solvers.contracts import Point
 from fastlogit.solvers.penalty import Penalty
+
+TABLE_BYTES = 1 << 27  # up to which each point keeps its rows' curvature, however small X is
 
 
 class LogisticObjective:
@@ -22,7 +25,11 @@ class LogisticObjective:
         self.design, self.coef_penalty, self.positive = design, coef_penalty, positive
         self.n_models = design.n_classes if positive is None else 1
         self.size = self.n_models * design.size
-        self.penalty = coef_penalty.rescaled(design.inverse_scale, self.n_models)
+        self.noise = 1e-11 if design.arithmetic == np.float64 else 1e-6
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        return self.coef_penalty.rescaled(self.design.inverse_scale, self.n_models)
 
     @property
     def null_loss(self) -> float:
@@ -34,8 +41,12 @@ class LogisticObjective:
 
     def at(self, x: Floats) -> Point:
         design = self.design
-        model = passes.Model(design.to_coef(x), self.positive or 0)
-        table = passes.empty_table(design.block, self.n_models) if design.block else None
+        model = passes.Model(design.to_coef(x), self.positive or 0, design.arithmetic)
+        table = None
+        if design.block and 8 * self.n_models * design.shape.n_rows <= max(
+            TABLE_BYTES, design.shape.n_bytes / 2
+        ):
+            table = passes.empty_table(design.block, self.n_models)
         sums = design.source.sum(passes.loss_and_gradient, model, table)
         gradient = design.from_gradient(sums[:-1])
         value = float(sums[-1]) + self.penalty.add_to(x, gradient)
@@ -47,18 +58,25 @@ class LogisticObjective:
         loss = self.design.source.sum(passes.loss, passes.Model(coef, self.positive or 0))
         return loss + sum(self.coef_penalty.add_to(row, np.zeros_like(row)) for row in coef)
 
-    def intercepts_alone(self) -> Floats:
-        """The best x without features, were offsets constant."""
+    def from_coef(self, coef: Floats) -> Floats:
+        """x, with the shift across classes that a smooth penalty prefers."""
+        x = self.design.from_coef(coef)
+        return balanced(x, self.n_models) if self.coef_penalty.is_smooth else x
+
+    def best_intercepts(self) -> Floats:
+        """Without features, and were offsets constant."""
         design = self.design
-        x = np.zeros((self.n_models, design.size))
-        if design.centres:
-            totals = np.maximum(design.class_totals, 1e-9 * design.class_totals.sum())
-            if self.positive is None:
-                x[:, -1] = np.log(totals)
-            else:
-                x[0, -1] = math.log(totals[self.positive] / (totals.sum() - totals[self.positive]))
-            x[:, -1] -= design.offset_totals / design.class_totals.sum()
-        return balanced(x.ravel(), self.n_models)
+        if not design.centres:
+            return np.zeros(self.n_models)
+        totals = np.maximum(design.class_totals, 1e-9 * design.total_weight)
+        if self.positive is not None:
+            totals = totals[[self.positive]] / (totals.sum() - totals[self.positive])
+        return balanced(np.log(totals) - design.offset_totals / design.total_weight, self.n_models)
+
+    def intercepts_alone(self) -> Floats:
+        x = np.zeros((self.n_models, self.design.size))
+        x[:, -1] = self.best_intercepts()
+        return x.ravel()
 
     def start(self, x: Floats | None) -> Point:
         """The point at x, unless the intercepts alone do better."""

@@ -4,7 +4,7 @@ Coefficients have a row for each model, and the intercept in their last column.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,14 +18,23 @@ from fastlogit.kernels.logistic.passes import (
     Scratch,
     add_gradient,
     add_hessian_product,
+    curve_changes,
     fill_own_curvature,
+    softmax_residuals,
 )
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
+
+BLAS_MODELS = 12  # from which on BLAS was faster than the fused kernels, on dense rows
+BLAS_ROWS = (
+    520  # at a time; not a power of two, at which the classes' scores would share cache sets
+)
+SUBNORMAL = 1e-30  # added to residuals, since products with far smaller ones are slow in float32
 
 
 class Model(NamedTuple):
     coef: Floats
     positive: int  # the class that a single row of coefficients stands for
+    arithmetic: Any = np.float64  # of matrix products
 
 
 def empty_table(block: Block, n_models: int) -> Floats:
@@ -35,21 +44,31 @@ def empty_table(block: Block, n_models: int) -> Floats:
     return table
 
 
-def loss_and_gradient(block: Block, model: Model, table: Floats = ABSENT) -> Floats:
+def table_of(block: Block, model: Model) -> Floats:
+    loss(block, model, table := empty_table(block, len(model.coef)))
+    return table
+
+
+def loss_and_gradient(
+    block: Block, model: Model, table: Floats = ABSENT, accumulates: bool = True
+) -> Floats:
     """The gradient, flattened, and then the loss. The rows' curvature goes in any `table`."""
     seen = Observations(block.target, block.weight, block.offset, model.positive)
-    return _summed(block, add_gradient, (seen,), model.coef, table)
+    if _suits_blas(block, model):
+        return _by_blas(block, softmax_residuals, (seen,), block.offset, model, table, accumulates)
+    return _fused(block, add_gradient, (seen,), model.coef, table, accumulates)
 
 
 def loss(block: Block, model: Model, table: Floats = ABSENT) -> float:
-    seen = Observations(block.target, block.weight, block.offset, model.positive)
-    return float(_summed(block, add_gradient, (seen,), model.coef, table, accumulates=False)[-1])
+    return float(loss_and_gradient(block, model, table, accumulates=False)[-1])
 
 
-def hessian_product(block: Block, table: Floats, direction: Floats, limit: float) -> Floats:
-    """The product, flattened, and then its quadratic form. See add_hessian_product."""
-    seen = Observations(ABSENT, block.weight, ABSENT, 0)
-    return _summed(block, add_hessian_product, (seen, limit), direction, table)
+def hessian_product(block: Block, table: Floats, direction: Model, limit: float) -> Floats:
+    """The product, flattened, and then its quadratic form. See curve_changes."""
+    inputs = Observations(ABSENT, block.weight, ABSENT, 0), limit
+    if _suits_blas(block, direction):
+        return _by_blas(block, curve_changes, inputs, ABSENT, direction, table, True)
+    return _fused(block, add_hessian_product, inputs, direction.coef, table, True)
 
 
 def own_curvature(block: Block, table: Floats, first: int = 0, last: int | None = None) -> Floats:
@@ -121,13 +140,53 @@ def partition(block: Block, n_models: int) -> list[tuple[int, int]]:
     return spans(matrix.n_rows, max(work, 2 * WORTH_A_THREAD), most)
 
 
-def _summed(
+def _suits_blas(block: Block, model: Model) -> bool:
+    return len(model.coef) >= BLAS_MODELS and not block.matrix.is_sparse
+
+
+def _by_blas(
+    block: Block,
+    kernel: Callable[..., float],
+    inputs: tuple[object, ...],
+    offset: Floats,
+    model: Model,
+    table: Floats,
+    accumulates: bool,
+) -> Floats:
+    """`_fused`, with two matrix products around a kernel that turns scores into residuals."""
+    matrix, (n_models, size), dtype = block.matrix, model.coef.shape, model.arithmetic
+    w, intercepts = model.coef[:, :-1].astype(dtype), model.coef[:, -1:]
+
+    def part(span: tuple[int, int]) -> Floats:
+        sums = np.zeros(model.coef.size + 1)
+        gradient, values = sums[:-1].reshape(n_models, size), np.zeros((n_models, BLAS_ROWS))
+        scratch = Scratch(values, table, padded(matrix.n_rows))
+        for first in range(*span, BLAS_ROWS):
+            rows = slice(first, min(first + BLAS_ROWS, span[1]))
+            X, count = matrix.array[rows].astype(dtype, copy=False), rows.stop - first
+            products, scores = w @ X.T, values[:, :count]
+            np.add(products, intercepts, out=scores)
+            if offset is not ABSENT:
+                scores += offset[rows].T
+            sums[-1] += kernel(*inputs, first, count, scratch, Vectors(values, n_models, BLAS_ROWS))
+            if accumulates:
+                np.add(
+                    scores, SUBNORMAL if dtype == np.float32 else 0, out=products, casting="unsafe"
+                )
+                gradient[:, :-1] += products @ X
+                gradient[:, -1] += scores.sum(axis=1)
+        return sums
+
+    return add_up(block.team.map(part, partition(block, n_models)))
+
+
+def _fused(
     block: Block,
     kernel: Callable[..., float],
     inputs: tuple[object, ...],
     coef: Floats,
     table: Floats,
-    accumulates: bool = True,
+    accumulates: bool,
 ) -> Floats:
     """Run a kernel that adds to a table shaped like coef. Append the sum of what it returns."""
     matrix, (n_models, size) = block.matrix, coef.shape

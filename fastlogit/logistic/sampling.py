@@ -6,10 +6,12 @@ chance (Horvitz and Thompson, 1952). Samples only steer a solver; they never dec
 
 import math
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fastlogit.data.blocks import Block, Source, join
+from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.linear.moments import Standard, choose_rows, row_spreads
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, padded
 from fastlogit.logistic.passes import column_moments
@@ -24,6 +26,7 @@ class Rarity(NamedTuple):
 
     standard: Standard
     n_columns: int
+    known: WeakKeyDictionary[Matrix, Floats]  # the `importance` of matrices that are still in use
 
 
 def choose(priority: Floats | None, size: int, fraction: float) -> tuple[Ints, Floats | float]:
@@ -80,7 +83,7 @@ def find_rarity(source: Source, standard: Standard) -> Rarity | None:
     mean_squares = column_moments(pilot, np.ones(n), standard)[1, :d] / n
     inverse = np.zeros_like(standard.inverse_scale)
     inverse[:d] = standard.inverse_scale[:d] / np.sqrt(np.maximum(mean_squares, 1e-30))
-    rarity = Rarity(Standard(standard.centre, inverse), d)
+    rarity = Rarity(Standard(standard.centre, inverse), d, WeakKeyDictionary())
     # A column that k of n rows use adds n / k to their sums, which are d on average.
     if mean_squares.all() and _spreads(pilot, rarity).max() < 3 * d + n / WELL_REPRESENTED:
         return None
@@ -91,12 +94,12 @@ def importance(block: Block, rarity: Rarity | None) -> Floats | None:
     """d plus each row's leverage, were the columns uncorrelated."""
     if rarity is None:
         return None
-    if block.memo.get("rarity") is not rarity:
+    if block.matrix not in rarity.known:
         spreads = _spreads(block, rarity)
         np.fmin(spreads, 4 * PILOT_ROWS, out=spreads)  # columns that the pilot missed are endless
         spreads += rarity.n_columns
-        block.memo.update(rarity=rarity, importance=spreads)
-    return block.memo["importance"]
+        rarity.known[block.matrix] = spreads
+    return rarity.known[block.matrix]
 
 
 def _spreads(block: Block, rarity: Rarity) -> Floats:

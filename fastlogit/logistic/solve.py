@@ -7,8 +7,9 @@ import numpy as np
 
 from fastlogit.data.resources import fits_in_memory
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.logistic.hessians import preconditioners
-from fastlogit.logistic.hessians.hessian import balanced
+from fastlogit.logistic.hessians.diagonal import diagonal
+from fastlogit.logistic.hessians.factorised import COPIES, exact
+from fastlogit.logistic.hessians.schedule import Diagonals
 from fastlogit.logistic.methods import automatic
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.classic import BFGS, ConjugateGradient, FirstOrder, Newton
@@ -20,12 +21,10 @@ from fastlogit.solvers.quasi_newton import LimitedMemory
 
 NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
 
-# The gap aimed for, over tol². Few coefficients are cheap to pin down one by one; with many, only
-# the objective is in reach.
-AIM_CHEAP, CHEAP_VALUES = 1e-6, 1_000_000
-AIM_FEW, FEW_COEFFICIENTS = 1e-4, 256
-AIM_SOME, SOME_COLUMNS = 1e-2, 1200
-AIM_MANY = 30
+# The gap aimed for, over tol², by the most coefficients that it serves. Few are cheap to pin down
+# one by one; with many, only the objective is in reach.
+AIMS = {256: 1e-4, 1024: 1e-2, math.inf: 70}
+AIM_CHEAP, CHEAP_VALUES = 1e-6, 1_000_000  # for few coefficients, where one more pass costs little
 ACCEPTABLE = 100
 DEFAULT_TOL, TIGHTEST_BOUND = 1e-4, 1e-10  # the second is near what rounding allows
 NO_LOSS = 1e-16  # of one row: every probability has then rounded to 0 or 1
@@ -49,14 +48,13 @@ def solve(
 ) -> tuple[Result, str]:
     """The result of starting from `coef` or afresh, and the name of the method that reached it."""
     stop = stop_for(objective, settings)
-    x = None if coef is None else objective.design.from_coef(coef)
-    if x is not None and objective.penalty.is_smooth:
-        x = balanced(x, objective.n_models)
+    x = None if coef is None else objective.from_coef(coef)
     if not settings.max_iter:
         x = np.zeros(objective.size) if x is None else x
         return Result(x, math.nan, 0, 1.0, False), settings.solver
     if settings.solver not in NAMED_SOLVERS:
-        return automatic.solve(objective, x, stop, observe)
+        result, names = automatic.solve(objective, x, stop, observe)
+        return result, ", ".join(names)
     _refuse_if_too_large(settings.solver, objective.size)
     start = objective.start(x)
     method = _named(settings.solver, objective.penalty, start)
@@ -65,37 +63,37 @@ def solve(
 
 def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:
     design, unit = objective.design, (settings.tol or 0) ** 2
-    aim = (
-        AIM_FEW
-        if objective.size <= FEW_COEFFICIENTS
-        else AIM_SOME
-        if design.size <= SOME_COLUMNS
-        else AIM_MANY
-    )
-    if aim == AIM_FEW and design.shape.n_stored < CHEAP_VALUES:
+    aim = next(aim for most, aim in AIMS.items() if objective.size <= most)
+    if objective.size <= min(AIMS) and design.shape.n_stored < CHEAP_VALUES:
         aim = AIM_CHEAP
     may_reach_zero = objective.coef_penalty.is_unpenalised[:-1].any()
     negligible = (max(unit, NO_LOSS) if may_reach_zero else NO_LOSS) * design.mean_weight
     # Without a tol, the run ends only with its iterations or its digits, and is judged as usual.
     acceptable = ACCEPTABLE * (DEFAULT_TOL**2 if settings.tol is None else unit)
-    return Stop(aim * unit, max(acceptable, TIGHTEST_BOUND), settings.max_iter, negligible)
+    return Stop(
+        aim * unit,
+        min(aim, 1e-2) * unit,
+        max(acceptable, TIGHTEST_BOUND),
+        settings.max_iter,
+        negligible,
+    )
 
 
 def _named(solver: str, penalty: Penalty, start: Point) -> Method:
     if solver == "newton-cg":
-        return NewtonCG(penalty, preconditioners.Diagonals())
+        return NewtonCG(penalty, Diagonals())
     if solver == "newton-cholesky":
-        return Newton(preconditioners.exact)
-    scale = preconditioners.diagonal(start.hessian)
+        return Newton(exact)
+    scale = diagonal(start.hessian)
     if solver == "lbfgs":
-        return FirstOrder(LimitedMemory(Preconditioner(scale, False)), penalty, scale)
+        return FirstOrder(LimitedMemory(Preconditioner(scale, False), len(start.x)), penalty, scale)
     if solver == "bfgs":
         return FirstOrder(BFGS(scale, len(start.x)), penalty, scale)
     return FirstOrder(ConjugateGradient(penalty, scale, solver == "cg"), penalty, scale)
 
 
 def _refuse_if_too_large(solver: str, size: int) -> None:
-    n_bytes = 8 * size**2 * preconditioners.COPIES
+    n_bytes = 8 * size**2 * COPIES
     if solver in ("bfgs", "newton-cholesky") and not fits_in_memory(n_bytes):
         raise ValueError(
             f"solver={solver!r} needs {n_bytes / 1e9:,.0f} GB for {size:,} by {size:,} matrices, "

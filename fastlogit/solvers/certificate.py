@@ -15,42 +15,45 @@ from typing import NamedTuple
 
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Hessian, Point, Step
-from fastlogit.solvers.newton_cg import solve_newton
+from fastlogit.solvers.newton_cg import FAR, Goal, gaps_of, solve_newton
 from fastlogit.solvers.penalty import Penalty
 
-FORCING = 1e-8  # of a round of refinement
+FORCING = 1e-10  # of a round of refinement
 
 
-class Witness(NamedTuple):
-    """A sample of the rows. Moving only their q is cheaper, and gives a larger KL term."""
+class Subsample(NamedTuple):
+    """Moving the q of a sample of the rows alone is cheaper, and gives a larger KL term."""
 
     hessian_at: Callable[[Floats], Hessian]
     inflation: float  # of that term, at most
 
 
 def certify(
-    penalty: Penalty, point: Point, step: Step, target: float, witness: Witness | None = None
+    penalty: Penalty, point: Point, step: Step, target: float, sample: Subsample | None = None
 ) -> float:
     """A bound on the gap. It is refined only until it is within `target`, or shows it cannot be."""
-    gap = min(point.value, penalty.gap(point.x, point.gradient))
-    if gap > target and witness and 4 * witness.inflation * step.fall < target:
-        gap = min(gap, _refined(penalty, point, witness.hessian_at(point.x), step, target))
+    # Nearly collinear columns can hide a distant optimum behind a tiny slope. A factorised Hessian
+    # would have shown it, as a long step; without one, the bound has to reach that far itself.
+    reach = 1 if step.preconditioner.is_complete and 2 * abs(step.fall) <= target else FAR
+    gap = min(point.value, sum(gaps_of(penalty, point, point.x, point.gradient, reach)))
+    if gap > target and sample and 4 * sample.inflation * step.fall < target:
+        gap = min(gap, _refined(penalty, point, sample.hessian_at(point.x), step, target, reach))
     if gap > target:
-        gap = min(gap, _refined(penalty, point, point.hessian, step, target))
+        gap = min(gap, _refined(penalty, point, point.hessian, step, target, reach))
     return max(gap, 0.0)
 
 
-def _refined(penalty: Penalty, point: Point, hessian: Hessian, step: Step, target: float) -> float:
+def _refined(
+    penalty: Penalty, point: Point, hessian: Hessian, step: Step, target: float, reach: float
+) -> float:
     direction, best = step.direction, math.inf
-    x = point.x + direction
+    stepped = point._replace(x=point.x + direction, hessian=hessian)
     while True:
         change, divergence = hessian.dual_step(direction)
         gradient = point.gradient + change
-        gap = divergence + penalty.gap(point.x, gradient)
+        gap = divergence + sum(gaps_of(penalty, point, point.x, gradient, reach))
         if gap <= target or divergence > target or not gap < best / 2:
             return min(best, gap)
-        best = gap
-        slopes = penalty.violations(x, gradient + penalty.l2 * direction)
-        allowed = (target - divergence) / 2
-        correction = solve_newton(penalty, hessian, x, slopes, step.solve, FORCING, allowed, target)
-        direction = direction + correction.direction
+        best, goal = gap, Goal(FORCING, (target - divergence) / 2, reach, most_fall=target)
+        stepped = stepped._replace(gradient=gradient + penalty.l2 * direction)
+        direction = direction + solve_newton(penalty, stepped, step.preconditioner, goal).direction

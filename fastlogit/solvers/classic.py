@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.solvers.contracts import Operator, Point, Step
-from fastlogit.solvers.newton_cg import TIGHTEST_FORCING, solve_newton
+from fastlogit.solvers.contracts import Operator, Point, Preconditioner, Step
+from fastlogit.solvers.newton_cg import TIGHTEST_FORCING, Goal, solve_newton
 from fastlogit.solvers.penalty import Penalty
 
 
@@ -17,7 +17,9 @@ class Newton:
     def step(self, point: Point, allowed: float) -> Step:
         solve = self.factorise(point)
         direction = solve(-point.gradient)
-        return Step(direction, -float(point.gradient.dot(direction)) / 2, solve, True)
+        return Step(
+            direction, -float(point.gradient.dot(direction)) / 2, Preconditioner(solve, True), True
+        )
 
     def improve(self) -> bool:
         return False
@@ -71,24 +73,23 @@ class FirstOrder:
 
     def __init__(self, rule: Callable[[Point], Floats], penalty: Penalty, solve: Operator) -> None:
         self.rule, self.penalty, self.solve = rule, penalty, solve
-        self.optimism = 1.0
+        self.correction = 1.0  # the factor by which the last check exceeded the prediction
 
     def step(self, point: Point, allowed: float) -> Step:
         direction = self.rule(point)
         fall = -float(point.gradient.dot(direction)) / 2
-        if 0 < fall * self.optimism <= allowed:
+        if 0 < fall * self.correction <= allowed:
             newton = newton_step(self.penalty, point, self.solve, allowed)
             if newton.fall <= allowed:
                 return newton
-            self.optimism = newton.fall / fall
-        return Step(direction, fall * self.optimism, self.solve)
+            self.correction = newton.fall / fall
+        return Step(direction, fall * self.correction, Preconditioner(self.solve, False))
 
     def improve(self) -> bool:
         return False
 
 
 def newton_step(penalty: Penalty, point: Point, solve: Operator, allowed: float) -> Step:
-    direction, fall, _ = solve_newton(
-        penalty, point.hessian, point.x, point.gradient, solve, TIGHTEST_FORCING, allowed
-    )
-    return Step(direction, fall, solve, True)
+    preconditioner, goal = Preconditioner(solve, False), Goal(TIGHTEST_FORCING, allowed)
+    direction, fall, _ = solve_newton(penalty, point, preconditioner, goal)
+    return Step(direction, fall, preconditioner, True)

@@ -37,6 +37,8 @@ class Point(NamedTuple):
 class Objective(Protocol):
     """A smooth convex loss that is never negative, plus a penalty."""
 
+    noise: float  # relative changes of value below this may be rounding
+
     @property
     def penalty(self) -> Penalty: ...
 
@@ -59,22 +61,26 @@ class Preconditioners(Protocol):
 class Step(NamedTuple):
     direction: Floats
     fall: float  # that the method's model predicts
-    solve: Operator  # a preconditioner, on the coordinates that are free after the step
+    preconditioner: Preconditioner  # on the coordinates that are free after the step
     is_newton: bool = False  # whether the model had this very point's curvature
 
 
 class Method(Protocol):
     def step(self, point: Point, allowed: float) -> Step:
-        """Where to go from `point`. There is no use in pursuing falls below `allowed`."""
+        """Where to go from `point`. A gap within `allowed` would end the run."""
 
     def improve(self) -> bool:
         """After a step that led nowhere: change to a better model, if there is one."""
 
 
 class Stop(NamedTuple):
-    """A run ends once both of the first two hold. They are relative to the objective's value."""
+    """A run ends once it is near enough by either of the first two, and the third holds.
 
-    aim: float  # for the predicted fall
+    They are relative to the objective's value.
+    """
+
+    aim: float  # for the bound on the gap
+    fall: float  # for the fall that the next step predicts
     acceptable: float  # for the bound on the gap
     max_iter: int
     negligible_value: float = 0.0  # where the infimum may be 0, a value that is near enough

@@ -3,9 +3,13 @@
 import math
 
 from fastlogit.kernels.logistic.line_search import ends_iteration
-from fastlogit.solvers.certificate import Witness, certify
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.solvers.certificate import Subsample, certify
 from fastlogit.solvers.contracts import Method, Objective, Observer, Point, Result, Stop
 from fastlogit.solvers.line_search import line_search
+from fastlogit.solvers.newton_cg import last_step
+
+MOST_STALLS = 4  # steps after which neither the value nor the predicted fall was lower
 
 
 def minimise(
@@ -14,34 +18,55 @@ def minimise(
     point: Point,
     stop: Stop,
     observe: Observer | None = None,
-    witness: Witness | None = None,
+    sample: Subsample | None = None,
 ) -> Result:
     """The point returned is the one that was certified. Finding it so counts as an iteration."""
-    aim, n_iter, n_steps = stop.aim, 0, 0
+    n_iter = n_steps = n_stalls = 0
     earlier_value = earlier_fall = math.inf
+    caution = 1.0  # falls after each test that fails, since there is no use in another as soon
     while point.value > stop.negligible_value:
-        step = method.step(point, aim * point.value)
+        allowed, target = caution * stop.aim * point.value, stop.acceptable * point.value
+        last = last_step(objective.penalty, point, allowed)
+        step = last or method.step(point, allowed)
         fall = abs(step.fall) / point.value
         has_stalled = point.value >= earlier_value and fall >= earlier_fall
-        earlier_value, earlier_fall = point.value, fall
-        target, gap, found = stop.acceptable * point.value, math.inf, None
-        if is_tested := fall <= aim or has_stalled or n_iter == stop.max_iter:
-            gap = certify(objective.penalty, point, step, target, witness)
-            aim = min(aim, fall / 10)  # if it fails, there is no use in testing again sooner
-        if not (is_tested and gap <= target) and n_iter < stop.max_iter:
+        earlier_value, earlier_fall, n_stalls = point.value, fall, n_stalls + has_stalled
+        must_end = n_iter == stop.max_iter or n_stalls > MOST_STALLS
+        gap = found = None
+        if last or fall <= caution * stop.fall or has_stalled or must_end:
+            gap, caution = certify(objective.penalty, point, step, target, sample), caution / 10
+        if not must_end and (gap is None or gap > target):
             found = line_search(objective, point, step)
-            if not found and method.improve():
-                earlier_value = math.inf
+            if not found and (last or method.improve()):
                 continue
-        if not (found or is_tested):
-            gap = certify(objective.penalty, point, step, target, witness)
         point, n_steps = found or point, n_steps + 1
-        if n_iter < stop.max_iter and (
-            not found or ends_iteration(earlier_value - point.value, step.fall, n_steps)
-        ):
+        is_whole = not found or ends_iteration(earlier_value - point.value, step.fall, n_steps)
+        if is_whole and n_iter < stop.max_iter:
             n_iter, n_steps = n_iter + 1, 0
             if observe:
                 observe(point.x)
         if not found:
+            gap = certify(objective.penalty, point, step, target, sample) if gap is None else gap
             return Result(point.x, point.value, n_iter, gap / point.value, gap <= target, point)
     return Result(point.x, point.value, n_iter, 1.0 if point.value else 0.0, True, point)
+
+
+def approach(
+    objective: Objective, method: Method, point: Point, stop: Stop, observe: Observer | None = None
+) -> tuple[Floats, int, Point]:
+    """`minimise`, for a start: with no certificate, and a last step that is taken on trust.
+
+    Return x, the iterations, and the last point that was evaluated.
+    """
+    for n_iter in range(stop.max_iter):
+        last = last_step(objective.penalty, point, stop.aim * point.value)
+        step = last or method.step(point, stop.aim * point.value)
+        if last or step.fall <= max(stop.fall, 10 * objective.noise**2) * point.value:
+            return point.x + step.direction, n_iter, point
+        found = line_search(objective, point, step)
+        if not found or found.value <= stop.negligible_value:
+            return point.x, n_iter, point
+        point = found
+        if observe:
+            observe(point.x)
+    return point.x, max(0, stop.max_iter), point

@@ -1,23 +1,27 @@
 """Truncated Newton: each step by preconditioned conjugate gradients (Nash, 2000)."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.solvers.contracts import (
-    Hessian,
-    Operator,
-    Point,
-    Preconditioner,
-    Preconditioners,
-    Step,
-)
+from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, Step
 from fastlogit.solvers.penalty import Penalty
 
 FEWEST_PRODUCTS, MOST_PRODUCTS = 10, 500  # that a step may be held to
 LOOSEST_FORCING, TIGHTEST_FORCING = 0.1, 1e-3
+FAR = 1e5  # the reach of a bound: enough to see columns that differ in their eleventh digit
+
+
+class Goal(NamedTuple):
+    """A solve ends as soon as it meets any of these."""
+
+    forcing: float  # rᵀM⁻¹r of the residual r, over what it was at first
+    allowed: float  # what r would add to a bound on the gap
+    reach: float = FAR  # of that bound
+    most_fall: float = math.inf
+    most_products: float = MOST_PRODUCTS
 
 
 class Solution(NamedTuple):
@@ -26,44 +30,54 @@ class Solution(NamedTuple):
     n_products: int
 
 
-def solve_newton(
-    penalty: Penalty,
-    hessian: Hessian,
-    x: Floats,
-    slopes: Floats,
-    solve: Operator,
-    forcing: float,
-    allowed: float,
-    plenty: float = math.inf,
-    most_products: float = MOST_PRODUCTS,
-) -> Solution:
-    """Solve (H + l2) d = -slopes on the coordinates that are free at x.
+def gaps_of(
+    penalty: Penalty, point: Point, x: Floats, gradient: Floats, reach: float
+) -> tuple[float, float]:
+    """The penalty's gap, apart: in the other coordinates, and in the free intercepts.
 
-    It ends when rᵀM⁻¹r has fallen by `forcing`, when the model has fallen by `plenty`, or when the
-    residual r would add under `allowed` to a certificate.
+    Those stay near if the others do.
     """
-    free = None if penalty.is_smooth else penalty.free(x)
-    smooth = penalty if free is None else Penalty(np.zeros_like(x), penalty.l2)
+    places = point.hessian.intercepts
+    slopes, gradient[places] = gradient[places].copy(), 0
+    gap = penalty.gap(x, gradient, reach, point.value)
+    gradient[places] = slopes
+    return gap, float(np.abs(slopes) @ (1 + np.abs(x[places])))
+
+
+def last_step(penalty: Penalty, point: Point, allowed: float) -> Step | None:
+    """A Newton step on the intercepts alone, if the other coordinates' gap is within `allowed`."""
+    if not gaps_of(penalty, point, point.x, point.gradient, FAR)[0] <= allowed:
+        return None
+    direction, places = np.zeros_like(point.x), point.hessian.intercepts
+    direction[places] = -point.hessian.solve_intercepts(point.gradient[places])
+    fall = -float(point.gradient[places] @ direction[places]) / 2
+    return Step(direction, fall, Preconditioner(np.zeros_like, False), True)
+
+
+def solve_newton(
+    penalty: Penalty, point: Point, preconditioner: Preconditioner, goal: Goal
+) -> Solution:
+    """Minimise the quadratic model over the coordinates that are free at the point."""
+    x, hessian, places = point.x, point.hessian, point.hessian.intercepts
+    free: Any = None if penalty.is_smooth else penalty.free(x)
+    l1_slopes = None if free is None else penalty.l1 * np.sign(x)
+    slopes = point.gradient.copy() if l1_slopes is None else (point.gradient + l1_slopes) * free
     direction, search = np.zeros_like(x), np.zeros_like(x)
-    residual = -slopes if free is None else -slopes * free
     fall, count, size, first_size = 0.0, 0, math.inf, 0.0
-    while count < most_products and fall <= plenty:
-        # No penalty holds the intercepts, so their residual is solved for rather than bounded.
-        theirs, residual[hessian.intercepts] = residual[hessian.intercepts].copy(), 0
-        is_enough = smooth.gap(x, residual) <= allowed
-        residual[hessian.intercepts] = theirs
-        if is_enough:
-            direction[hessian.intercepts] += (shift := hessian.solve_intercepts(theirs))
-            return Solution(direction, fall + float(shift.dot(theirs)) / 2, count)
-        solved = solve(residual)
-        earlier_size, size = size, float(residual.dot(solved))
-        # What is left is set against the lesser of two measures of the whole.
+    while count < goal.most_products and fall <= goal.most_fall:
+        gradient = slopes if l1_slopes is None else slopes - l1_slopes
+        if gaps_of(penalty, point, x, gradient, goal.reach)[0] <= goal.allowed:
+            direction[places] -= (shift := hessian.solve_intercepts(slopes[places]))
+            return Solution(direction, fall + float(shift @ slopes[places]) / 2, count)
+        solved = preconditioner.solve(slopes)
+        earlier_size, size = size, float(slopes.dot(solved))
         first_size = first_size or size
-        whole = min(first_size, 2 * fall)
-        if not size > (forcing if fall > allowed else min(forcing, TIGHTEST_FORCING)) * whole:
+        forcing = goal.forcing if fall > goal.allowed else min(goal.forcing, TIGHTEST_FORCING)
+        # A preconditioner that misses one steep row makes the first size far exceed the fall.
+        if not size > forcing * min(first_size, 2 * fall):
             break
         search *= size / earlier_size
-        search += solved
+        search -= solved
         product = hessian.product(search)
         product += penalty.l2 * search
         count += 1
@@ -72,7 +86,7 @@ def solve_newton(
             return Solution(direction, fall, count) if count > 1 else Solution(search, size / 2, 1)
         length = size / curvature
         direction += length * search
-        residual -= length * (product if free is None else product * free)
+        slopes += length * (product if free is None else product * free)
         fall += length * size / 2
     return Solution(direction, fall, count)
 
@@ -90,34 +104,20 @@ class NewtonCG:
 
     def step(self, point: Point, allowed: float) -> Step:
         cost = self.preconditioners.next_cost(self.spent)
-        if self.spent - self.built_at >= cost:
-            self.preconditioner = None
-        is_stale = self.preconditioner and self.preconditioner.is_complete
+        if not self.preconditioner or self.spent - self.built_at >= cost:
+            self.preconditioner = self.preconditioners.build(point, self.spent)
+            self.built_at = self.spent
+        is_stale = self.preconditioner.is_complete and self.spent > self.built_at
         most = max(FEWEST_PRODUCTS, cost if is_stale else 3 * FEWEST_PRODUCTS + self.spent)
-
-        def solve(residual: Floats) -> Floats:
-            if not self.preconditioner:  # built only now, since the last step may need none
-                self.preconditioner = self.preconditioners.build(point, self.spent)
-                self.built_at = self.spent
-            return self.preconditioner.solve(residual)
-
         # Solve more exactly as the quadratic model gets better (Eisenstat and Walker, 1996).
         forcing = min(LOOSEST_FORCING, max(TIGHTEST_FORCING, math.sqrt(self.fall / point.value)))
-        direction, fall, count = solve_newton(
-            self.penalty,
-            point.hessian,
-            point.x,
-            point.gradient,
-            solve,
-            forcing,
-            allowed,
-            most_products=min(most, MOST_PRODUCTS),
-        )
+        goal = Goal(forcing, allowed, most_products=min(most, MOST_PRODUCTS))
+        direction, fall, count = solve_newton(self.penalty, point, self.preconditioner, goal)
         self.spent += count + 1
         if is_stale and count >= most:
             return self.step(point, allowed)
         self.fall = abs(fall)
-        return Step(direction, fall, solve, True)
+        return Step(direction, fall, self.preconditioner, True)
 
     def improve(self) -> bool:
         return False

@@ -11,10 +11,10 @@ from fastlogit.kernels.runtime.language import Floats
 class Penalty:
     """l1·|x| + l2·x²/2. Its methods take the gradient of the loss plus the L2 term."""
 
-    def __init__(self, l1: Floats, l2: Floats) -> None:
+    def __init__(self, l1: Floats, l2: Floats, is_smooth: bool | None = None) -> None:
         self.l1, self.l2 = l1, l2
-        self.strengths = kernels.Strengths(l1, l2, len(l1))
-        self.is_smooth = not np.count_nonzero(l1)
+        self.is_smooth = not l1.any() if is_smooth is None else is_smooth
+        self.strengths = kernels.Strengths(l1, l2, len(l1), not self.is_smooth)
 
     @property
     def is_unpenalised(self) -> Any:
@@ -22,12 +22,16 @@ class Penalty:
         return self.l1 + self.l2 == 0
 
     def __getitem__(self, chosen: Any) -> "Penalty":
-        return Penalty(self.l1[chosen], self.l2[chosen])
+        l1, l2 = (np.ascontiguousarray(part[chosen]) for part in (self.l1, self.l2))
+        return Penalty(l1, l2, self.is_smooth or None)
 
     def rescaled(self, factors: Floats, copies: int) -> "Penalty":
         """The same function of x / factors, for each of so many models in turn."""
-        parts = self.l1 * factors, self.l2 * factors * factors
-        return Penalty(*(np.tile(part, copies) if copies > 1 else part for part in parts))
+        l1, l2 = np.zeros(copies * len(factors)), np.empty(copies * len(factors))
+        np.multiply(self.l2, factors * factors, out=l2.reshape(copies, -1))
+        if not self.is_smooth:
+            np.multiply(self.l1, factors, out=l1.reshape(copies, -1))
+        return Penalty(l1, l2, self.is_smooth)
 
     def add_to(self, x: Floats, gradient: Floats) -> float:
         """Add the L2 term's gradient to the loss's, and return the penalty's value."""
@@ -43,9 +47,9 @@ class Penalty:
         kernels.fill_violations(self.strengths, x, gradient, out)
         return out
 
-    def gap(self, x: Floats, gradient: Floats) -> float:
-        """The duality gap, at the dual point that this gradient stands for."""
-        return kernels.linearised_gap(self.strengths, x, gradient)
+    def gap(self, x: Floats, gradient: Floats, reach: float, value: float) -> float:
+        """The duality gap, at the dual point that this gradient stands for. See the kernel."""
+        return kernels.linearised_gap(self.strengths, x, gradient, reach, value or 1.0)
 
     def damped(self, x: Floats, gradient: Floats, diagonal: Floats, flat: float) -> Floats:
         """A Newton model's diagonal, from the loss's; `flat` where there would be no curvature."""

@@ -1,8 +1,10 @@
 """L-BFGS (Nocedal, 1980) that starts from a preconditioner, and renews it when that would pay."""
 
 import math
-from collections import deque
 
+import numpy as np
+
+from fastlogit.kernels.logistic.limited_memory import Secants, rewind_secants, unwind_secants
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, Step
 from fastlogit.solvers.newton_cg import NewtonCG
@@ -15,28 +17,29 @@ REVIEW, LEAST_PROGRESS = 6, 10  # steps, over which the relative fall must shrin
 class LimitedMemory:
     """An inverse Hessian: a preconditioner, corrected by the latest changes of gradient."""
 
-    def __init__(self, preconditioner: Preconditioner) -> None:
+    def __init__(self, preconditioner: Preconditioner, size: int) -> None:
         self.preconditioner = preconditioner
-        self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
-        self.scale = 1.0
+        self.n_pairs, self.scale = 0, 1.0
         self.latest: tuple[Floats, Floats] | None = None
+        moves, changes = np.empty((2, MEMORY, size))
+        self.secants = Secants(moves, changes, np.empty(MEMORY), np.empty(MEMORY), MEMORY, size)
 
     def __call__(self, point: Point) -> Floats:
-        solve = self.preconditioner.solve
+        solve, secants = self.preconditioner.solve, self.secants
         if self.latest:
             moved, changed = point.x - self.latest[0], point.gradient - self.latest[1]
             if (curvature := float(moved.dot(changed))) > 0:
-                self.pairs.append((moved, changed, curvature))
+                k, self.n_pairs = self.n_pairs % MEMORY, self.n_pairs + 1
+                secants.moves[k], secants.changes[k], secants.curvatures[k] = (
+                    moved,
+                    changed,
+                    curvature,
+                )
                 if not self.preconditioner.is_complete:
                     self.scale = curvature / (float(changed @ solve(changed)) or curvature)
         self.latest = point.x, point.gradient
-        direction, shares = -point.gradient, []
-        for moved, changed, curvature in reversed(self.pairs):
-            shares.append(float(moved.dot(direction)) / curvature)
-            direction -= shares[-1] * changed
-        direction = solve(direction) * self.scale
-        for moved, changed, curvature in self.pairs:
-            direction += (shares.pop() - float(changed.dot(direction)) / curvature) * moved
+        unwind_secants(secants, self.n_pairs, direction := -point.gradient)
+        rewind_secants(secants, self.n_pairs, direction := solve(direction) * self.scale)
         return direction
 
 
@@ -56,7 +59,9 @@ class QuasiNewton:
         step = self.memory and _step_of(self.memory, point)
         if not step or (step.fall > allowed and self._renewal_pays(step, point, allowed)):
             self.built_at = len(self.falls)
-            self.memory = LimitedMemory(self.preconditioners.build(point, self.built_at))
+            self.memory = LimitedMemory(
+                self.preconditioners.build(point, self.built_at), len(point.x)
+            )
             step = _step_of(self.memory, point)
         self.falls.append(step.fall / point.value)
         if len(self.falls) > REVIEW and self.falls[-1] * LEAST_PROGRESS > self.falls[-1 - REVIEW]:
@@ -84,4 +89,4 @@ class QuasiNewton:
 
 def _step_of(memory: LimitedMemory, point: Point) -> Step:
     direction = memory(point)
-    return Step(direction, -float(point.gradient.dot(direction)) / 2, memory.preconditioner.solve)
+    return Step(direction, -float(point.gradient.dot(direction)) / 2, memory.preconditioner)

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from math import log1p
-
-from fastlogit.kernels.linear.elementary import exp_nonpositive
+from fastlogit.kernels.linear.elementary import exp_nonpositive, log1p_unit
 from fastlogit.kernels.linear.products import Vectors, vector_of
 from fastlogit.kernels.runtime.language import (
-    WIDTH,
     Lanes,
     kernel,
-    lane,
     load,
     maximum,
     splat,
     store,
     where_less,
-    with_lane,
 )
+
+LN2 = 0.6931471805599453
 
 
 @kernel
@@ -46,9 +43,15 @@ def exponentiate(scores: Vectors, i: int, in_place: bool) -> Lanes:
 
 @kernel
 def log1p_lanes(x: Lanes) -> Lanes:
-    for position in range(WIDTH):
-        x = with_lane(x, position, log1p(lane(x, position)))
-    return x
+    """log(1 + x) for 0 <= x < 2³², with the powers of two taken out by bisection."""
+    y: Lanes = 1.0 + x
+    powers: Lanes = splat(0.0)
+    for level in range(5):
+        bits: int = 16 >> level
+        limit: Lanes = splat(1.0 * (1 << bits))
+        powers += where_less(y, limit, splat(0.0), splat(1.0 * bits))
+        y = where_less(y, limit, y, y * (1.0 / (1 << bits)))
+    return LN2 * powers + log1p_unit(where_less(x, splat(1.0), x, y - 1.0))
 
 
 @kernel

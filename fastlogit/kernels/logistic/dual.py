@@ -1,17 +1,18 @@
-"""Dual coordinate ascent for binary logistic regression with an L2 penalty (Yu et al., 2011).
+"""Dual coordinate ascent under an L2 penalty (Shalev-Shwartz and Zhang, 2016).
 
-Row i has a variable a = sigmoid(logit) in (0, 1), and w = the sum of pull * a * x, where
-pull = ±C * weight. At the optimum, a is the probability given to the row's wrong class.
+Each row holds probabilities q, and w = the sum of C × weight × (y - q) x. At the optimum q equals
+the model's p. A visit moves q the share χ² / (χ² + stiffness) of the way to p, where
+χ² = Σ (p - q)² / max(p, q) is the least that the entropy bends, so the dual objective always rises.
 """
 
 from __future__ import annotations
 
 from math import exp
+from typing import NamedTuple
 
-from fastlogit.kernels.linear.elementary import log1p_unit, logistic, small_odds
+from fastlogit.kernels.linear.elementary import exp_nonpositive
 from fastlogit.kernels.linear.order import CACHED_WEIGHTS, row_at, rows_ahead
 from fastlogit.kernels.linear.rows import add_row, dot, prefetch_row
-from fastlogit.kernels.logistic.penalty import by_sign
 from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
@@ -20,105 +21,129 @@ from fastlogit.kernels.runtime.language import (
     at,
     column,
     entry,
+    is_sparse,
+    kernel,
     lane,
-    magnitude,
+    load,
+    maximum,
     prefetch,
     present,
     row_of,
     splat,
+    store,
     total,
-    with_lane,
 )
 from fastlogit.kernels.runtime.storage import Rows
 
-LOGIT, SHARE, PULL, NORM = range(4)  # a row's state, in half a cache line
-MOST_NEWTON_STEPS = 30
-CLOSE_ENOUGH = 0.25  # after a Newton step this short, the error in the logit is under 0.02
+ROW_COST, ROW_NORM, ROW_SHARE, ROW_SLOTS = 0, 1, 2, 4  # C × weight, |x|², and q if binary
+LEAST_SHARE = 1e-300
+
+
+class DualState(NamedTuple):
+    """A softmax's vectors are padded to `stride` classes, whose spare intercepts are very low."""
+
+    rows: Floats  # ROW_SLOTS for each
+    shares: Floats  # a softmax's q for each row
+    offset: Floats
+    w: Floats  # for each column, and then the intercept
+    rates: Floats  # for each model: the square of the intercept's column
+    scores: Floats  # scratch
+    n_models: int
+    stride: int
+
+
+@kernel
+def visit_binary(row: Rows, i: int, dual: DualState, intercept: Floats) -> float:
+    state: Floats = at(dual.rows, ROW_SLOTS * i)
+    score: float = dot(row, dual.w) + intercept[0]
+    score += dual.offset[i] if present(dual.offset) else 0.0
+    p: float = 1.0 / (1.0 + exp(-score))
+    q: float = state[ROW_SHARE]
+    bend: float = 1.0 / max(p, q, LEAST_SHARE) + 1.0 / max(1.0 - min(p, q), LEAST_SHARE)
+    move: float = (p - q) * bend / (bend + state[ROW_COST] * (state[ROW_NORM] + dual.rates[0]))
+    state[ROW_SHARE] = q + move
+    add_row(dual.w, row, -state[ROW_COST] * move)
+    intercept[0] -= state[ROW_COST] * move * dual.rates[0]
+    return state[ROW_COST] * (p - q) * (p - q) * bend
+
+
+@kernel
+def fill_probabilities(row: Rows, i: int, dual: DualState, intercept: Floats) -> float:
+    """Leave their multiples in dual.scores, and return the sum of those."""
+    for k in range(0, dual.n_models, WIDTH):
+        even: Lanes = load(intercept, k)
+        odd: Lanes = splat(0.0)
+        for m in range(row.size):
+            entries: Lanes = load(dual.w, column(row, m) * dual.stride + k)
+            even, odd = odd, even + splat(row.values[m]) * entries
+        store(dual.scores, k, even + odd)
+    for k in range(dual.n_models if present(dual.offset) else 0):
+        dual.scores[k] += dual.offset[i * dual.n_models + k]
+    highest: Lanes = load(dual.scores, 0)
+    for k in range(WIDTH, dual.n_models, WIDTH):
+        highest = maximum(highest, load(dual.scores, k))
+    largest: float = lane(highest, 0)
+    for position in range(WIDTH):
+        largest = max(largest, lane(highest, position))
+    sums: Lanes = splat(0.0)
+    for k in range(0, dual.n_models, WIDTH):
+        # Far lower scores would be subnormal, which is slow.
+        odds: Lanes = exp_nonpositive(maximum(splat(-200.0), load(dual.scores, k) - largest))
+        store(dual.scores, k, odds)
+        sums += odds
+    return total(sums)
+
+
+@kernel
+def visit_softmax(row: Rows, i: int, dual: DualState, intercept: Floats) -> float:
+    state: Floats = at(dual.rows, ROW_SLOTS * i)
+    shares: Floats = at(dual.shares, i * dual.stride)
+    inverse: float = 1.0 / fill_probabilities(row, i, dual, intercept)
+    bend: Lanes = splat(LEAST_SHARE)
+    stiffness: Lanes = splat(0.0)
+    for k in range(0, dual.n_models, WIDTH):
+        p: Lanes = inverse * load(dual.scores, k)
+        way: Lanes = p - load(shares, k)
+        store(dual.scores, k, way)
+        bend += way * way / maximum(p, load(shares, k))
+        stiffness += way * way * (state[ROW_NORM] + load(dual.rates, k))
+    share: float = total(bend) / total(bend + state[ROW_COST] * stiffness)
+    for k in range(0, dual.n_models, WIDTH):
+        move: Lanes = share * load(dual.scores, k)
+        store(shares, k, load(shares, k) + move)
+        move *= -state[ROW_COST]
+        store(intercept, k, load(intercept, k) + move * load(dual.rates, k))
+        for m in range(row.size):
+            j: int = column(row, m) * dual.stride + k
+            store(dual.w, j, load(dual.w, j) + splat(row.values[m]) * move)
+    return state[ROW_COST] * total(bend)
 
 
 @entry
-def dual_turns(
-    rows: Rows,
-    n_rows: int,
-    states: Floats,
-    offset: Floats,
-    w: Floats,
-    intercept_rate: float,
-    order: Ints,
-    first: int,
-    last: int,
+def dual_visits(
+    rows: Rows, n_rows: int, dual: DualState, order: Ints, first: int, last: int
 ) -> float:
-    """Maximise over each row's variable in turn. The intercept is w[n_columns].
-
-    Return C times the duality gap that the rows showed just before their turns, to second order.
-    """
+    """Return C times the duality gap that the rows showed just before their visits, roughly."""
+    if not is_sparse(rows):
+        return 0.0
     ahead: int = rows_ahead(rows, n_rows)
-    intercept: float = w[rows.size]
+    intercept: Floats = at(dual.w, rows.size * dual.stride)
     gap: float = 0.0
-    for turn in range(first, last):
-        prefetch(rows.starts, row_at(order, turn + 2 * ahead, last))
-        later: int = row_at(order, turn + ahead, last)
-        prefetch(states, 4 * later)
+    for visit in range(first, last):
+        prefetch(rows.starts, row_at(order, visit + 2 * ahead, last))
+        later: int = row_at(order, visit + ahead, last)
+        prefetch(dual.rows, ROW_SLOTS * later)
         prefetch_row(row_of(rows, later))
-        if rows.size > CACHED_WEIGHTS:
-            following: Rows = row_of(rows, row_at(order, turn + 1, last))
-            for k in range(following.size):
-                prefetch(w, column(following, k))
-        i: int = order[turn]
-        row: Rows = row_of(rows, i)
-        state: Floats = at(states, 4 * i)
-        pull: float = state[PULL]
-        score: float = dot(row, w) + intercept + (offset[i] if present(offset) else 0.0)
-        margin: float = score if pull > 0.0 else -score
-        stiffness: float = abs(pull) * (state[NORM] + intercept_rate)
-
-        # Solve logit + margin + stiffness (sigmoid(logit) - old) = 0. The left side bends at 0, and
-        # Newton's method converges from there or from anywhere between there and the root.
-        old: float = state[SHARE]
-        logit: float = state[LOGIT]
-        mismatch: float = logit + margin
-        share: float = old if old != 0.0 else 1.0 / (1.0 + exp(-logit))
-        for _ in range(MOST_NEWTON_STEPS):
-            step: float = (logit + margin + stiffness * (share - old)) / (
-                1.0 + stiffness * share * (1.0 - share)
-            )
-            logit = (
-                0.0 if logit * (logit - step) < 0.0 and abs(step) > CLOSE_ENOUGH else logit - step
-            )
-            share = 1.0 / (1.0 + exp(-logit))
-            if abs(step) <= CLOSE_ENOUGH:
-                break
-        state[LOGIT] = logit
-        state[SHARE] = share
-        change: float = pull * (share - old)
-        gap += 0.5 * abs(change * mismatch) * (1.0 + stiffness * share * (1.0 - share))
-        add_row(w, row, change)
-        intercept += change * intercept_rate
-    w[rows.size] = intercept
-    return gap
-
-
-@entry
-def add_dual_point(
-    rows: Rows, states: Floats, shift: float, out: Floats, first: int, last: int
-) -> float:
-    """Lower each row's score by `shift`, add pull * a * (x, 1) to `out`, and return the entropy.
-
-    That is weighted by |pull|.
-    """
-    entropy: Lanes = splat(0.0)
-    for start in range(first, last, WIDTH):
-        logit: Lanes = splat(0.0)
-        pull: Lanes = splat(0.0)
-        for position in range(WIDTH):
-            if start + position < last:
-                logit = with_lane(logit, position, states[4 * (start + position) + LOGIT])
-                pull = with_lane(pull, position, states[4 * (start + position) + PULL])
-        logit += by_sign(pull, splat(shift), splat(0.0))
-        odds: Lanes = small_odds(logit)
-        entropy += magnitude(pull) * (log1p_unit(odds) + magnitude(logit) * odds / (1.0 + odds))
-        factors: Lanes = pull * logistic(logit, odds)
-        out[rows.size] += total(factors)
-        for position in range(min(WIDTH, last - start)):
-            add_row(out, row_of(rows, start + position), lane(factors, position))
-    return total(entropy)
+        for k in range(0, dual.stride if dual.n_models > 1 else 0, 8):
+            prefetch(dual.shares, later * dual.stride + k)
+        if rows.size * dual.stride > CACHED_WEIGHTS:
+            following: Rows = row_of(rows, row_at(order, visit + 1, last))
+            for m in range(following.size):
+                for k in range(0, dual.stride, 8):
+                    prefetch(dual.w, column(following, m) * dual.stride + k)
+        i: int = order[visit]
+        if dual.n_models == 1:
+            gap += visit_binary(row_of(rows, i), i, dual, intercept)
+        else:
+            gap += visit_softmax(row_of(rows, i), i, dual, intercept)
+    return 0.5 * gap

@@ -20,7 +20,6 @@ FIRST_SLOPE, NOISE, STEEP, N_TRIALS, SEARCH_SLOTS = range(12, 17)
 SUFFICIENT_DECREASE = 1e-4
 WOLFE_SLOPE = 0.8  # of the first, beyond which a step is too short to keep
 NEWTON_SLOPE = 0.3  # the same for a Newton step: one along an exponential tail leaves 1/e
-VALUE_NOISE = 1e-11  # relative changes below this may be rounding
 MOST_TRIALS, MOST_REFINING_TRIALS = 50, 16  # the second once there is a lower point
 MOST_SHORT_STEPS = 4  # in one iteration
 
@@ -39,13 +38,14 @@ def keep_trial(trial: Floats, length: float, rise: float, slope: float) -> None:
 
 
 @entry
-def begin_search(search: Floats, value: float, slope: float, is_newton: bool) -> None:
+def begin_search(search: Floats, noise: float, slope: float, is_newton: bool) -> None:
+    """Changes of value within `noise` may be rounding."""
     for slot in range(SEARCH_SLOTS):
         search[slot] = 0.0
     search[LENGTH] = 1.0 if slope < 0.0 else 0.0
     search[LOW + SLOPE] = slope
     search[FIRST_SLOPE] = slope
-    search[NOISE] = VALUE_NOISE * value
+    search[NOISE] = noise
     search[STEEP] = NEWTON_SLOPE if is_newton else WOLFE_SLOPE
 
 

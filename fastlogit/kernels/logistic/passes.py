@@ -119,7 +119,7 @@ def binary_residuals(
     return total(loss) + log1p(whole)
 
 
-@kernel
+@entry
 def softmax_residuals(
     seen: Observations, first: int, count: int, scratch: Scratch, scores: Vectors
 ) -> float:
@@ -203,6 +203,35 @@ def fill_own_curvature(
 
 
 @entry
+def curve_changes(
+    seen: Observations, limit: float, first: int, count: int, scratch: Scratch, changes: Vectors
+) -> float:
+    """Replace changes of score by the weighted changes of probability. Return their product.
+
+    Each probability p changes by p t, where t is its score's change less their mean. Clipping t to
+    a `limit` of up to 1/2 keeps them probabilities; the result is then their χ² divergence.
+    """
+    table: Vectors = Vectors(at(scratch.curvature, first), changes.size, scratch.stride)
+    square: Lanes = splat(0.0)
+    for i in range(0, count, WIDTH):
+        weight: Lanes = weights_at(seen, first + i, first + count)
+        mean: Lanes = splat(0.0)
+        rest: Lanes = splat(0.0)  # of the mean, which rounding and clipping leave
+        if changes.size > 1:
+            for k in range(changes.size):
+                mean += load(vector_of(table, k), i) * load(vector_of(changes, k), i)
+            for k in range(changes.size):
+                change: Lanes = clip(load(vector_of(changes, k), i) - mean, splat(limit))
+                rest += load(vector_of(table, k), i) * change
+        for k in range(changes.size):
+            change = clip(load(vector_of(changes, k), i) - mean, splat(limit)) - rest
+            shift: Lanes = weight * load(vector_of(table, k), i) * change
+            square += shift * change
+            store(vector_of(changes, k), i, shift)
+    return total(square)
+
+
+@entry
 def add_hessian_product(
     rows: Rows,
     layout: Layout,
@@ -214,32 +243,12 @@ def add_hessian_product(
     first: int,
     last: int,
 ) -> float:
-    """Add the loss's Hessian times `direction` to `out`, and return its quadratic form.
-
-    Each probability p changes by p t, where t is its score's change less their mean. Clipping t to
-    a `limit` of up to 1/2 keeps them probabilities; the result is then their χ² divergence.
-    """
+    """Add the loss's Hessian times `direction` to `out`, and return its quadratic form."""
     changes: Vectors = Vectors(scratch.scores, direction.n_models, layout.block)
-    table: Vectors = Vectors(scratch.curvature, direction.n_models, scratch.stride)
-    square: Lanes = splat(0.0)
+    square: float = 0.0
     for start in range(first, last, layout.block):
         count: int = min(layout.block, last - start)
         score_block(rows, layout, direction, seen.offset, start, count, changes)
-        for i in range(0, count, WIDTH):
-            weight: Lanes = weights_at(seen, start + i, last)
-            mean: Lanes = splat(0.0)
-            for k in range(changes.size if changes.size > 1 else 0):
-                mean += load(vector_of(table, k), start + i) * load(vector_of(changes, k), i)
-            rest: Lanes = splat(0.0)  # of the mean, which rounding and clipping leave
-            for k in range(changes.size):
-                change: Lanes = clip(load(vector_of(changes, k), i) - mean, splat(limit))
-                store(vector_of(changes, k), i, change)
-                if changes.size > 1:
-                    rest += load(vector_of(table, k), start + i) * change
-            for k in range(changes.size):
-                change = load(vector_of(changes, k), i) - rest
-                shift: Lanes = weight * load(vector_of(table, k), start + i) * change
-                square += shift * change
-                store(vector_of(changes, k), i, shift)
+        square += curve_changes(seen, limit, start, count, scratch, changes)
         accumulate_block(rows, layout, start, count, changes, out)
-    return total(square)
+    return square

@@ -12,6 +12,7 @@ from fastlogit.kernels.runtime.language import (
     entry,
     fetch,
     kernel,
+    lane,
     magnitude,
     maximum,
     minimum,
@@ -28,6 +29,7 @@ class Strengths(NamedTuple):
     l1: Floats
     l2: Floats
     size: int
+    has_l1: bool
 
 
 @kernel
@@ -103,25 +105,45 @@ def damp_diagonal(
         store_within(diagonal, j, size, damped)
 
 
-@entry
-def linearised_gap(strengths: Strengths, x: Floats, gradient: Floats) -> float:
-    """How far the penalty plus a linear loss can fall, if no x moves by more than 1 + |x|.
+@kernel
+def fall_within(x: Lanes, slope: Lanes, l1: Lanes, l2: Lanes, reach: Lanes) -> Lanes:
+    """The most that slope d + l2 d² / 2 + l1 |x + d| falls, for |d| up to `reach`."""
+    inverse: Lanes = splat(1.0) / maximum(splat(NO_CURVATURE), l2)
+    move: Lanes = clip(
+        minimum(maximum(-x, -(slope + l1) * inverse), -(slope - l1) * inverse), reach
+    )
+    return -(l1 * l1_change(x, move) + move * (slope + 0.5 * l2 * move))
 
-    This is the penalty's Fenchel-Young gap. The limit keeps it finite where rounding leaves a slope
-    that no penalty holds (Dünner, Forte, Takáč and Jaggi, 2016).
+
+@entry
+def linearised_gap(
+    strengths: Strengths, x: Floats, gradient: Floats, reach: float, value: float
+) -> float:
+    """How far the penalty plus a linear loss can fall: the penalty's Fenchel-Young gap.
+
+    No x moves by more than reach * (1 + |x|), which keeps the gap finite where rounding leaves a
+    slope that no penalty holds (Dünner, Forte, Takáč and Jaggi, 2016). Under L1 the coordinates
+    share one budget, `value`, so only the one that gains most goes beyond 1 + |x|. A loss whose
+    slope is l1 also bends by about l1² / value, or it would turn negative.
     """
     size: int = strengths.size
     gap: Lanes = splat(0.0)
+    farthest: Lanes = splat(0.0)
     for j in range(0, size, WIDTH):
         own: Lanes = fetch(x, j, size)
         slope: Lanes = fetch(gradient, j, size)
         l1: Lanes = fetch(strengths.l1, j, size)
         l2: Lanes = fetch(strengths.l2, j, size)
-        inverse: Lanes = splat(1.0) / maximum(splat(NO_CURVATURE), l2)
-        move: Lanes = minimum(maximum(-own, -(slope + l1) * inverse), -(slope - l1) * inverse)
-        move = clip(move, 1.0 + magnitude(own))
-        gap -= l1 * l1_change(own, move) + move * (slope + 0.5 * l2 * move)
-    return total(gap)
+        near: Lanes = 1.0 + magnitude(own)
+        gap += fall_within(own, slope, l1, l2, where_less(splat(0.0), l1, near, reach * near))
+        if strengths.has_l1:
+            bend: Lanes = minimum(splat(1e290), l2 + l1 * l1 * (0.5 / value))
+            far: Lanes = fall_within(own, slope, l1, bend, reach * near)
+            farthest = maximum(farthest, where_less(splat(0.0), l1, far, splat(0.0)))
+    most: float = 0.0
+    for position in range(WIDTH):
+        most = max(most, lane(farthest, position))
+    return total(gap) + most
 
 
 @entry

@@ -75,6 +75,7 @@ class Workspace(NamedTuple):
     lines: Floats  # three CHUNKs
     search: Floats
     report: Floats
+    noise: float  # of a value, relatively
     flat: float  # see damp_diagonal
 
 
@@ -148,10 +149,7 @@ def build_model(rows: Rows, seen: Observations, work: Workspace) -> None:
 @kernel
 def solve_model(work: Workspace) -> None:
     model: Quadratic = work.model
-    sweeps: int = 0
-    for j in range(model.size):
-        if model.l1[j] > 0.0:
-            sweeps = SWEEPS_PER_ROUND
+    sweeps: int = SWEEPS_PER_ROUND if work.strengths.has_l1 else 0
     for _ in range(MOST_ROUNDS):
         if active_set_round(model, work.active, sweeps, model.size + 1):
             break
@@ -184,7 +182,7 @@ def small_newton(
     n_steps: int = 0
     while True:
         report[OBJECTIVE] = value
-        report[GAP] = linearised_gap(work.strengths, model.x, work.gradient) / value
+        report[GAP] = linearised_gap(work.strengths, model.x, work.gradient, 1.0, value) / value
         if value <= negligible or (report[FALL] <= aim and report[GAP] <= aim):
             report[N_ITER] += min(1, n_steps)
             return FINISHED
@@ -200,7 +198,7 @@ def small_newton(
         if report[FALL] <= aim * aim:  # too small a step to evaluate
             report[N_ITER] += 1.0
             continue
-        begin_search(work.search, value, slope, True)
+        begin_search(work.search, work.noise * value, slope, True)
         start: float = value
         is_best: bool = False
         while work.search[LENGTH]:

@@ -1,18 +1,23 @@
 """The loss's Hessian at one point, in a Design's coordinates."""
 
+import functools
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from fastlogit.data.blocks import Block
-from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.data.matrix import Matrix
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic import passes
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.hessians import gram
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.penalty import Penalty
+
+SLICE_VALUES = 1 << 22  # rows times models, whose curvature is worked out at a time
 
 
 def balanced(x: Floats, n_models: int) -> Floats:
@@ -24,7 +29,7 @@ def balanced(x: Floats, n_models: int) -> Floats:
 
 
 class LogisticHessian:
-    """`table` has the rows' curvature if they are in memory. Otherwise each pass works it out."""
+    """`table` has the rows' curvature if there is room for it. Else each pass works it out."""
 
     def __init__(
         self,
@@ -100,11 +105,8 @@ class LogisticHessian:
 
     def damped(self, diagonal: Floats, chosen: Any = slice(None)) -> Floats:
         """A Newton model's diagonal on some coordinates, given the loss's."""
-        x, gradient, l1, l2 = (
-            np.ascontiguousarray(each[chosen])
-            for each in (self.x, self.gradient, self.penalty.l1, self.penalty.l2)
-        )
-        return Penalty(l1, l2).damped(x, gradient, diagonal, self.design.flat_curvature)
+        x, gradient = (np.ascontiguousarray(each[chosen]) for each in (self.x, self.gradient))
+        return self.penalty[chosen].damped(x, gradient, diagonal, self.design.flat_curvature)
 
     def damp(self, matrix: Floats, chosen: Any) -> Floats:
         """Make one of `matrices` a Newton model's, in place."""
@@ -113,11 +115,26 @@ class LogisticHessian:
         return matrix
 
     def _product(self, v: Floats, limit: float) -> tuple[Floats, float]:
-        sums = self.sum(passes.hessian_product, self.design.to_coef(v), limit)
+        sums = self.sum(
+            passes.hessian_product, self.model._replace(coef=self.design.to_coef(v)), limit
+        )
         return self.design.from_gradient(sums[:-1]), float(sums[-1])
 
 
 def _with_table(block: Block, model: passes.Model, function: Callable[..., Any], *args: Any) -> Any:
-    table = passes.empty_table(block, len(model.coef))
-    passes.loss(block, model, table)
-    return function(block, table, *args)
+    parts = _slices(block, max(1, SLICE_VALUES // len(model.coef)))
+    results = (function(part, passes.table_of(part, model), *args) for part in parts)
+    return functools.reduce(operator.add, results)
+
+
+def _slices(block: Block, height: int) -> Iterator[Block]:
+    if block.matrix.n_rows <= height:
+        yield block
+        return
+    for first in range(0, block.matrix.n_rows, height):
+        rows = slice(first, first + height)
+        target, weight, offset = (
+            each if each is ABSENT else each[rows]
+            for each in (block.target, block.weight, block.offset)
+        )
+        yield Block(Matrix(block.matrix.array[rows]), target, weight, offset, block.team)

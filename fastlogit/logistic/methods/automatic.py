@@ -1,4 +1,4 @@
-"""solver="auto": a specialist if the problem's shape calls for one, then the general method."""
+"""solver="auto": carries out a plan."""
 
 import math
 
@@ -7,97 +7,132 @@ import numpy as np
 from fastlogit.data.blocks import Block
 from fastlogit.kernels.linear.moments import Standard
 from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic import plan as plans
 from fastlogit.logistic.design import Design
-from fastlogit.logistic.hessians import costs
-from fastlogit.logistic.hessians.preconditioners import Ladder
-from fastlogit.logistic.methods import dual, small
+from fastlogit.logistic.hessians.schedule import Schedule
+from fastlogit.logistic.methods import dual, reductions, small
 from fastlogit.logistic.methods.lasso_models import LassoModels
 from fastlogit.logistic.objective import LogisticObjective
-from fastlogit.solvers.certificate import Witness
+from fastlogit.solvers.certificate import Subsample
 from fastlogit.solvers.contracts import Method, Observer, Point, Result, Stop
-from fastlogit.solvers.descent import minimise
+from fastlogit.solvers.descent import approach, minimise
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.penalty import Penalty
 from fastlogit.solvers.proximal import ProximalNewton
 from fastlogit.solvers.quasi_newton import QuasiNewton
 
-SAMPLE_RATIO = 12  # between the rows of one stage and the next
-SAMPLE_ROWS_PER_COORDINATE = 12
-SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 SAMPLE_ITERATIONS = 15
+
+
+def plan_for(objective: LogisticObjective, is_warm: bool) -> plans.Plan:
+    design, penalty = objective.design, objective.coef_penalty
+    is_ridge = (
+        penalty.is_smooth and 0 < penalty.l2[0] == penalty.l2[:-1].min() == penalty.l2[:-1].max()
+    )
+    traits = plans.Traits(
+        objective.n_models, penalty.is_smooth, is_ridge, bool(design.block), is_warm
+    )
+    return plans.plan(design.shape, traits)
 
 
 def solve(
     objective: LogisticObjective, x: Floats | None, stop: Stop, observe: Observer | None
-) -> tuple[Result, str]:
+) -> tuple[Result, list[str]]:
     """The result of starting from x or afresh, and the names of the methods that reached it."""
-    first, names = None, []
-    if small.suits(objective):
+    plan, design = plan_for(objective, x is not None), objective.design
+    names: list[str] = []
+    done, rough, subsample = 0, None, None
+    if plan.reduction and (reduction := design.kept(reductions.reduce, plan.reduction)):
+        first, names = _solve_reduced(objective, reduction, x, stop, observe)
+        if reduction.is_exact:
+            return first, names
+        x, done, plan = first.x, first.n_iter, plan._replace(in_float32=False)
+    elif plan.start == "compiled":
         first = small.newton(objective, x, stop, observe)
         names = ["newton" if objective.penalty.is_smooth else "proximal-newton"]
-    elif x is None and _suits_dual(objective) and (first := dual.ascend(objective, stop, observe)):
-        names = ["dual-cd"]
-    if first and first.converged:
-        return first, names[0]
-    x, done = (first.x, first.n_iter) if first else (x, 0)
-    result, method = _descend(objective, x, stop._replace(max_iter=stop.max_iter - done), observe)
-    if isinstance(method, QuasiNewton):
-        names += ["quasi-newton", *["newton-cg"] * bool(method.successor)]
-    else:
-        names += ["newton-cg" if objective.penalty.is_smooth else "proximal-newton"]
-    return result._replace(n_iter=done + result.n_iter), ", ".join(dict.fromkeys(names))
-
-
-def _is_wide(objective: LogisticObjective) -> bool:
-    return objective.design.shape.is_sparse and not Ladder(objective).plan(0)
-
-
-def _suits_dual(objective: LogisticObjective) -> bool:
-    shape = objective.design.shape
-    return objective.penalty.is_smooth and (_is_wide(objective) or dual.is_flat(shape))
-
-
-def _descend(
-    objective: LogisticObjective, x: Floats | None, stop: Stop, observe: Observer | None = None
-) -> tuple[Result, Method]:
-    """If there are rows to spare, a sample is solved first."""
-    rough, witness = None, None
-    if x is None and objective.design.shape.latency:
+        if first.converged:
+            return first, names
+        x, done = first.x, first.n_iter
+    elif plan.start == "dual-cd" and (ascent := dual.ascend(objective, stop, observe)):
+        (x, done), names = ascent, ["dual-cd"]
+    elif plan.start == "partitions":
         x = _mean_of_solutions(objective, stop)
-    elif x is None and (sample := sample_of(objective)):
-        rough = _roughly(sample, stop)
-        x, witness = (
-            rough.x,
-            Witness(lambda x: sample.at(x).hessian, 1 / sample.design.least_chance),
-        )
-    method: Method
-    if not objective.penalty.is_smooth:
-        method = ProximalNewton(objective.penalty, LassoModels(objective))
-    else:
-        kind = NewtonCG if _is_wide(objective) else QuasiNewton
-        method = kind(objective.penalty, Ladder(objective, rough))
-    return minimise(objective, method, objective.start(x), stop, observe, witness), method
+    elif plan.start == "sample" and (sample := sample_of(objective)):
+        x, rough = _roughly(sample, stop)
+        subsample = Subsample(lambda x: sample.at(x).hessian, 1 / sample.design.least_chance)
+
+    method = _method(objective, plan, rough)
+    n_earlier = done
+    if plan.in_float32 and (single := design.in_float32):
+        limits = stop._replace(max_iter=stop.max_iter - done - 1)
+        x, n_iter = _approach(objective.on(single), method, x, limits, observe)
+        done += n_iter
+    limits = stop._replace(max_iter=stop.max_iter - done)
+    result = minimise(objective, method, objective.start(x), limits, observe, subsample)
+    result = result._replace(n_iter=done + result.n_iter)
+    if not names or result.n_iter > n_earlier + 1:  # it did more than certify
+        names += [plan.method, *["newton-cg"] * bool(getattr(method, "successor", None))]
+    return result, list(dict.fromkeys(names))
 
 
-def _roughly(sample: LogisticObjective, stop: Stop) -> Point:
+def _method(objective: LogisticObjective, plan: plans.Plan, rough: Point | None) -> Method:
+    if plan.method == "proximal-newton":
+        return ProximalNewton(objective.penalty, LassoModels(objective))
+    kind = NewtonCG if plan.method == "newton-cg" else QuasiNewton
+    return kind(objective.penalty, Schedule(objective.design.shape, objective.n_models, rough))
+
+
+def _approach(
+    single: LogisticObjective,
+    method: Method,
+    x: Floats | None,
+    stop: Stop,
+    observe: Observer | None,
+) -> tuple[Floats | None, int]:
+    try:
+        start = single.start(x)
+    except FloatingPointError:  # some values are beyond float32
+        return x, 0
+    return approach(single, method, start, stop, observe)[:2]
+
+
+def _solve_reduced(
+    objective: LogisticObjective,
+    reduction: reductions.Reduction,
+    x: Floats | None,
+    stop: Stop,
+    observe: Observer | None,
+) -> tuple[Result, list[str]]:
+    penalty = reduction.penalty(objective.coef_penalty)
+    smaller = LogisticObjective(reduction.design, penalty, objective.positive)
+
+    def expand(x: Floats) -> Floats:
+        return objective.design.from_coef(reduction.expand(smaller.design.to_coef(x)))
+
+    if x is not None:
+        x = smaller.from_coef(reduction.restrict(objective.design.to_coef(x)))
+    result, names = solve(smaller, x, stop, observe and (lambda x: observe(expand(x))))
+    return result._replace(x=expand(result.x), point=None), names
+
+
+def _roughly(sample: LogisticObjective, stop: Stop) -> tuple[Floats, Point]:
     """A sample's solution is itself off by about half a row's loss for each coordinate."""
-    aim = 0.02 * sample.size / sample.design.shape.n_rows
-    point = _descend(sample, None, Stop(aim, math.inf, SAMPLE_ITERATIONS, stop.negligible_value))[
-        0
-    ].point
-    assert point
-    return point
+    plan, x, rough = plan_for(sample, False), None, None
+    if plan.start == "sample" and (smaller := sample_of(sample)):
+        x, rough = _roughly(smaller, stop)
+    aim = 0.05 * sample.size / sample.design.shape.n_rows
+    limits = Stop(aim, aim, math.inf, SAMPLE_ITERATIONS, stop.negligible_value)
+    x, _, point = approach(sample, _method(sample, plan, rough), sample.start(x), limits)
+    return x, point
 
 
 def _mean_of_solutions(objective: LogisticObjective, stop: Stop) -> Floats | None:
     """Rows on other machines stay there: each block solves a sample of its own, in one round.
 
     For blocks that are alike, the mean is as good as the solution of all the samples together
-    (Zhang, Duchi and Wainwright, 2013). It would not be sparse, so L1 problems go without.
+    (Zhang, Duchi and Wainwright, 2013).
     """
     design, penalty = objective.design, objective.coef_penalty
-    if not penalty.is_smooth or design.shape.n_rows < SAMPLE_RATIO * _fewest_rows(objective):
-        return None
     setup = design.n_classes, design.fit_intercept, design.centres, design.standard
     per_weight = penalty.l2 / design.class_totals.sum()
     sums = design.source.sum(_weighted_solution, setup, per_weight, objective.positive, stop)
@@ -118,26 +153,14 @@ def _weighted_solution(
     weight = design.class_totals.sum()
     penalty = Penalty(np.zeros(design.size), weight * l2_per_weight)
     objective = LogisticObjective(design, penalty, positive)
-    if block.matrix.n_rows < _fewest_rows(objective):
+    if block.matrix.n_rows < plans.fewest_rows(design.shape, objective.n_models):
         return 0.0
-    return weight * np.append(_roughly(sample_of(objective) or objective, stop).x, 1)
-
-
-def _fewest_rows(objective: LogisticObjective) -> float:
-    """For a sample's solution to be worth having."""
-    return SAMPLE_ROWS_PER_COORDINATE * objective.design.size * math.sqrt(objective.n_models)
+    return weight * np.append(_roughly(sample_of(objective) or objective, stop)[0], 1)
 
 
 def sample_of(objective: LogisticObjective) -> LogisticObjective | None:
     design = objective.design
-    n_rows = design.shape.n_rows / SAMPLE_RATIO
-    if not design.block:
-        most = min(SAMPLE_BYTES, design.shape.room / 8)
-        n_rows = min(n_rows, design.shape.n_rows * most / max(1, design.shape.n_bytes))
-    is_cheap = costs.evaluation(design.shape, objective.n_models) < 12 * costs.CALL
-    if is_cheap or design.shape.latency or n_rows < _fewest_rows(objective):
-        return None
-    sample = design.sample(n_rows)
-    return (
-        objective.on(sample) if sample and sample.shape.n_rows < design.shape.n_rows / 2 else None
-    )
+    n_rows = plans.sample_rows(design.shape, objective.n_models, bool(design.block))
+    sample = design.kept(Design.sample, n_rows) if n_rows else None
+    is_smaller = sample and sample.shape.n_rows < design.shape.n_rows / 2
+    return objective.on(sample) if sample and is_smaller else None

@@ -1,6 +1,6 @@
-"""Dual coordinate ascent, for wide binary problems under a uniform L2 penalty.
+"""Dual coordinate ascent, which all but solves wide sparse problems under a uniform L2 penalty.
 
-A free intercept makes the dual variables sum to zero. The method of multipliers enforces that: in
+A free intercept makes the rows' residuals sum to zero. The method of multipliers enforces that: in
 each epoch the intercept acts as one more weight, penalised about where the last epoch left it.
 """
 
@@ -8,132 +8,95 @@ import math
 
 import numpy as np
 
-from fastlogit.data.blocks import Block, Shape
+from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import aligned_zeros
 from fastlogit.data.threads import BETWEEN_INTERRUPTS
 from fastlogit.kernels.linear.order import shuffle
 from fastlogit.kernels.linear.rows import squared_norms
-from fastlogit.kernels.logistic.dual import LOGIT, NORM, PULL, SHARE, add_dual_point, dual_turns
+from fastlogit.kernels.logistic.dual import (
+    ROW_COST,
+    ROW_NORM,
+    ROW_SHARE,
+    ROW_SLOTS,
+    DualState,
+    dual_visits,
+)
 from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
-from fastlogit.logistic import passes
 from fastlogit.logistic.objective import LogisticObjective
-from fastlogit.model.functions import sigmoid
-from fastlogit.solvers.contracts import Observer, Result, Stop
+from fastlogit.solvers.contracts import Observer, Stop
 
-STIFFEST = 50  # the mean of C * weight * |x|², beyond which Newton-CG is the faster
-FEWEST_FLAT = 1200  # columns; with fewer, each coefficient must converge too
+STIFFEST = 50  # the mean of C × weight × |x|², beyond which Newton-CG was the faster on text
 RUN, CACHED_WORK = 8, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
 SLOWEST_FALL = 0.7  # of the gap over an epoch
-FEWEST_PULLS = 10  # the intercept's rate times its curvature
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
+MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 
 
-def is_flat(shape: Shape) -> bool:
-    """Whether a dense matrix has so few rows that they are nearly independent."""
-    return not shape.is_sparse and shape.n_columns > max(FEWEST_FLAT, 4 * shape.n_rows)
-
-
-def ascend(objective: LogisticObjective, stop: Stop, observe: Observer | None) -> Result | None:
-    """None if the problem does not suit. The result is not converged if progress became slow."""
-    design, block, l2 = objective.design, objective.design.block, objective.coef_penalty.l2
-    if (
-        not block
-        or objective.n_models > 1
-        or block.matrix.by_column
-        or not 0 < l2[0] == l2[:-1].min() == l2[:-1].max()
-    ):
+def ascend(
+    objective: LogisticObjective, stop: Stop, observe: Observer | None
+) -> tuple[Floats, int] | None:
+    """x and the epochs that it took, once near the aim or slow; None if the rows are too stiff."""
+    design, block, C = objective.design, objective.design.block, 1 / objective.coef_penalty.l2[0]
+    assert block
+    if not (dual := _start(objective, block, C)):
         return None
-    matrix, C = block.matrix, 1 / l2[0]
-    n, d = matrix.n_rows, matrix.n_columns
-    norms = np.empty(n)
-    block.team.over_rows(lambda *span: squared_norms(matrix.rows, norms, *span), n, matrix.work)
-    states = aligned_zeros(n, 4)
-    states[:, NORM] = norms
-    states[:, PULL] = np.where(block.target == objective.positive, C, -C) * block.weights()
-    if not (is_flat(design.shape) or C * np.mean(norms * block.weights()) <= STIFFEST):
-        return None
-    rate = (
-        INTERCEPT_SHARE * float(norms.mean())
-        if design.centres
-        else l2[0] / l2[-1]
-        if design.fit_intercept
-        else 0.0
-    )
-
-    if design.centres:  # where the rows are short, so that the intercept has most to do
-        rarer = design.class_totals[objective.positive or 0]
-        rate = max(rate, FEWEST_PULLS / (C * min(rarer, design.class_totals.sum() - rarer) or 1))
-
-    w = np.zeros(padded(d + 1))
-    w[d] = objective.intercepts_alone()[-1]
-    kept = np.flatnonzero(states[:, PULL])
+    matrix, n_models = block.matrix, objective.n_models
+    intercepts = dual.w[-1, :n_models]
+    kept = np.flatnonzero(dual.rows[:, ROW_COST])
     run = RUN if matrix.work > CACHED_WORK else 1
     runs = np.arange(0, len(kept), run)
-    length = 1 + BETWEEN_INTERRUPTS * n // (4 * matrix.work)
-    value = math.log(2) * design.class_totals.sum()
-    shown, gap, epoch = [math.inf], math.inf, 0
-    while epoch < stop.max_iter // 2 and gap > stop.acceptable:
-        epoch += 1
-        shuffle(runs, len(runs), epoch)
-        order = (runs[:, None] + np.arange(run)).ravel()
-        order = order[order < len(kept)]
-        order = order if len(kept) == n else kept[order]
-        turns = (
-            dual_turns(
-                matrix.rows,
-                n,
-                states,
-                block.offset,
-                w,
-                rate,
-                order,
-                first,
-                min(first + length, len(order)),
-            )
-            for first in range(0, len(order), length)
+    length = 1 + BETWEEN_INTERRUPTS * matrix.n_rows // (4 * matrix.work * n_models)
+    drift = np.zeros(n_models)  # rate × C × the sum of the residuals
+    gaps: list[float] = []
+
+    def x() -> Floats:
+        return objective.from_coef(dual.w[:, :n_models].T)
+
+    while len(gaps) < stop.max_iter // 2:
+        shuffle(runs, len(runs), len(gaps) + 1)
+        order = runs if run == 1 else (runs[:, None] + np.arange(run)).ravel()
+        order = order if len(order) == len(kept) else order[order < len(kept)]
+        order = order if len(kept) == matrix.n_rows else kept[order]
+        intercepts += drift * design.centres
+        drift -= intercepts
+        spans = ((first, min(first + length, len(order))) for first in range(0, len(order), length))
+        gaps.append(
+            sum(dual_visits(matrix.rows, matrix.n_rows, dual, order, *s) for s in spans) / C
         )
-        shown.append(sum(turns) / C)
-        imbalance = float(states[:, PULL] @ states[:, SHARE]) if design.fit_intercept else 0.0
+        drift += intercepts
         if observe:
-            observe(design.from_coef(w[None, : d + 1]))
-        fall = shown[-1] / shown[-2] if shown[-2] else 0.0
-        if epoch > 1 and shown[-1] * math.sqrt(fall) <= stop.acceptable * value:
-            value = objective.value_of(w[None, : d + 1])
-            gap = max(0.0, 1 - _dual_value(objective, block, states, imbalance, w[d]) / value)
-            if gap <= stop.acceptable:
-                break
-        if epoch > 3 and not shown[-1] <= SLOWEST_FALL**2 * shown[-3]:
+            observe(x())
+        # The first epoch's gap is about the objective. The last one's is half an epoch old.
+        if len(gaps) > 1 and not gaps[-1] ** 1.5 > stop.aim * gaps[0] * math.sqrt(gaps[-2]):
             break
-        if design.centres:
-            w[d] += rate * imbalance
-    return Result(design.from_coef(w[None, : d + 1]), value, epoch, gap, gap <= stop.acceptable)
+        if len(gaps) > 3 and not gaps[-1] <= SLOWEST_FALL**2 * gaps[-3]:
+            break
+    return x(), len(gaps)
 
 
-def _dual_value(
-    objective: LogisticObjective, block: Block, states: Floats, imbalance: float, intercept: float
-) -> float:
-    """A lower bound on the minimum, as in `solvers.certificate`, with the rows' own variables as q.
-
-    A free intercept needs them to balance, so all their logits take one Newton step towards that.
-    """
-    design, l2, rows = objective.design, objective.coef_penalty.l2, block.matrix.rows
-    shares, pulls, shift = states[:, SHARE], states[:, PULL], 0.0
+def _start(objective: LogisticObjective, block: Block, C: float) -> DualState | None:
+    """With q at the labels, so that w is 0."""
+    design, matrix, n_models = objective.design, block.matrix, objective.n_models
+    norms = np.empty(n := matrix.n_rows)
+    block.team.over_rows(lambda *span: squared_norms(matrix.rows, norms, *span), n, matrix.work)
+    if not C * np.mean(norms * block.weights()) <= STIFFEST:
+        return None
+    stride = 1 if n_models == 1 else padded(n_models)
+    rows, shares = aligned_zeros(n, ROW_SLOTS), ABSENT
+    rows[:, ROW_COST], rows[:, ROW_NORM] = C * block.weights(), norms
+    totals = design.class_totals
+    if objective.positive is None:
+        shares = aligned_zeros(n, stride)
+        shares[np.arange(n), block.target.astype(np.intp)] = 1
+    else:
+        rows[:, ROW_SHARE] = block.target == objective.positive
+        totals = totals[[objective.positive]]
+    w, rates = aligned_zeros(design.size, stride), np.zeros(stride)
+    w[-1] = -1e300
+    w[-1, :n_models] = objective.best_intercepts()
     if design.centres:
-        shift = -imbalance / max(float(np.abs(pulls) @ (shares * (1 - shares))), 1e-300)
-
-    def part(span: tuple[int, int]) -> Floats:
-        sums = np.zeros(padded(design.size) + 1)
-        sums[-1] = add_dual_point(rows, states, shift, sums, *span)
-        return sums
-
-    sums = l2[0] * passes.add_up(block.team.map(part, passes.partition(block, 1)))
-    slopes, slope = sums[: design.size - 1], sums[design.size - 1]
-    value = sums[-1] - slopes @ slopes / (2 * l2[0])
-    if design.centres:
-        value -= slope * intercept + abs(slope) * (1 + abs(intercept))
+        rarer = np.maximum(np.minimum(totals, design.total_weight - totals), 1e-300)
+        rates[:n_models] = np.maximum(INTERCEPT_SHARE * norms.mean(), MULTIPLIER_GAIN / C / rarer)
     elif design.fit_intercept:
-        value -= slope**2 / (2 * l2[-1])
-    if block.offset is not ABSENT:
-        shares = sigmoid(states[:, LOGIT] + shift * np.sign(pulls))
-        value -= l2[0] * (pulls * shares) @ block.offset.ravel()
-    return float(value)
+        rates[:n_models] = 1 / (C * objective.coef_penalty.l2[-1])
+    return DualState(rows, shares, block.offset, w, rates, np.empty(stride), n_models, stride)

@@ -24,6 +24,7 @@ from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.certificate import certify
 from fastlogit.solvers.classic import newton_step
 from fastlogit.solvers.contracts import Point, Stop
+from fastlogit.solvers.newton_cg import FAR
 
 STEPS_PER_CHECK = 100
 NARROW = 16  # columns, up to which whole columns fill registers better than rows do
@@ -74,8 +75,8 @@ def descend(
 def _gap(objective: LogisticObjective, point: Point, stop: Stop, is_asked_for: bool) -> float:
     """A bound that nobody asked for is not refined if it is far too large anyway."""
     penalty, target = objective.penalty, stop.acceptable * point.value
-    gap = min(point.value, penalty.gap(point.x, point.gradient))
-    if gap > target and (is_asked_for or gap < math.sqrt(stop.acceptable) * point.value):
+    gap = min(point.value, penalty.gap(point.x, point.gradient, FAR, point.value))
+    if gap > target and (is_asked_for or point.gradient @ point.gradient < target * point.value):
         step = newton_step(penalty, point, diagonal(point.hessian), target / 4)
         gap = certify(penalty, point, step, target)
     return gap / (point.value or 1)

@@ -69,7 +69,7 @@ def _model(
 ) -> tuple[ColumnModel, Floats]:
     """Also W, where W Wᵀ inverts the free intercepts' Hessian."""
     design, table = objective.design, hessian.table
-    assert table is not None
+    table = passes.table_of(block, hessian.model) if table is None else table
     classes, columns = np.divmod(swept, design.size)
     weight, own = np.zeros(table.shape[1]), np.zeros_like(table)
     weight[: block.matrix.n_rows] = block.weights()

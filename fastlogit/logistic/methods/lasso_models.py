@@ -8,13 +8,13 @@ import numpy as np
 
 from fastlogit.kernels.logistic.active_set import GRAM_ROUNDING
 from fastlogit.kernels.runtime.language import Floats, Ints
-from fastlogit.logistic.hessians import costs
+from fastlogit.logistic import costs
 from fastlogit.logistic.hessians.diagonal import diagonal
-from fastlogit.logistic.hessians.preconditioners import FEWEST_ROWS, ROWS_PER_COORDINATE
+from fastlogit.logistic.hessians.schedule import FEWEST_ROWS, ROWS_PER_COORDINATE, rows_to_sample
 from fastlogit.logistic.methods.lasso_columns import column_step
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.cholesky import Cholesky
-from fastlogit.solvers.contracts import Operator, Point, Step
+from fastlogit.solvers.contracts import Operator, Point, Preconditioner, Step
 from fastlogit.solvers.lasso import lasso_step
 
 LARGEST_GRAM = 5000  # coordinates: 200 MB
@@ -69,11 +69,12 @@ class LassoModels:
                 return diagonal(point.hessian, free=free)
             return _on_support(hessian, chosen, free[chosen])
 
+        preconditioner = Preconditioner(lambda r: solver()(r), hessian is not None)
         is_newton = not self.kept or self.kept.is_exact
-        return Step(direction, fall, lambda residual: solver()(residual), is_newton)
+        return Step(direction, fall, preconditioner, is_newton)
 
     def improve(self) -> bool:
-        if self.kept.is_exact if self.kept else self.sweeps == math.inf:
+        if self.kept.is_exact if self.kept else self.growth == math.inf:
             return False
         self.growth, self.sweeps, self.kept = math.inf, math.inf, None
         return True
@@ -84,11 +85,7 @@ class LassoModels:
         n_rows = self.growth * max(
             FEWEST_ROWS, ROWS_PER_COORDINATE * size / 2, self.evaluation / per_row
         )
-        return (
-            n_rows
-            if n_rows < shape.n_rows * (0.7 if shape.n_rows * per_row < 4 * self.evaluation else 30)
-            else math.inf
-        )
+        return rows_to_sample(shape, n_rows, per_row / self.evaluation)
 
     def _columns_are_cheaper(self, size: int) -> bool:
         design = self.objective.design

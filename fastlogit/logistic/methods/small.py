@@ -21,17 +21,7 @@ from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.contracts import Observer, Result, Stop
 from fastlogit.solvers.lasso import empty_active_set
 
-MOST_VALUES = 1 << 18  # of the copy that is made
-LARGEST_HESSIAN = 8e6  # multiplications
-L1_ALLOWANCE = 2  # on both, since the general L1 solver spends more time in Python
 TIGHTEST_AIM = 1e-13
-
-
-def suits(objective: LogisticObjective) -> bool:
-    design, size = objective.design, objective.size
-    n_rows = design.shape.n_rows
-    bulk = max(n_rows * design.size / MOST_VALUES, (n_rows + size) * size**2 / LARGEST_HESSIAN)
-    return bool(design.block) and bulk <= (1 if objective.penalty.is_smooth else L1_ALLOWANCE)
 
 
 def newton(
@@ -61,11 +51,12 @@ def newton(
         np.empty(3 * CHUNK),
         np.empty(SEARCH_SLOTS),
         report,
+        objective.noise,
         design.flat_curvature,
     )
     seen = Observations(block.target, block.weight, block.offset, objective.positive or 0)
     # The aim is for the fall that is left; the kernel's, for that of a step already taken.
-    aim = min(max(1e4 * stop.aim, TIGHTEST_AIM), stop.acceptable)
+    aim = min(max(1e4 * stop.fall, TIGHTEST_AIM), stop.acceptable)
 
     def run(max_iter: int) -> int:
         rows = design.standardised_columns.rows

@@ -1,0 +1,39 @@
+"""The two loops of L-BFGS (Nocedal and Wright, 2006, algorithm 7.4)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fastlogit.kernels.logistic.active_set import add_head, head_dot
+from fastlogit.kernels.runtime.language import Floats, at, entry
+
+
+class Secants(NamedTuple):
+    """A ring of steps and the changes of gradient over them. Pair k is in slot k % capacity."""
+
+    moves: Floats
+    changes: Floats
+    curvatures: Floats  # their products
+    shares: Floats  # which the first loop leaves for the second
+    capacity: int
+    size: int
+
+
+@entry
+def unwind_secants(secants: Secants, n_pairs: int, direction: Floats) -> None:
+    size: int = secants.size
+    for back in range(min(n_pairs, secants.capacity)):
+        k: int = (n_pairs - 1 - back) % secants.capacity
+        share: float = head_dot(at(secants.moves, k * size), direction, size)
+        secants.shares[k] = share / secants.curvatures[k]
+        add_head(direction, at(secants.changes, k * size), -secants.shares[k], size)
+
+
+@entry
+def rewind_secants(secants: Secants, n_pairs: int, direction: Floats) -> None:
+    size: int = secants.size
+    for pair in range(max(0, n_pairs - secants.capacity), n_pairs):
+        k: int = pair % secants.capacity
+        share: float = head_dot(at(secants.changes, k * size), direction, size)
+        share = secants.shares[k] - share / secants.curvatures[k]
+        add_head(direction, at(secants.moves, k * size), share, size)

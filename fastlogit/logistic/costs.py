@@ -1,0 +1,45 @@
+"""Rough costs, by which a plan is chosen and a better Hessian is judged to pay for itself.
+
+They are nanoseconds on one core, fitted to timings on AMD's Zen 3 and Zen 5. Only their ratios
+matter, and they depend on the problem's shape alone, so a fit takes the same course on any machine.
+"""
+
+from fastlogit.data.blocks import Shape
+
+CALL = 50_000  # Python's share of an evaluation
+SINGLE_PRODUCT, DOUBLE_PRODUCT = 0.015, 0.03  # a multiplication and addition in BLAS
+
+
+def evaluation(shape: Shape, n_models: int) -> float:
+    if shape.is_sparse:
+        per_value = 1.2 + 0.15 * n_models
+    else:
+        per_value = 0.2 + min(0.06 * n_models, 0.4 + 2 * SINGLE_PRODUCT * n_models)
+    per_model = 3 * shape.n_rows + 10 * shape.n_columns
+    return CALL + shape.latency + shape.n_stored * per_value + per_model * n_models
+
+
+def hessian_row(shape: Shape, size: int, precise: bool) -> float:
+    """Adding one row to a square of `size` coordinates."""
+    if shape.is_sparse:
+        stored = 1 + shape.n_stored / shape.n_rows * size / shape.n_columns
+        return 15 + 2.5 * stored + 0.4 * stored**2
+    return 10 + 0.8 * size + (DOUBLE_PRODUCT if precise else SINGLE_PRODUCT) * 0.6 * size**2
+
+
+def factorisation(size: int) -> float:
+    """On one thread, where the rest have two."""
+    return CALL + 8 * size**2 + DOUBLE_PRODUCT * size**3 / 2
+
+
+def principal(shape: Shape, n_models: int, rank: int, n_rows: float, is_new: bool) -> float:
+    """Projecting n_rows on a basis and solving for each class; and finding one that `is_new`."""
+    values = shape.n_columns * rank
+    cost = 4 * CALL + n_rows * (shape.n_columns / 2 + SINGLE_PRODUCT * values)
+    cost += n_models * (CALL + DOUBLE_PRODUCT * (values * rank + 12 * rank**3) + 3 * shape.n_rows)
+    return cost + is_new * (evaluation(shape, 1) + values * (8 + 20 * SINGLE_PRODUCT * rank))
+
+
+def column_sweep(shape: Shape, n_models: int) -> float:
+    """Coordinate descent over every coordinate, on one thread where the others have several."""
+    return shape.n_stored * n_models * (2.5 if shape.is_sparse else 0.75) * min(2, n_models)

@@ -1,0 +1,106 @@
+"""Which approximate Hessian an L2 fit gets: the best whose cost the work so far justifies."""
+
+import math
+from typing import NamedTuple
+
+from fastlogit.data.blocks import Shape
+from fastlogit.logistic import costs
+from fastlogit.logistic.hessians import principal
+from fastlogit.logistic.hessians.diagonal import diagonal
+from fastlogit.logistic.hessians.factorised import COPIES, factorised
+from fastlogit.solvers.contracts import Point, Preconditioner
+
+FIRST_BUDGET = 10  # evaluations that a first preconditioner may cost
+BUDGET_SHARE = 0.5  # of the work so far, that a later one may
+ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
+FEWEST_ROWS = 2000
+SMALLEST_RANK = 16
+SMALL_BYTES, LAST_RESORT_BYTES = 1 << 26, 1 << 30
+LAST_RESORT_AFTER = 300  # evaluations
+
+
+class Choice(NamedTuple):
+    kind: str  # "whole", "by class", "principal" or "diagonal"
+    size: float  # the rows to sample, infinite for all; or the rank
+    cost: float  # in evaluations
+
+
+def choose(
+    shape: Shape, n_models: int, spent: float = 0, growth: float = 1, known_rank: int = 0
+) -> Choice:
+    """After `spent` evaluations. A sample is `growth` times the size of the first."""
+    evaluation = costs.evaluation(shape, n_models)
+    budget = max(FIRST_BUDGET, BUDGET_SHARE * spent) * evaluation
+    room = LAST_RESORT_BYTES if spent > LAST_RESORT_AFTER else max(SMALL_BYTES, shape.n_bytes / 5)
+    for count in dict.fromkeys([1, n_models]):
+        size = n_models * (shape.n_columns + 1) // count
+        per_row = count * costs.hessian_row(shape, size, False)
+        fixed = shape.latency + count * costs.factorisation(size)
+        affordable = (budget - fixed) / per_row
+        has_room = 8 * size**2 * (COPIES + 2 * (count - 1)) <= min(room, shape.room / 2)
+        if has_room and affordable >= min(shape.n_rows / count, ROWS_PER_COORDINATE * size / 4):
+            wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, evaluation / 2 / per_row)
+            n_rows = min(wanted * growth, affordable)
+            cost = (fixed + min(n_rows, shape.n_rows) * per_row) / evaluation
+            n_rows = rows_to_sample(shape, n_rows, per_row / evaluation)
+            return Choice("whole" if count == 1 else "by class", n_rows, cost)
+    choice, rank = Choice("diagonal", 0, FIRST_BUDGET), SMALLEST_RANK  # a new one gains little
+    while not shape.is_sparse and 2 * rank <= min(shape.n_columns, shape.n_rows):
+        n_rows = min(shape.n_rows, principal.CURVATURE_ROWS * rank * max(1, n_models / 3))
+        cost = costs.principal(shape, n_models, rank, n_rows, rank != known_rank)
+        if rank > max(SMALLEST_RANK, known_rank) and (
+            cost > budget or 24 * n_models * rank**2 > room
+        ):
+            break
+        choice, rank = Choice("principal", rank, cost / evaluation), rank * 3 // 2
+    return choice
+
+
+def rows_to_sample(shape: Shape, n_rows: float, cost_per_row: float) -> float:
+    """Infinite for all. Rows are sampled by curvature, so even asking for more may skip some."""
+    is_cheap = shape.n_rows * cost_per_row < 4
+    return math.inf if n_rows >= shape.n_rows * (0.7 if is_cheap else 30) else n_rows
+
+
+class Schedule:
+    """Builds what `choose` picks. Each sample is twice the last, until the Hessian is exact.
+
+    `smaller` is the starting point on a sample, from which the first one comes more cheaply.
+    """
+
+    def __init__(self, shape: Shape, n_models: int, smaller: Point | None = None) -> None:
+        self.shape, self.n_models, self.smaller = shape, n_models, smaller
+        self.precise = shape.is_sparse
+        self.growth, self.spent, self.rank = 1.0, 0.0, 0
+        self.basis: principal.Basis | None = None
+
+    def next_cost(self, spent: float) -> float:
+        return self._choose(spent).cost
+
+    def build(self, point: Point, spent: float) -> Preconditioner:
+        (kind, size, cost), hessian = self._choose(spent), point.hessian
+        if self.smaller and self.smaller.hessian.design.shape.n_rows >= size / 2:
+            hessian = self.smaller.hessian
+        self.smaller, self.spent, solve = None, self.spent + cost, None
+        if kind == "principal":
+            if size != self.rank:
+                self.basis, self.rank = principal.find_basis(hessian, int(size)), int(size)
+            solve = self.basis and principal.principal(hessian, self.basis)
+        elif kind != "diagonal":
+            while not (solve := factorised(hessian, size, kind == "whole", self.precise)):
+                self.precise = True
+            self.growth *= 2
+        return Preconditioner(solve or diagonal(hessian), kind == "whole")
+
+    def _choose(self, spent: float) -> Choice:
+        return choose(self.shape, self.n_models, self.spent + spent, self.growth, self.rank)
+
+
+class Diagonals:
+    """The preconditioners of plain Newton-CG."""
+
+    def next_cost(self, spent: float) -> float:
+        return 0.0
+
+    def build(self, point: Point, spent: float) -> Preconditioner:
+        return Preconditioner(diagonal(point.hessian), False)

@@ -1,0 +1,112 @@
+"""Equivalent problems with fewer columns. Coefficients here have the intercept last."""
+
+import dataclasses
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import spans
+from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.passes import add_up
+from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.penalty import Penalty
+
+PANEL_COLUMNS = 512  # that are centred at a time
+
+
+class Reduction(Protocol):
+    design: Design
+    is_exact: bool  # whether a certificate of the smaller problem holds for the larger
+
+    def penalty(self, penalty: Penalty) -> Penalty: ...
+
+    def restrict(self, coef: Floats) -> Floats: ...
+
+    def expand(self, coef: Floats) -> Floats: ...
+
+
+def reduce(design: Design, kind: str) -> Reduction | None:
+    """None if it turns out to save little."""
+    assert design.block
+    if kind == "row space":
+        return RowSpace(design, design.block)
+    is_used = design.block.matrix.used_columns()
+    return UsedColumns(design, design.block, is_used) if 0 < is_used.mean() < 0.7 else None
+
+
+def _design_of(design: Design, block: Block, matrix: Matrix) -> Design:
+    block = dataclasses.replace(block, matrix=matrix)
+    return Design(block, design.n_classes, design.fit_intercept, design.centres)
+
+
+class UsedColumns:
+    """A sparse column that no row uses needs no coefficient."""
+
+    is_exact = True
+
+    def __init__(self, design: Design, block: Block, is_used: Floats) -> None:
+        self.kept, self.size = np.flatnonzero(np.append(is_used, True)), design.size
+        self.design = _design_of(design, block, block.matrix.without_unused(is_used))
+
+    def penalty(self, penalty: Penalty) -> Penalty:
+        return penalty[self.kept]
+
+    def restrict(self, coef: Floats) -> Floats:
+        return coef.take(self.kept, axis=1)
+
+    def expand(self, coef: Floats) -> Floats:
+        whole = np.zeros((len(coef), self.size))
+        whole[:, self.kept] = coef
+        return whole
+
+
+class RowSpace:
+    """Under a uniform L2 penalty the solution is a combination of the rows.
+
+    With X Xᵀ = L Lᵀ for centred X, a fit b on L has the scores and the norm of w = Xᵀ L⁻ᵀ b.
+    """
+
+    is_exact = False  # X Xᵀ rounds away columns that are far smaller than others
+
+    def __init__(self, design: Design, block: Block) -> None:
+        self.X, self.centre = block.matrix.array, design.centre[:-1]
+        n, d = self.X.shape
+
+        def part(span: tuple[int, int]) -> Floats:
+            panels = (
+                self._panel(j, min(j + PANEL_COLUMNS, span[1])) for j in range(*span, PANEL_COLUMNS)
+            )
+            return sum((panel @ panel.T for panel in panels), np.zeros((n, n)))
+
+        square = add_up(block.team.map(part, spans(d, n * n * d / 64, 2)))
+        if not np.isfinite(square.trace()):
+            raise FloatingPointError("the products of rows are not finite")
+        np.fill_diagonal(square, np.maximum(square.diagonal(), 1e-300))
+        self.lower = np.ascontiguousarray(np.tril(Cholesky(square).factor))
+        self.design = _design_of(design, block, Matrix(self.lower))
+
+    def penalty(self, penalty: Penalty) -> Penalty:
+        return penalty[np.append(np.zeros(len(self.lower), int), -1)]
+
+    def restrict(self, coef: Floats) -> Floats:
+        shift = coef[:, :-1] @ self.centre
+        scores = self.X @ coef[:, :-1].T - shift
+        return np.c_[
+            solve_triangular(self.lower, scores, lower=True, check_finite=False).T,
+            coef[:, -1] + shift,
+        ]
+
+    def expand(self, coef: Floats) -> Floats:
+        shares = solve_triangular(
+            self.lower, coef[:, :-1].T, trans=1, lower=True, check_finite=False
+        ).T
+        starts = range(0, len(self.centre), PANEL_COLUMNS)
+        w = np.hstack([shares @ self._panel(j, j + PANEL_COLUMNS) for j in starts])
+        return np.c_[w, coef[:, -1] - w @ self.centre]
+
+    def _panel(self, first: int, last: int) -> Floats:
+        return self.X[:, first:last] - self.centre[first:last]

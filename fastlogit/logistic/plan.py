@@ -1,0 +1,92 @@
+"""How solver="auto" will solve a problem: a pure function of its shape and its kind of penalty."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+from fastlogit.data.blocks import Shape
+from fastlogit.logistic import costs
+from fastlogit.logistic.hessians import schedule
+from fastlogit.logistic.passes import BLAS_MODELS
+
+SMALL_VALUES, SMALL_HESSIAN = 1 << 18, 8e6  # of the compiled loop's copy; its multiplications
+SAMPLE_RATIO = 12  # between the rows of one stage and the next
+SAMPLE_ROWS_PER_COORDINATE = 12
+SAMPLE_BYTES = 1 << 26  # the most to copy from disk
+WIDE_PASSES = 50  # that a fit without a whole Hessian is expected to take
+
+
+class Traits(NamedTuple):
+    n_models: int
+    is_smooth: bool  # without L1
+    is_ridge: bool  # the same L2 penalty on every column, and no L1
+    in_memory: bool
+    is_warm: bool = False
+
+
+class Plan(NamedTuple):
+    """Each stage gives the next its start. Only `method`, on the problem as posed, certifies.
+
+    A reduction is an equivalent problem with fewer columns, which has a plan of its own.
+    """
+
+    method: str  # "quasi-newton", "newton-cg" or "proximal-newton"
+    reduction: str | None = None  # "used columns" or "row space"
+    start: str | None = None  # "compiled", "dual-cd", "sample" or "partitions"
+    in_float32: bool = False  # whether the method runs on a rounded copy of X first
+
+
+def plan(shape: Shape, traits: Traits) -> Plan:
+    n_models, n_rows, size = traits.n_models, shape.n_rows, shape.n_columns + 1
+    method = "quasi-newton" if traits.is_smooth else "proximal-newton"
+    whole = n_models * size
+    bulk = max(n_rows * size / SMALL_VALUES, (n_rows + whole) * whole**2 / SMALL_HESSIAN)
+    # The general L1 method spends more time in Python, so the compiled loop leads for longer.
+    if traits.in_memory and bulk <= (1 if traits.is_smooth else 2):
+        return Plan(method, start="compiled")
+
+    is_wide = schedule.choose(shape, n_models).kind in ("principal", "diagonal")
+    reduction = start = None
+    if traits.in_memory and shape.is_sparse and shape.n_stored < 16 * whole:
+        reduction = "used columns"
+    elif traits.in_memory and traits.is_ridge and _row_space_pays(shape, n_models):
+        reduction = "row space"
+    if traits.is_smooth and shape.is_sparse and is_wide:
+        method = "newton-cg"
+    if traits.is_warm:
+        pass
+    elif method == "newton-cg" and traits.is_ridge and traits.in_memory:
+        start = "dual-cd"
+    elif shape.latency:
+        is_tall = n_rows >= SAMPLE_RATIO * fewest_rows(shape, n_models)
+        start = "partitions" if traits.is_smooth and is_tall else None
+    elif sample_rows(shape, n_models, traits.in_memory):
+        start = "sample"
+    # Half the bytes pay for a copy if passes are many, and BLAS does twice the arithmetic.
+    gains = n_models >= BLAS_MODELS or (is_wide and not shape.is_single and shape.n_bytes > 1 << 22)
+    can_copy = traits.in_memory and not shape.is_sparse and shape.n_bytes < shape.room
+    return Plan(method, reduction, start, traits.is_smooth and can_copy and gains)
+
+
+def fewest_rows(shape: Shape, n_models: int) -> float:
+    """For a sample's solution to be worth having."""
+    return SAMPLE_ROWS_PER_COORDINATE * (shape.n_columns + 1) * math.sqrt(n_models)
+
+
+def sample_rows(shape: Shape, n_models: int, in_memory: bool) -> float:
+    """The size of a sample that is worth solving first, or 0."""
+    n_rows = shape.n_rows / SAMPLE_RATIO
+    if not in_memory:
+        n_rows = min(
+            n_rows, shape.n_rows * min(SAMPLE_BYTES, shape.room / 8) / max(1, shape.n_bytes)
+        )
+    is_cheap = costs.evaluation(shape, n_models) < SAMPLE_RATIO * costs.CALL
+    return 0 if is_cheap or shape.latency or n_rows < fewest_rows(shape, n_models) else n_rows
+
+
+def _row_space_pays(shape: Shape, n_models: int) -> bool:
+    n = shape.n_rows
+    square = dataclasses.replace(shape, n_columns=n, n_stored=n * n)
+    saving = costs.evaluation(shape, n_models) - costs.evaluation(square, n_models)
+    cost = shape.n_stored * (1 + costs.DOUBLE_PRODUCT * n / 2) + costs.factorisation(n)
+    return not shape.is_sparse and cost < WIDE_PASSES * saving and 32 * n * n < shape.room

@@ -1,0 +1,99 @@
+"""A rough centre and scale for each column, from a few rows, which no outlier can spoil."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.kernels.linear.moments import Standard
+from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
+
+SURVEY_ROWS, SURVEY_ENTRIES = 33, 1 << 14  # the second are a sparse matrix's stored values
+PLAIN_EXPONENT = 10  # sparse values within this power of two of 1 need no scale
+# Scales are kept where neither their squares nor a penalty divided by them can overflow.
+SMALLEST_SCALE, LARGEST_SCALE = 1e-140, 1e140
+
+
+class Entries(NamedTuple):
+    rows: Any
+    columns: Any
+    values: Any
+
+
+class Glance(NamedTuple):
+    """What a block shows of itself."""
+
+    rows: Any  # dense, or Entries
+    n_rows: int
+    stored: Entries | None  # from all over a sparse block
+
+
+def glance(block: Block, n_rows_in_all: int) -> list[Glance]:
+    matrix, share = block.matrix, block.matrix.n_rows / n_rows_in_all
+    is_whole = block.weight is ABSENT or block.weight.all()
+    kept: Any = range(matrix.n_rows) if is_whole else np.flatnonzero(block.weight)
+    if not len(picks := kept[:: max(1, len(kept) // max(1, round(share * SURVEY_ROWS)))]):
+        return []
+    picks = np.arange(picks.start, picks.stop, picks.step) if is_whole else picks
+    if not matrix.is_sparse:
+        return [Glance(matrix.array[picks], len(picks), None)]
+    values, columns, starts = matrix.rows[:3]
+    lengths = starts[picks + 1] - starts[picks]
+    rows = np.repeat(np.arange(len(picks)), lengths)
+    places = np.arange(len(rows)) + (starts[picks] - lengths.cumsum() + lengths)[rows]
+    some = slice(0, matrix.n_stored, 1 + int(matrix.n_stored / (share * SURVEY_ENTRIES)) | 1)
+    stored = Entries(None, columns[some].copy(), values[some].copy())  # a view holds the block
+    return [Glance(Entries(rows, columns[places], values[places]), len(picks), stored)]
+
+
+def standard_for(glances: list[Glance], size: int, fit_intercept: bool, centres: bool) -> Standard:
+    """Medians if it `centres`, and modest distances from them, rounded to powers of two."""
+    centre, inverse = np.zeros((2, padded(size)))
+    inverse[:size] = 1
+    inverse[size - 1] = fit_intercept
+    if stored := [each.stored for each in glances if each.stored]:
+        _scale_by_stored(
+            inverse, *(np.concatenate(part) for part in list(zip(*stored, strict=True))[1:])
+        )
+        columns, rows = _mostly_stored(glances)  # any other column's median is 0
+    else:
+        columns, rows = (
+            slice(size - 1),
+            np.concatenate([each.rows for each in glances], dtype=float),
+        )
+    if rows.size:
+        centre[columns] = middle = np.sort(rows, axis=0)[len(rows) // 2] * centres
+        distances = np.sort(np.abs(rows - middle), axis=0)
+        count = np.add.reduce(distances > 0)
+        # The lower tercile of those that are not 0. One or two alone may all be outliers.
+        scale = distances[-1 - 2 * count // 3, np.arange(len(count))]
+        inverse[columns] = _inverse(np.where(count > 2, scale, np.minimum(scale + (scale == 0), 1)))
+    return Standard(centre, inverse)
+
+
+def _inverse(scale: Floats) -> Floats:
+    bounded = np.minimum(np.maximum(scale, SMALLEST_SCALE), LARGEST_SCALE)
+    return np.ldexp(1.0, 1 - np.frexp(bounded)[1])
+
+
+def _scale_by_stored(inverse: Floats, columns: Any, values: Any) -> None:
+    """By the size nearest to 1 that each column's values reach."""
+    if len(values) and np.abs(np.frexp(values)[1]).max() > PLAIN_EXPONENT:
+        used, places = np.unique(columns[values != 0], return_inverse=True)
+        least, most = np.full(len(used), np.inf), np.zeros(len(used))
+        np.minimum.at(least, places, sizes := np.abs(values[values != 0], dtype=float))
+        np.maximum.at(most, places, sizes)
+        inverse[used] = _inverse(np.clip(1, least, most))
+
+
+def _mostly_stored(glances: list[Glance]) -> tuple[Any, Floats]:
+    """The columns that most of the rows use, and those rows on them."""
+    used = np.sort(np.concatenate([each.rows.columns for each in glances]))
+    half = sum(each.n_rows for each in glances) // 2
+    columns = np.unique(used[half:][used[half:] == used[: max(0, len(used) - half)]])
+    parts = [np.zeros((each.n_rows, len(columns))) for each in glances]
+    for part, (entries, _, _) in zip(parts, glances, strict=True) if len(columns) else ():
+        places = columns[:-1].searchsorted(entries.columns)
+        is_kept = columns[places] == entries.columns
+        part[entries.rows[is_kept], places[is_kept]] = entries.values[is_kept]
+    return columns, np.concatenate(parts)
