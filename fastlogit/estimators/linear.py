@@ -18,16 +18,6 @@ from fastlogit.model.linear import evaluate
 OPTIONAL_ATTRIBUTES = {"feature_names_in_", "history_", "_history_"}  # an earlier fit may have left
 
 
-def in_precision(coef: Any, intercept: Any, dtype: Any) -> tuple[Any, Any]:
-    """Training is in float64, but as in scikit-learn float32 data gets a float32 model."""
-    if dtype == np.float64:
-        return coef, intercept
-    if max(np.abs(coef).max(), np.abs(intercept).max()) > np.finfo(dtype).max:
-        raise ValueError("The coefficients overflow float32. Scale X, or pass it as float64.")
-    with np.errstate(under="ignore"):
-        return coef.astype(dtype), intercept.astype(dtype)
-
-
 class LinearModel(BaseEstimator):
     coef_: Any
     intercept_: Any

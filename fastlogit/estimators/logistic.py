@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Bunch
 
+from fastlogit.data import parameters as allow
 from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs
-from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.callbacks import IterationTasks
 from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel

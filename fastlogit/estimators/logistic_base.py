@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block, Labelled, Reweighted, Source, class_totals, reweighted
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
 from fastlogit.estimators import inputs, labels
-from fastlogit.estimators import parameters as allow
-from fastlogit.estimators.linear import LinearClassifier, in_precision
+from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import gathered, is_dask, labelled, lazily
 from fastlogit.estimators.separation import name_separation
 from fastlogit.estimators.summarise import Findings, summarise
@@ -20,6 +20,7 @@ from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.fit import Fit, Problem, rounding_cost, solving
 from fastlogit.logistic.solve import NAMED_SOLVERS, Settings
+from fastlogit.model.linear import in_precision
 from fastlogit.model.weightless import is_limiting
 from fastlogit.report.summary import Summary
 from fastlogit.solvers.penalty import Penalty

@@ -11,10 +11,10 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block
 from fastlogit.data.threads import Team
 from fastlogit.estimators import cv_scores, inputs
-from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel

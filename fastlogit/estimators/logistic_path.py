@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data.parameters import check_parameters
 from fastlogit.data.threads import Team
 from fastlogit.estimators.convergence import warn_unless_converged
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.parameters import check_parameters
 from fastlogit.estimators.separation import name_separation
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic import path

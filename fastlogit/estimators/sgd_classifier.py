@@ -6,14 +6,13 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from fastlogit.estimators import inputs, labels
-from fastlogit.estimators import parameters as allow
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
-from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
+from fastlogit.estimators.sgd import SGDEstimator, as_block
 from fastlogit.kernels.linear.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
-from fastlogit.model.weightless import limiting_intercepts
 from fastlogit.sgd.rule import LOSSES
+from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS
 
 
 class SGDClassifier(LinearClassifier, SGDEstimator):
@@ -29,11 +28,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
 
     loss_functions: ClassVar = LOSSES
     _classifies = True
-    _allowed: ClassVar = SHARED_PARAMETERS | {
-        "loss": allow.one_of(LOSSES),
-        "n_jobs": allow.N_JOBS,
-        "class_weight": allow.CLASS_WEIGHT,
-    }
+    _allowed: ClassVar = CLASSIFIER_PARAMETERS
 
     def __init__(
         self,
@@ -97,30 +92,14 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         """Train for up to `max_iter` epochs, from the given start or zero."""
         X, y, sample_weight = collected(X, y, sample_weight)
         matrix = inputs.as_matrix(X)
-        rule = self._rule(matrix.is_sparse)
+        spec = self._spec()
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         counted = None if weight is None else weight > 0
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, counted)
         inputs.require_some_weight(weight)
         fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
-        self._fit(
-            rule,
-            matrix,
-            target,
-            weight,
-            labels.n_models(classes),
-            coef_init,
-            intercept_init,
-            fitted,
-        )
-        if weight is not None and self.fit_intercept:
-            limits = limiting_intercepts(np.bincount(target.astype(np.intp), weight) > 0)
-            if limits.any():  # new arrays, which the state of the run does not share
-                self.coef_ = np.where(limits[:, None], 0, self.coef_)
-                self.intercept_ = np.where(limits, limits, self.intercept_).astype(
-                    self.intercept_.dtype
-                )
+        self._fit(spec, as_block(matrix, target, weight), coef_init, intercept_init, fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -134,7 +113,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         X, y, sample_weight = collected(X, y, sample_weight)
         known = self.__dict__.get("classes_")
         matrix = inputs.as_known_matrix(self, X) if known is not None else inputs.as_matrix(X)
-        rule = self._rule(matrix.is_sparse)
+        spec = self._spec()
         fitted = {}
         if known is None:
             if classes is None:
@@ -147,7 +126,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         target = labels.encode_as(inputs.as_column(y, matrix.n_rows), known)
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         weight = labels.weigh_classes(self.class_weight, known, target, weight, None)
-        self._partial_fit(rule, matrix, target, weight, labels.n_models(known), fitted)
+        self._partial_fit(spec, as_block(matrix, target, weight), len(known), fitted)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 from sklearn.base import RegressorMixin
 
 from fastlogit.estimators import inputs
-from fastlogit.estimators import parameters as allow
-from fastlogit.estimators.sgd import SHARED_PARAMETERS, SGDEstimator
+from fastlogit.estimators.on_dask import collected
+from fastlogit.estimators.sgd import SGDEstimator, as_block
 from fastlogit.sgd.rule import REGRESSION_LOSSES
+from fastlogit.sgd.spec import REGRESSOR_PARAMETERS
 
 
 class SGDRegressor(RegressorMixin, SGDEstimator):
@@ -23,7 +24,7 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
 
     loss_functions: ClassVar = REGRESSION_LOSSES
     _classifies = False
-    _allowed: ClassVar = SHARED_PARAMETERS | {"loss": allow.one_of(REGRESSION_LOSSES)}
+    _allowed: ClassVar = REGRESSOR_PARAMETERS
 
     def __init__(
         self,
@@ -81,34 +82,32 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         sample_weight: Any = None,
     ) -> Self:
         """Train for up to `max_iter` epochs, from the given start or zero."""
+        X, y, sample_weight = collected(X, y, sample_weight)
         matrix = inputs.as_matrix(X)
-        rule = self._rule(matrix.is_sparse)
+        spec = self._spec()
         target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         inputs.require_some_weight(weight)
-        self._fit(
-            rule,
-            matrix,
-            target,
-            weight,
-            1,
-            coef_init,
-            intercept_init,
-            inputs.describe_features(X, matrix),
-        )
+        fitted = inputs.describe_features(X, matrix)
+        self._fit(spec, as_block(matrix, target, weight), coef_init, intercept_init, fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on training with one pass over these rows."""
         self._refuse_early_stopping()
+        X, y, sample_weight = collected(X, y, sample_weight)
         is_first = not hasattr(self, "coef_")
         matrix = inputs.as_matrix(X) if is_first else inputs.as_known_matrix(self, X)
-        rule = self._rule(matrix.is_sparse)
+        spec = self._spec()
         target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
         weight = inputs.as_weights(sample_weight, matrix.n_rows)
         fitted = inputs.describe_features(X, matrix) if is_first else {}
-        self._partial_fit(rule, matrix, target, weight, 1, fitted)
+        self._partial_fit(spec, as_block(matrix, target, weight), 0, fitted)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the coefficient of determination."""
+        return super().score(*collected(X, y, sample_weight))
 
     def predict(self, X: Any) -> Any:
         """X @ coef_ + intercept_."""

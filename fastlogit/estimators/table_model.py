@@ -12,10 +12,10 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data import parameters as allow
 from fastlogit.data.atomic import PathLike
 from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.data.threads import Team
-from fastlogit.estimators import parameters as allow
 from fastlogit.estimators import records, table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.on_dask import collected, is_dask, lazily

@@ -76,3 +76,13 @@ def linked(scores: Floats, link: int, logarithm: bool = False) -> Floats:
     n_rows, n_models = scores.shape
     zeros = np.zeros(n_models)
     return evaluate(Matrix(np.zeros((n_rows, 1))), zeros, zeros, link, logarithm, offset=scores)
+
+
+def in_precision(coef: Any, intercept: Any, dtype: Any) -> tuple[Any, Any]:
+    """Training is in float64, but as in scikit-learn float32 data gets a float32 model."""
+    if dtype == np.float64:
+        return coef, intercept
+    if max(np.abs(coef).max(), np.abs(intercept).max()) > np.finfo(dtype).max:
+        raise ValueError("The coefficients overflow float32. Scale X, or pass it as float64.")
+    with np.errstate(under="ignore"):
+        return coef.astype(dtype), intercept.astype(dtype)

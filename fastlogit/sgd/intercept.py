@@ -93,8 +93,8 @@ def _at_log_odds(
 
 
 def start_of_pass(
-    start: SGDState, rule: Rule, target: Floats, weight: Floats | None, t: float
-) -> tuple[SGDState, Floats | None, float]:
+    start: SGDState, rule: Rule, target: Floats, weight: Floats, t: float
+) -> tuple[SGDState, Floats, float]:
     """The state, weights and t with which a single pass from zero takes its next batch.
 
     The choice rests on the first targets alone, and drops what those rows taught, so that it is
@@ -102,7 +102,7 @@ def start_of_pass(
     """
     if start.first_targets is None or not follows_targets(rule):
         return start, weight, t
-    rows = np.arange(len(target)) if weight is None else np.flatnonzero(weight)
+    rows = np.arange(len(target)) if weight is ABSENT else np.flatnonzero(weight)
     n_wanted = FIRST_ROWS - len(start.first_targets)
     first = np.concatenate([start.first_targets, target[rows[:n_wanted]]])
     start = replace(start, first_targets=first if len(rows) <= n_wanted else None)
@@ -111,7 +111,7 @@ def start_of_pass(
     low, median, high = np.sort(first)[[FIRST_ROWS // 10, FIRST_ROWS // 2, -1 - FIRST_ROWS // 10]]
     if _arrives(rule, abs(median), high - low):
         return start, weight, t
-    weight = np.ones(len(target)) if weight is None else weight.copy()
+    weight = np.ones(len(target)) if weight is ABSENT else weight.copy()
     weight[rows[:n_wanted]] = 0
     zero = SGDState.starting_at(np.zeros((1, start.n_features)), 0.0)
     return _centred(zero, rule, median), weight, FIRST_ROWS + 1.0

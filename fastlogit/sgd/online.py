@@ -1,6 +1,5 @@
 """Rows in the order in which they come, without the machinery of epochs."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from fastlogit.kernels.sgd.step import PA2, Rule
 from fastlogit.kernels.sgd.visits import Crew, Samples
 from fastlogit.sgd.epochs import Run
 from fastlogit.sgd.rule import make_rule
+from fastlogit.sgd.spec import SGDSpec
 from fastlogit.sgd.state import SGDState
 
 
@@ -19,7 +19,7 @@ class OnlineLearner:
     """Learns in place, so that weights that a batch skips cost nothing. `params` are adagrad's."""
 
     def __init__(self, params: dict[str, Any], state: SGDState, t: float) -> None:
-        self.rule = make_rule(SimpleNamespace(**params), classifies=True, sparse=True)
+        self.rule = make_rule(SGDSpec(**params), sparse=True)
         self.state, self.t = state.copy_for(self.rule, align=True), t
         self.n_models = len(state.models.weights)
         begin_run(self.state.models, self.n_models)

@@ -1,11 +1,14 @@
 """From scikit-learn's SGD parameters to the kernel's Rule."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 from fastlogit.kernels.sgd import losses
 from fastlogit.kernels.sgd import step as sgd_step
 from fastlogit.kernels.sgd.step import Rule
+
+if TYPE_CHECKING:
+    from fastlogit.sgd.spec import SGDSpec
 
 REGRESSION_LOSSES = {
     "squared_error": losses.SQUARED_ERROR,
@@ -21,7 +24,7 @@ LOSSES = {
     "log_loss": losses.LOG_LOSS,
     **REGRESSION_LOSSES,
 }
-SCHEDULES = {
+LEARNING_RATES = {
     "constant": sgd_step.CONSTANT,
     "adaptive": sgd_step.CONSTANT,
     "optimal": sgd_step.OPTIMAL,
@@ -38,40 +41,30 @@ CURVATURES = {"squared_error": 1.0, "squared_hinge": 2.0, "squared_epsilon_insen
 SPARSE_INTERCEPT_RATE = 0.01
 
 
-def make_rule(settings: Any, classifies: bool, sparse: bool) -> Rule:
-    """The rule for an object with the estimators' parameters as attributes."""
-    alpha, schedule = float(settings.alpha), settings.learning_rate
-    if schedule == "optimal" and alpha == 0:
-        raise ValueError("alpha must be > 0 with learning_rate='optimal', which divides by it.")
-    if schedule != "optimal" and settings.eta0 == 0:
-        raise ValueError(f"eta0 must be > 0 with learning_rate={schedule!r}.")
-    passive_loss = "hinge" if classifies else "epsilon_insensitive"
-    if schedule in ("pa1", "pa2") and settings.loss != passive_loss:
-        raise ValueError(f"learning_rate={schedule!r} needs loss={passive_loss!r}.")
-    if settings.penalty == "elasticnet" and settings.l1_ratio is None:
-        raise ValueError("l1_ratio must be set when penalty is 'elasticnet'.")
-    l1_ratio = {"l1": 1.0, "elasticnet": settings.l1_ratio}.get(settings.penalty, 0.0)
-    strength = alpha if settings.penalty else 0.0
+def make_rule(spec: "SGDSpec", sparse: bool) -> Rule:
+    alpha, schedule = float(spec.alpha), spec.learning_rate
+    l1_ratio = (spec.l1_ratio or 0.0) if spec.penalty == "elasticnet" else spec.penalty == "l1"
+    strength = alpha if spec.penalty else 0.0
     adapts = schedule == "adagrad"  # its steps are bounded, and the intercept has its own
     return Rule(
-        loss=LOSSES[settings.loss],
-        epsilon=float(settings.epsilon),
-        curvature=0.0 if adapts else CURVATURES.get(settings.loss, 0.0),
-        classifies=classifies,
-        schedule=SCHEDULES[schedule],
-        eta0=float(settings.eta0),
-        eta_min=float(settings.eta_min),
-        power_t=float(settings.power_t),
+        loss=LOSSES[spec.loss],
+        epsilon=float(spec.epsilon),
+        curvature=0.0 if adapts else CURVATURES.get(spec.loss, 0.0),
+        classifies=spec.classifies,
+        schedule=LEARNING_RATES[schedule],
+        eta0=float(spec.eta0),
+        eta_min=float(spec.eta_min),
+        power_t=float(spec.power_t),
         t0=alpha**-0.75 if alpha else 0.0,
         alpha=alpha,
         l1=strength * float(l1_ratio),
         l2=strength * (1 - float(l1_ratio)),
-        intercept_rate=float(settings.fit_intercept)
+        intercept_rate=float(spec.fit_intercept)
         * (SPARSE_INTERCEPT_RATE if sparse and not adapts else 1.0),
-        average_from=float(settings.average) or math.inf,
-        monitors=settings.tol is not None and not settings.early_stopping,
-        tol=-math.inf if settings.tol is None else float(settings.tol),
-        patience=int(settings.n_iter_no_change),
+        average_from=float(spec.average) or math.inf,
+        monitors=spec.tol is not None and not spec.early_stopping,
+        tol=-math.inf if spec.tol is None else float(spec.tol),
+        patience=int(spec.n_iter_no_change),
         adaptive=schedule == "adaptive",
-        centres=adapts and bool(settings.fit_intercept) and not sparse,
+        centres=adapts and bool(spec.fit_intercept) and not sparse,
     )

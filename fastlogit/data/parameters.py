@@ -48,11 +48,12 @@ HISTORY = one_of(["epoch", "update"]) | NONE
 CLASS_WEIGHT = one_of(["balanced"]) | instance(Mapping, "a dict") | NONE
 
 
-def check_parameters(estimator: Any, allowed: Mapping[str, Allowed]) -> None:
+def check_parameters(estimator: Any, allowed: Mapping[str, Allowed], kind: str = "") -> None:
+    """`kind` names the estimator in messages, in place of its class."""
     for name, rule in allowed.items():
         value = getattr(estimator, name)
         if not rule.accepts(value):
             raise ValueError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"The {name!r} parameter of {kind or type(estimator).__name__} must be "
                 f"{rule.description}; got {value!r}."
             )
