@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastlogit.estimators.convergence import SeparationWarning as SeparationWarning
     from fastlogit.estimators.cost import logistic_cost as logistic_cost
     from fastlogit.estimators.logistic import LogisticRegression as LogisticRegression
     from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlogit.estimators.logistic_path import logistic_path as logistic_path
     from fastlogit.estimators.saving import load as load
     from fastlogit.estimators.saving import save as save
-    from fastlogit.estimators.separation import SeparationWarning as SeparationWarning
     from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
     from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from fastlogit.estimators.table_functions import fit as fit
@@ -28,7 +28,7 @@ _HOMES = {
     "LogisticRegressionCV": "estimators.logistic_cv",
     "SGDClassifier": "estimators.sgd_classifier",
     "SGDRegressor": "estimators.sgd_regressor",
-    "SeparationWarning": "estimators.separation",
+    "SeparationWarning": "estimators.convergence",
     "TableModel": "estimators.table_model",
     "fit": "estimators.table_functions",
     "load": "estimators.saving",

@@ -2,10 +2,12 @@
 
 import json
 import sys
+import warnings
 from typing import Any
 
 import click
 
+import fastlogit
 from fastlogit.cli import options as shared
 
 
@@ -27,6 +29,22 @@ def _refuse_unused(params: dict[str, Any]) -> None:
         raise click.UsageError("--penalty none leaves no use for -C, --alpha or --l1-ratio.")
     if penalty in ("l1", "l2") and params.get("l1_ratio") not in (None, float(penalty == "l1")):
         raise click.UsageError(f"--l1-ratio is for an elastic net, not --penalty {penalty}.")
+
+
+def _train(data: str, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+    """As fastlogit.fit: the predictor, any holdout's evaluation, and the table's options."""
+    from fastlogit.tables import fit, spec
+
+    name = keywords.pop("estimator", "logistic")
+    options, params = spec.split_keywords(keywords)
+    if "cv" in params:  # the folds are scikit-learn's
+        model = fastlogit.fit(data, estimator=name, **keywords)
+        return model.predictor_, model.holdout_, options
+    model_spec = spec.model_spec(*spec.named_estimator(name, params))
+    predictor, trained, holdout = fit.fit(spec.TableSpec.of(model_spec, options), data)
+    for message in filter(None, [trained.separation, *trained.warnings]):
+        warnings.warn(message, stacklevel=1)
+    return predictor, holdout, options
 
 
 @click.command()
@@ -67,7 +85,7 @@ def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: An
     """Train a model on a table."""
     if not output and not options["holdout"]:
         raise click.UsageError("Name the model's file with -o, or ask for a --holdout score.")
-    from fastlogit.estimators import table_functions
+    from fastlogit.tables.saving import save
 
     params = shared.given(options)
     if params.get("loss") == "log_loss" and params.get("estimator", "logistic") == "logistic":
@@ -79,16 +97,13 @@ def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: An
         params = {"penalty": "elasticnet", "l1_ratio": 0.5} | params
     if params.get("penalty") == "none":
         params["penalty"] = None
-    model = table_functions.fit(data, verbose=sys.stderr.isatty() and not quiet, **params)
+    params["verbose"] = sys.stderr.isatty() and not quiet
+    predictor, holdout, table_options = _train(data, params)
     if output:
-        model.save(output)
+        save(output, predictor, table_options)
     if not quiet:
-        shared.say(*model.notes_, *[f"Saved {output}."] * bool(output))
+        shared.say(*predictor.notes, *[f"Saved {output}."] * bool(output))
     if as_json:
-        click.echo(
-            json.dumps(
-                model.holdout_.as_dict() if model.holdout_ else {"rows": model.predictor_.n_rows}
-            )
-        )
-    elif model.holdout_:
-        click.echo(repr(model.holdout_))
+        click.echo(json.dumps(holdout.as_dict() if holdout else {"rows": predictor.n_rows}))
+    elif holdout:
+        click.echo(repr(holdout))

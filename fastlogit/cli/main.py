@@ -91,7 +91,7 @@ class _NoPandas:
 
 
 def _fill_closed_streams() -> None:
-    """Or the next file to be opened would take a closed stream's number, and get its output.
+    """Reopen them, or the next file opened would take a closed one's descriptor and its output.
 
     Messages to a closed standard error are dropped. Results that would be lost are an error, so
     a closed standard output gets a descriptor that cannot be written.
@@ -108,6 +108,8 @@ def _fill_closed_streams() -> None:
 
 def main() -> NoReturn:
     _fill_closed_streams()
+    # Fits limit BLAS to one thread anyway, and idle ones spin from the moment that NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.meta_path.insert(0, _NoPandas())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(200_000)  # importing makes many objects and little garbage

@@ -7,8 +7,6 @@ import click
 
 from fastlogit.report.text import printable
 
-READING = ("encoding", "header", "decimal", "day_first", "missing")
-
 
 def _together(*options: Callable[..., Any]) -> Callable[..., Any]:
     def decorate(command: Any) -> Any:
@@ -59,7 +57,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 def reading_from(options: dict[str, Any]) -> Any:
     from fastlogit.tables.reading.table import Reading
 
-    return Reading(**given({name: options[name] for name in READING}))
+    return Reading(**given(options))
 
 
 def say(*messages: str) -> None:

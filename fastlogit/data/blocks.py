@@ -1,10 +1,10 @@
-"""Labelled rows, and the one thing that training asks of wherever they are kept."""
+"""Rows in blocks. Training only ever asks for a sum over them, wherever they are kept."""
 
 import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -84,37 +84,29 @@ class Block:
         return Block(self.matrix.take(picks), self.target[picks], weight, offset, self.team)
 
 
-class Labelled(NamedTuple):
-    """Rows that are ready to fit, which LogisticRegression takes in place of X and y."""
-
-    source: Source
-    classes: Any
-    names: Callable[[], list[str]] | None = None  # of the columns
+def mapped(source: Source, function: Callable[..., Block], *args: Any) -> Source:
+    """The source of function(block, *args). A Block stays one, which some solvers need."""
+    if isinstance(source, Block):
+        return function(source, *args)
+    return _Mapped(source, function, args)
 
 
 @dataclass
-class Reweighted:
-    """A source whose rows' weights are multiplied by a factor for their class."""
-
+class _Mapped:
     source: Source
-    factors: Floats
+    function: Callable[..., Block]  # which keeps the block's shape
+    args: tuple[Any, ...]
 
     @property
     def shape(self) -> Shape:
         return self.source.shape
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
-        return self.source.sum(_on_reweighted, self.factors, function, *args)
+        return self.source.sum(_composed, self.function, self.args, function, *args)
 
 
-def reweighted(block: Block, factors: Floats) -> Block:
-    return dataclasses.replace(
-        block, weight=factors[block.target.astype(np.intp)] * block.weights()
-    )
-
-
-def _on_reweighted(block: Block, factors: Floats, function: Callable[..., Any], *args: Any) -> Any:
-    return function(reweighted(block, factors), *args)
+def _composed(block: Block, inner: Any, inner_args: Any, outer: Any, *args: Any) -> Any:
+    return outer(inner(block, *inner_args), *args)
 
 
 def class_totals(block: Block, n_classes: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Partitions that stay where Dask put them. Only what a function makes of each one travels."""
+"""Partitions that stay on Dask's workers. Only the results of functions are sent."""
 
 import bisect
 import collections
@@ -22,16 +22,16 @@ from fastlogit.data.threads import asked_jobs, thread_count
 
 FAN_IN = 16  # results that one task adds up
 LARGE_CALL = 1 << 16  # bytes
-BUNDLE_BYTES = 1 << 28  # of average partitions, that one task may need in memory together
+BUNDLE_BYTES = 1 << 28  # the most that one task reads, if partitions are of average size
 ROUND_TRIP = 3e7  # nanoseconds
 
 
 class Partitions:
     """Kept by the current Client, or else in this process. A lost one is computed again."""
 
-    def __init__(self, delayed: Sequence[Any], homes: Sequence[Any] | None = None) -> None:
+    def __init__(self, delayed: Sequence[Any], workers: Sequence[Any] | None = None) -> None:
         self.parts = list(delayed)
-        self.homes = list(homes or [None] * len(self.parts))  # the workers that hold each
+        self.workers = list(workers or [None] * len(self.parts))  # the workers that hold each
 
     @classmethod
     def of(cls, column: Any, sizes: Sequence[int]) -> "Partitions":
@@ -39,18 +39,18 @@ class Partitions:
         if column is None:
             return cls([None] * len(sizes))
         pieces = np.split(column, np.cumsum(sizes)[:-1])
-        return cls([dask.delayed(_Parcel(piece), traverse=False) for piece in pieces])
+        return cls([dask.delayed(_Opaque(piece), traverse=False) for piece in pieces])
 
     def located(self) -> "Partitions":
-        """The scheduler would move rows for tasks that it has not timed yet, unless told not to."""
+        """Pinned to their workers, or the scheduler would move rows to tasks not yet timed."""
         if not (client := _client()):
             return self
-        holders = client.who_has()
-        return Partitions(self.parts, [holders.get(part.key) for part in self.parts])
+        held = client.who_has()
+        return Partitions(self.parts, [held.get(part.key) for part in self.parts])
 
     def persisted(self) -> "Partitions":
-        kept = Partitions(dask.persist(*self.parts, **_options()), self.homes)
-        if any(self.homes) or not _client():
+        kept = Partitions(dask.persist(*self.parts, **_options()), self.workers)
+        if any(self.workers) or not _client():
             return kept
         sys.modules["distributed"].wait(kept.parts)
         return kept.located()
@@ -59,19 +59,21 @@ class Partitions:
         self, function: Callable[..., Any], *args: Any, beside: Sequence[Any] = ()
     ) -> "Partitions":
         """function(part, *its parts of `beside`, *args), where each part is."""
-        call, results = _Parcel((function, args)), []
+        call, results = _Opaque((function, args)), []
         if call.__sizeof__() > LARGE_CALL:  # sent once to each worker, at the cost of one more hop
             call = dask.delayed(call, traverse=False)
-        for home, *parts in zip(self.homes, self.parts, *beside, strict=True):
-            with dask.annotate(**{"workers": home, "allow_other_workers": True} if home else {}):
+        for held_by, *parts in zip(self.workers, self.parts, *beside, strict=True):
+            with dask.annotate(
+                **{"workers": held_by, "allow_other_workers": True} if held_by else {}
+            ):
                 results.append(dask.delayed(_apply)(call, *parts))
-        return Partitions(results, self.homes)
+        return Partitions(results, self.workers)
 
     def gather(self) -> list[Any]:
-        return [*map(_opened, dask.compute(*self.parts, **_options()))]
+        return [*map(_unwrapped, dask.compute(*self.parts, **_options()))]
 
     def delayed(self) -> list[Any]:
-        return [*map(dask.delayed(_opened), self.parts)]
+        return [*map(dask.delayed(_unwrapped), self.parts)]
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
         """In a tree, so that nobody receives more than FAN_IN results."""
@@ -85,16 +87,16 @@ class Partitions:
 
     def bundled(self, most: int) -> "Partitions":
         """Lists of up to `most` parts that share a worker, but no fewer than it has threads."""
-        threads = _client().nthreads() if any(self.homes) else {}
+        threads = _client().nthreads() if any(self.workers) else {}
         by_worker = collections.defaultdict(list)
-        for home, part in zip(self.homes, self.parts, strict=True):
-            by_worker[home[0] if home else None].append(part)
-        bundles, homes = [], []
+        for held_by, part in zip(self.workers, self.parts, strict=True):
+            by_worker[held_by[0] if held_by else None].append(part)
+        bundles, workers = [], []
         for worker, parts in by_worker.items():
             count = min(len(parts), max(threads.get(worker, len(parts)), -(-len(parts) // most)))
             bundles += [parts[first::count] for first in range(count)]
-            homes += [worker and [worker]] * count
-        return Partitions(bundles, homes)
+            workers += [worker and [worker]] * count
+        return Partitions(bundles, workers)
 
     def cut(self, sizes: Sequence[int], wanted: Sequence[int]) -> "Partitions":
         """A column whose parts have `sizes` rows, as arrays of `wanted` rows."""
@@ -109,8 +111,10 @@ class Partitions:
         return Partitions(parts)
 
     def where(self, keeps: Sequence[Any]) -> "Partitions":
-        parts, homes = (list(itertools.compress(each, keeps)) for each in (self.parts, self.homes))
-        return Partitions(parts, homes)
+        parts, workers = (
+            list(itertools.compress(each, keeps)) for each in (self.parts, self.workers)
+        )
+        return Partitions(parts, workers)
 
 
 @dataclass
@@ -130,7 +134,7 @@ class Remote:
         return self.bundles.sum(_sum_of, function, *args)
 
 
-class _Parcel:
+class _Opaque:
     """A value that Dask neither searches for tasks nor sends as raw, perhaps unaligned, buffers."""
 
     def __init__(self, value: Any) -> None:
@@ -143,10 +147,10 @@ class _Parcel:
         self.value = cloudpickle.loads(state)
 
     def __sizeof__(self) -> int:
-        """By which the scheduler knows to bring tasks to the rows."""
+        """The scheduler uses this size to decide to move tasks to the rows, not the reverse."""
         buffers: list[Any] = []
-        skeleton = cloudpickle.dumps(self.value, 5, buffers.append)
-        return len(skeleton) + sum(buffer.raw().nbytes for buffer in buffers)
+        pickled = cloudpickle.dumps(self.value, 5, buffers.append)
+        return len(pickled) + sum(buffer.raw().nbytes for buffer in buffers)
 
 
 def _client() -> Any:
@@ -156,31 +160,33 @@ def _client() -> Any:
 
 
 def _options() -> dict[str, Any]:
-    """Graphs are run as they are. n_jobs holds Dask's local scheduler, but not a cluster."""
-    is_held = asked_jobs() and not _client()
-    return {"optimize_graph": False} | ({"num_workers": thread_count(None)} if is_held else {})
+    """Graphs are not optimised. n_jobs limits Dask's local scheduler, but not a cluster."""
+    is_limited = asked_jobs() and not _client()
+    return {"optimize_graph": False} | ({"num_workers": thread_count(None)} if is_limited else {})
 
 
-def _opened(part: Any) -> Any:
-    return part.value if isinstance(part, _Parcel) else part
+def _unwrapped(part: Any) -> Any:
+    return part.value if isinstance(part, _Opaque) else part
 
 
-def _apply(call: _Parcel, *parts: Any) -> _Parcel:
+def _apply(call: _Opaque, *parts: Any) -> _Opaque:
     function, args = call.value
     with one_blas_thread(), np.errstate(all="ignore"):
-        return _Parcel(function(*map(_opened, parts), *args))
+        return _Opaque(function(*map(_unwrapped, parts), *args))
 
 
-def _rows(first: int, last: int, *parts: Any) -> _Parcel:
-    return _Parcel(np.concatenate([np.asarray(_opened(part)) for part in parts])[first:last].copy())
+def _rows(first: int, last: int, *parts: Any) -> _Opaque:
+    return _Opaque(
+        np.concatenate([np.asarray(_unwrapped(part)) for part in parts])[first:last].copy()
+    )
 
 
-def _add(*results: _Parcel) -> _Parcel:
-    return _Parcel(functools.reduce(operator.add, map(_opened, results)))
+def _add(*results: _Opaque) -> _Opaque:
+    return _Opaque(functools.reduce(operator.add, map(_unwrapped, results)))
 
 
 def _sum_of(bundle: list[Any], function: Callable[..., Summary], *args: Any) -> Summary:
-    return functools.reduce(operator.add, (function(_opened(part), *args) for part in bundle))
+    return functools.reduce(operator.add, (function(_unwrapped(part), *args) for part in bundle))
 
 
 def _shape(block: Block) -> Shape:

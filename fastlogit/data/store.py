@@ -1,4 +1,4 @@
-"""Things kept in order: in memory while they fit a budget, and otherwise on disk."""
+"""A list of items: in memory while they fit a budget, and otherwise on disk."""
 
 import errno
 import functools
@@ -19,13 +19,13 @@ ALIGNMENT = 64
 
 
 class Spooled(NamedTuple):
-    skeleton: bytes  # a pickle without its arrays' contents
+    pickled: bytes  # without its arrays' contents, which are in the file
     start: int
     sizes: list[int]
 
 
 class Store:
-    """The file has no name, so nobody else can open it, and it goes however the process ends."""
+    """Its file is unlinked, so it is private and is freed however the process ends."""
 
     def __init__(self, budget: float) -> None:
         self.budget = budget
@@ -38,6 +38,9 @@ class Store:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._items = []
         if self._file:
             self._file.close()
@@ -56,24 +59,20 @@ class Store:
             for position in range(first, len(self._items)):
                 self._items[position] = _write(self._file, self._items[position])
         except OSError as error:
-            problem = (
-                "is full"
-                if error.errno in (errno.ENOSPC, errno.EDQUOT)
-                else f"failed ({error.strerror})"
-            )
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            problem = "is full" if is_full else f"failed ({error.strerror})"
             raise OSError(
                 error.errno,
                 f"The data does not fit in memory, and the disk of {tempfile.gettempdir()} "
-                f"{problem} "
-                f"after {self.n_bytes >> 20:,} MB. Set TMPDIR to a folder with more room",
+                f"{problem} after {self.n_bytes >> 20:,} MB. Set TMPDIR to a folder with more room",
             ) from None
 
     def map(
-        self, function: Callable[..., Summary], *args: Any, uses_up: bool = False
+        self, function: Callable[..., Summary], *args: Any, consume: bool = False
     ) -> Iterator[Summary]:
         def run(position: int) -> Summary:
             item = self._items[position]
-            if uses_up:
+            if consume:
                 self._items[position] = None
             return function(self._read(item) if self._file else item, *args)
 
@@ -93,18 +92,18 @@ class Store:
         buffers = (
             memory[edge : edge + size] for edge, size in zip(edges, item.sizes, strict=False)
         )
-        return pickle.loads(item.skeleton, buffers=buffers)
+        return pickle.loads(item.pickled, buffers=buffers)
 
 
 def _write(file: IO[bytes], item: Any) -> Spooled:
     buffers: list[pickle.PickleBuffer] = []
-    skeleton = pickle.dumps(item, 5, buffer_callback=buffers.append)
+    pickled = pickle.dumps(item, 5, buffer_callback=buffers.append)
     start, views = file.tell(), [buffer.raw() for buffer in buffers]
     for view in views:
         for rest in view, memoryview(bytes(-len(view) % ALIGNMENT)):
             while rest:  # an unbuffered write may be partial
                 rest = rest[file.write(rest) :]
-    return Spooled(skeleton, start, [len(view) for view in views])
+    return Spooled(pickled, start, [len(view) for view in views])
 
 
 @dataclass

@@ -20,32 +20,22 @@ LOG_EPSILON = np.log(np.finfo(float).eps)  # where scikit-learn's log loss clips
 def score_fold(
     model: LogisticRegression, scoring: Any, held: Block, coefs: Floats, params: dict[str, Any]
 ) -> Floats:
-    """The score of each of `coefs`. `model` knows the classes and lends itself to the scorer."""
+    """The score of each of `coefs`. `model` has the classes, and is given each in turn."""
     numbers = held.target.astype(np.intp)
+    y = model.classes_[numbers]
     scorer = scorer_for(scoring, model.classes_, labels=model.classes_)  # a fold may lack a class
     scores = np.empty(coefs.shape[:2])
     for position in np.ndindex(scores.shape):
-        model.coef_, model.intercept_ = coefs[position][:, :-1], coefs[position][:, -1]
+        model.coef_, model.intercept_ = arrays = coefs[position][:, :-1], coefs[position][:, -1]
         if scoring == "neg_log_loss":
-            logs = evaluate(
-                held.matrix,
-                model.coef_,
-                model.intercept_,
-                model._link(),
-                True,
-                model.n_jobs,
-                held.offset,
-            )
+            logs = evaluate(held.matrix, *arrays, model._link(), True, model.n_jobs, held.offset)
             logs = logs[np.arange(len(numbers)), numbers]
-            if is_limiting(model.coef_, model.intercept_).any():  # a class that was not trained on
+            if is_limiting(*arrays).any():  # a class that was not trained on
                 logs = logs.clip(LOG_EPSILON)
             scores[position] = np.average(logs, weights=params.get("sample_weight"))
         else:
             scores[position] = scorer(
-                with_offset(model, held.offset),
-                held.matrix.array,
-                model.classes_[numbers],
-                **params,
+                with_offset(model, held.offset), held.matrix.array, y, **params
             )
     return scores
 
@@ -91,13 +81,3 @@ def rows_of(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:
         for name, value in params.items()
         if value is not ABSENT
     }
-
-
-def choose(scores: Floats, Cs: Floats, one_standard_error: bool) -> tuple[int, int]:
-    """The positions of the l1_ratio and C to use, given scores by fold, l1_ratio and C."""
-    means = np.nan_to_num(scores.mean(axis=0), nan=-np.inf)
-    best_C, ratio = np.unravel_index(means.T.argmax(), means.T.shape)
-    if one_standard_error and len(scores) > 1:
-        error = scores[:, ratio, best_C].std(ddof=1) / np.sqrt(len(scores))
-        best_C = np.where(means[ratio] >= means[ratio, best_C] - error, Cs, np.inf).argmin()
-    return int(ratio), int(best_C)

@@ -7,7 +7,10 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from fastlogit.data import labels
+from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
+from fastlogit.data.values import as_finite, require_some_weight
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.model.weightless import is_limiting
 
@@ -63,20 +66,6 @@ def as_column(y: Any, n_rows: int) -> Any:
     return column
 
 
-def as_finite(values: Any, name: str) -> Floats:
-    """A contiguous float64 array, which may be the caller's own."""
-    values = np.asarray(values)
-    if values.dtype.kind == "c":
-        raise ValueError(f"{name} must hold real numbers, not complex ones.")
-    try:
-        array = np.asarray(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}") from None
-    if np.count_nonzero(np.isfinite(array)) < array.size:
-        raise ValueError(f"Input {name} contains {'NaN' if np.isnan(array).any() else 'infinity'}.")
-    return array if array.flags.aligned else array.copy()
-
-
 def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
@@ -106,9 +95,20 @@ def as_offset(offset: Any, n_rows: int, n_models: int) -> Floats:
     return array
 
 
-def require_some_weight(weight: Floats | None) -> None:
-    if weight is not None and not weight.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
+def as_labelled(
+    matrix: Matrix, y: Any, sample_weight: Any, offset: Any, classes: Any = None
+) -> labels.Labelled:
+    """The checked rows in memory. Without `classes`, those are the labels in y."""
+    y = as_column(y, matrix.n_rows)
+    classes, target = (
+        (classes, labels.encode_as(y, classes)) if classes is not None else labels.encode(y)
+    )
+    weight = as_weights(sample_weight, matrix.n_rows)
+    require_some_weight(weight)
+    offset = as_offset(offset, matrix.n_rows, labels.n_models(classes))
+    matrix = matrix.by_rows() if matrix.is_sparse else matrix
+    block = Block(matrix, target, ABSENT if weight is None else weight, offset)
+    return labels.Labelled(block, classes)
 
 
 def as_start(coef: Any, intercept: Any, n_models: int, n_features: int) -> tuple[Floats, Floats]:

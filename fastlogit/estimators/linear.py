@@ -1,7 +1,6 @@
 """What every fitted linear model can do."""
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -11,11 +10,12 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data.progress import mover, progress_bar
 from fastlogit.estimators.inputs import as_known_matrix, as_offset
 from fastlogit.kernels.linear.predict import SCORES
 from fastlogit.model.linear import evaluate
 
-OPTIONAL_ATTRIBUTES = {"feature_names_in_", "history_", "_history_"}  # an earlier fit may have left
+OPTIONAL_ATTRIBUTES = {"feature_names_in_", "history_", "_history_"}  # which only some fits set
 
 
 class LinearModel(BaseEstimator):
@@ -77,21 +77,8 @@ class LinearModel(BaseEstimator):
     @contextlib.contextmanager
     def _progress(self, unit: str, total: int | None) -> Iterator[Callable[[float], None] | None]:
         """Under `verbose`, a function that moves a progress bar to a count."""
-        if not self.verbose:
-            yield None
-            return
-        from tqdm import tqdm
-
-        with tqdm(desc=type(self).__name__, total=total, unit=unit) as bar:
-            yield lambda done: bar.update(int(done) - bar.n)
-            bar.total = bar.n  # stopping early is finishing
-
-    @contextlib.contextmanager
-    def _ticks(self, unit: str, total: int | None) -> Iterator[Callable[..., None]]:
-        """A function that, under `verbose`, moves a progress bar on by one."""
-        count = itertools.count(1)
-        with self._progress(unit, total) as progress:
-            yield lambda *_: progress(next(count)) if progress else None
+        with progress_bar(self.verbose, type(self).__name__, unit, total=total) as bar:
+            yield mover(bar)
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):

@@ -1,23 +1,20 @@
 """LogisticRegression."""
 
-import math
-import warnings
-from typing import Any, ClassVar, Self
+import dataclasses
+from typing import Any, Self
 
 import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Bunch
 
-from fastlogit.data import parameters as allow
-from fastlogit.data.threads import Team
+from fastlogit.data import labels
 from fastlogit.estimators import inputs
-from fastlogit.estimators.callbacks import IterationTasks
-from fastlogit.estimators.convergence import warn_unless_converged
-from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
+from fastlogit.estimators.callbacks import tasks_for
+from fastlogit.estimators.convergence import warned
+from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.logistic.fit import Watch, solving
-from fastlogit.logistic.weighted_classes import fit
-from fastlogit.model.history import History
+from fastlogit.logistic.spec import PARAMETERS, LogisticSpec
+from fastlogit.logistic.train import train
 
 
 class LogisticRegression(CallbackSupportMixin, LogisticModel):
@@ -31,14 +28,6 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
     >>> LogisticRegression(C=float("inf")).fit(X, y).coef_.round(4)
     array([[0.9082]])
     """
-
-    _allowed: ClassVar = SHARED_PARAMETERS | {
-        "C": allow.number("a number > 0", lambda value: value > 0),
-        "l1_ratio": allow.PROPORTION | allow.NONE,
-        "warm_start": allow.BOOLEAN,
-        "learning_rate": allow.POSITIVE | allow.NONE,
-        "history": allow.HISTORY,
-    }
 
     def __init__(
         self,
@@ -92,72 +81,23 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         offset: Any = None,
     ) -> Self:
         """Find the coefficients that minimise the objective."""
-        allow.check_parameters(self, self._allowed)
-        C, l1_ratio = self._strength()
-        settings = self._settings(l1_ratio > 0 and math.inf > C)
-        with Team(self.n_jobs) as team, self._ticks("iteration", None) as tick:
-            source, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
-            n_columns = source.shape.n_columns
-            start = self._start(coef_init, intercept_init, problem.n_models, n_columns)
-            capacity = self.max_iter * len(problem.positives)
-            history = History(capacity, problem.n_models, n_columns) if self.history else None
-            tasks = self._tasks(X, y, sample_weight, start, problem.n_models, fitted)
-
-            def report(coefs: Floats, values: Floats) -> None:
-                if history:
-                    history.add(coefs[..., :-1], coefs[..., -1], values)
-                for coef in coefs if tasks or self.verbose else ():
-                    tick()
-                    if tasks:
-                        tasks(coef)
-
-            watch = Watch(report, bool(history)) if history or tasks or self.verbose else None
-            with solving(source):
-                penalty = problem.penalty(n_columns, C, l1_ratio)
-                design = problem.design(source)
-                result = fit(design, problem, penalty, settings, start, watch)
-        fitted |= self._describe(result, X, design, problem, penalty, fitted)
-        if history:
-            history.trim()
-            fitted["history_"] = Bunch(**history.entries())
-        warn_unless_converged([result], settings)
+        spec = self._spec()
+        rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
+        shape = labels.n_models(rows.classes), rows.source.shape.n_columns
+        start = self._start(coef_init, intercept_init, *shape)
+        if tasks := tasks_for(self, X, y, sample_weight, features):
+            spec = dataclasses.replace(spec, callback=tasks)
+        fitted = features | warned(train(spec, rows, start))
+        if spec.history:
+            fitted["history_"] = Bunch(**fitted["history_"])
         self._adopt(fitted)
         if tasks:
             tasks.close()
         return self
 
-    def _tasks(
-        self,
-        X: Any,
-        y: Any,
-        weight: Any,
-        start: Floats | None,
-        n_models: int,
-        fitted: dict[str, Any],
-    ) -> IterationTasks | None:
-        # A meta-estimator hands its own callbacks down in the same attribute.
-        if not getattr(self, "_skl_callbacks", None):
-            return None
-        start = np.zeros((n_models, fitted["n_features_in_"] + 1)) if start is None else start
-        metadata = None if weight is None else {"sample_weight": weight}
-        return IterationTasks(self, start, dict(fitted), X=X, y=y, metadata=metadata)
-
-    def _strength(self) -> tuple[float, float]:
-        """C and l1_ratio, from either spelling."""
-        if self.penalty == "elasticnet" and self.l1_ratio is None:
-            raise ValueError("l1_ratio must be given when penalty is 'elasticnet'.")
-        l1_ratio = L1_RATIO_OF.get(self.penalty, float(self.l1_ratio or 0))
-        if self.l1_ratio and self.l1_ratio != l1_ratio:
-            warnings.warn(
-                "l1_ratio parameter is only used when penalty is 'elasticnet'. "
-                f"Got (penalty={self.penalty}).",
-                stacklevel=3,
-            )
-        if self.penalty not in (None, "none"):
-            return float(self.C), l1_ratio
-        if self.C not in (1, math.inf):
-            warnings.warn(f"Setting penalty=None will ignore the C of {self.C}.", stacklevel=3)
-        return math.inf, 0.0
+    def _spec(self) -> LogisticSpec:
+        params = {name: getattr(self, name) for name in PARAMETERS}
+        return LogisticSpec(**params, penalty_factor=self.penalty_factor)
 
     def _start(self, coef: Any, intercept: Any, n_models: int, n_columns: int) -> Floats | None:
         if not self.fit_intercept and np.any(intercept):

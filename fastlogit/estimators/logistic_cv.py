@@ -1,6 +1,5 @@
 """LogisticRegressionCV."""
 
-import math
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -13,18 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block
-from fastlogit.data.threads import Team
-from fastlogit.estimators import cv_scores, inputs
-from fastlogit.estimators.convergence import warn_unless_converged
+from fastlogit.data.values import as_finite, is_dask
+from fastlogit.estimators import cv_scores
+from fastlogit.estimators.convergence import warned
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.logistic_base import L1_RATIO_OF, SHARED_PARAMETERS, LogisticModel
-from fastlogit.estimators.logistic_path import as_grid
-from fastlogit.estimators.on_dask import gathered, is_dask
-from fastlogit.kernels.runtime.language import ABSENT, Floats
-from fastlogit.logistic.fit import Fit, solving
-from fastlogit.logistic.path import follow_folds
-from fastlogit.logistic.weighted_classes import fit
-from fastlogit.model.weightless import is_limiting
+from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
+from fastlogit.estimators.on_dask import gathered
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
+from fastlogit.logistic.spec import L1_RATIO_OF, SHARED_PARAMETERS, LogisticSpec, Search
+from fastlogit.logistic.train import train
 
 _SCORER_NAMES = {"auto", *get_scorer_names()}
 
@@ -105,68 +101,9 @@ class LogisticRegressionCV(LogisticModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> Self:
         """Score a path on each fold, then fit all rows with the best penalty."""
-        allow.check_parameters(self, self._allowed)
-        ratios = self._l1_ratios()
-        settings = self._settings(any(ratios))
-        split_params, score_params = self._route("fit", sample_weight, params)
-        with Team(self.n_jobs) as team:
-            block, problem, fitted = self._prepare(X, y, sample_weight, offset, team)
-            if not isinstance(block, Block):
-                raise ValueError("Cross-validation needs the rows in memory. Choose C on a sample.")
-            numbers = block.target.astype(np.intp)
-            splitter = check_cv(self.cv, numbers, classifier=True)
-            folds = [
-                [np.arange(len(numbers))[rows] for rows in fold]
-                for fold in splitter.split(block.matrix.array, numbers, **split_params)
-            ]
-            if not folds:
-                raise ValueError("cv gave no folds. If it is a generator, it has been used up.")
-            if self.one_standard_error and not (self.refit and len(folds) > 1):
-                raise ValueError("one_standard_error needs refit=True, and at least 2 folds.")
-            with solving(block):
-                design = problem.design(block)
-                Cs = as_grid(self.Cs, design, problem, ratios, settings)
-                with self._ticks("fit", len(folds) * len(ratios) * len(Cs)) as tick:
-                    paths = follow_folds(
-                        block, problem, [train for train, _ in folds], Cs, ratios, settings, tick
-                    )
-            fits = [each for fold in paths for path in fold for each in path]
-            shape = len(folds), len(ratios), len(Cs)
-            coefs = np.array([each.coef for each in fits]).reshape(*shape, *fits[0].coef.shape)
-            scores = self._score_folds(
-                block, fitted, [test for _, test in folds], coefs, score_params
-            )
-            if self.refit:
-                ratio, place = cv_scores.choose(scores, Cs, self.one_standard_error)
-                C, l1_ratio = Cs[place], ratios[ratio]
-                with solving(block):
-                    penalty = problem.penalty(design.shape.n_columns, C, l1_ratio)
-                    start = _mean_of([fold[ratio][place] for fold in paths]).coef
-                    result = fit(design, problem, penalty, settings, start)
-            else:  # the mean of each fold's best
-                best = [cv_scores.choose(fold[None], Cs, False) for fold in scores]
-                C, l1_ratio = np.mean([(Cs[place], ratios[ratio]) for ratio, place in best], axis=0)
-                result = _mean_of(
-                    [fold[ratio][place] for fold, (ratio, place) in zip(paths, best, strict=True)]
-                )
-        fitted |= self._describe(
-            result, X, design, problem, problem.penalty(design.size - 1, C, l1_ratio), fitted
-        ) | {"Cs_": Cs, "l1_ratios_": np.array(ratios)}
-        fitted["converged_"] &= all(each.converged or each.separating for each in fits)
-        n_iter = np.array([max(each.n_iter) for each in fits]).reshape(shape)
-        coefs = coefs if self.fit_intercept else coefs[..., :-1]
-        search = {
-            "C_": float(C),
-            "l1_ratio_": float(l1_ratio),
-            "scores_": scores,
-            "coefs_paths_": coefs,
-            "n_iter_": n_iter,
-        }
-        fitted |= (
-            self._as_legacy(search, fitted["classes_"]) if self.use_legacy_attributes else search
-        )
-        warn_unless_converged([*fits, result] if self.refit else fits, settings)
-        self._adopt(fitted)
+        spec = self._spec(sample_weight, **params)
+        rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
+        self._adopt(features | warned(train(spec, rows)))
         return self
 
     def score(
@@ -223,44 +160,47 @@ class LogisticRegressionCV(LogisticModel):
             return own
         if self.l1_ratios is None and self.penalty != "elasticnet":
             return [0.0]
-        ratios = inputs.as_finite(self.l1_ratios if self.l1_ratios is not None else [], "l1_ratios")
+        ratios = as_finite(self.l1_ratios if self.l1_ratios is not None else [], "l1_ratios")
         if ratios.ndim != 1 or not ratios.size or ratios.min() < 0 or ratios.max() > 1:
             raise ValueError(
                 f"l1_ratios must be a list of numbers from 0 to 1; got {self.l1_ratios!r}."
             )
         return ratios.tolist()
 
-    def _score_folds(
-        self,
-        block: Block,
-        fitted: dict[str, Any],
-        tests: list[Any],
-        coefs: Floats,
-        params: dict[str, Any],
-    ) -> Floats:
-        model = LogisticRegression(multi_class=self.multi_class, n_jobs=self.n_jobs)
-        model.classes_ = fitted["classes_"]
+    def _spec(self, sample_weight: Any = None, /, **params: Any) -> LogisticSpec:
+        """Its arguments are those of `fit` that go to the splitter and the scorer."""
+        allow.check_parameters(self, self._allowed)
+        ratios = self._l1_ratios()
+        split_params, score_params = self._route("fit", sample_weight, params)
         scoring = "neg_log_loss" if self.scoring == "auto" else self.scoring or "accuracy"
-        return np.array(
-            [
-                cv_scores.score_fold(
-                    model,
-                    scoring,
-                    block.take(test, ABSENT),
-                    own,
-                    cv_scores.rows_of(params, test, block.matrix.n_rows),
-                )
-                for test, own in zip(tests, coefs, strict=True)
-            ]
-        )
 
-    def _as_legacy(self, search: dict[str, Any], classes: Any) -> dict[str, Any]:
+        def split(block: Block) -> list[list[Ints]]:
+            numbers = block.target.astype(np.intp)
+            splitter = check_cv(self.cv, numbers, classifier=True)
+            folds = splitter.split(block.matrix.array, numbers, **split_params)
+            return [[np.arange(len(numbers))[rows] for rows in fold] for fold in folds]
+
+        def score(block: Block, classes: Any, test: Ints, coefs: Floats) -> Floats:
+            model = LogisticRegression(multi_class=self.multi_class, n_jobs=self.n_jobs)
+            model.classes_ = classes
+            own = cv_scores.rows_of(score_params, test, block.matrix.n_rows)
+            return cv_scores.score_fold(model, scoring, block.take(test, ABSENT), coefs, own)
+
+        search = Search(self.Cs, ratios, split, score, self.refit, self.one_standard_error)
+        shared = {name: getattr(self, name) for name in SHARED_PARAMETERS}
+        return LogisticSpec(**shared, penalty_factor=self.penalty_factor, search=search)
+
+    def _adopt(self, fitted: dict[str, Any]) -> None:
+        super()._adopt(fitted | self._as_legacy(fitted) if self.use_legacy_attributes else fitted)
+
+    def _as_legacy(self, search: dict[str, Any]) -> dict[str, Any]:
         """The layout of scikit-learn 1.9 and before: by class, then fold, C and any l1_ratio."""
 
         def arranged(table: Any) -> Any:
             table = table.swapaxes(1, 2)
             return table[:, :, 0] if self.l1_ratios is None else table
 
+        classes = search["classes_"]
         keys = classes[1:] if len(classes) == 2 else classes
         return {
             "C_": np.full(len(keys), search["C_"]),
@@ -271,14 +211,3 @@ class LogisticRegressionCV(LogisticModel):
             },
             "n_iter_": arranged(search["n_iter_"])[None],
         }
-
-
-def _mean_of(fits: list[Fit]) -> Fit:
-    """A mean of optima of different problems is the optimum of none, so its gap has no bound."""
-    coefs = np.array([each.coef for each in fits])
-    # A fold that never saw a class has no estimate for it, and so no say in that class's row.
-    counts = np.array([~is_limiting(coef[:, :-1], coef[:, -1]) for coef in coefs])
-    counts |= ~counts.any(axis=0)
-    mean = coefs.mean(axis=0, where=counts[..., None])
-    worst = max(fits, key=lambda each: each.gap)
-    return worst._replace(coef=mean, gap=math.inf, converged=False, value=math.nan)

@@ -1,5 +1,7 @@
 """Dask arrays and frames as input. Dask is imported only once one has been passed."""
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -7,13 +9,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastlogit.data.blocks import Block, Labelled, Shape
-from fastlogit.estimators import inputs, labels
+from fastlogit.data import labels
+from fastlogit.data.blocks import Block, Shape
+from fastlogit.data.labels import Labelled
+from fastlogit.data.values import is_dask, require_some_weight
+from fastlogit.estimators import inputs
 from fastlogit.kernels.runtime.language import ABSENT
-
-
-def is_dask(X: Any) -> bool:
-    return type(X) is not np.ndarray and hasattr(type(X), "__dask_graph__")
 
 
 def labelled(
@@ -37,14 +38,10 @@ def labelled(
         labels.require_two(classes)
     else:
         classes = model.classes_
-    inputs.require_some_weight(np.array([each[1] for each in found if each]))
+    require_some_weight(np.array([each[1] for each in found if each]))
     shapes = [each[2] for each in found if each]
-    return Labelled(
-        Remote.of(
-            parts.where(found).map(_as_block, classes).persisted(), sum(shapes[1:], shapes[0])
-        ),
-        classes,
-    ), vars(blank)
+    blocks = parts.where(found).map(_as_block, classes).persisted()
+    return Labelled(Remote.of(blocks, sum(shapes[1:], shapes[0])), classes), vars(blank)
 
 
 def gathered(
@@ -70,33 +67,45 @@ def collected(X: Any, y: Any, weight: Any = None) -> tuple[Any, Any, Any]:
     return (X.compute(), y, weight) if y is None else gathered(_local, X, y, weight)
 
 
-def lazily(model: Any, method: str, X: Any, *args: Any, offset: Any = None) -> Any:
-    """A Dask array of what the method gives for each partition."""
+def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a method that predicts from X return, for Dask input, a lazy Dask array."""
+
+    @functools.wraps(method)
+    def dispatch(model: Any, X: Any, *args: Any, **options: Any) -> Any:
+        if not is_dask(X):
+            return method(model, X, *args, **options)
+        given = inspect.signature(method).bind(model, X, *args, **options)
+        _refuse_offset(given.arguments.get("offset"))
+        return _lazily(model, method.__name__, X, given.args[2:])
+
+    return dispatch
+
+
+def _lazily(model: Any, method: str, X: Any, args: tuple[Any, ...]) -> Any:
     import dask.array as da
 
     from fastlogit.data.cluster import Partitions
 
     check_is_fitted(model)
-    _refuse_offset(offset)
     classes = model.classes_
     dtype = classes.dtype if method == "predict" and classes is not None else float
     is_flat = method == "predict" or (method == "decision_function" and len(classes) == 2)
-    nothing = np.empty((0,) if is_flat else (0, len(classes)), dtype)
-    blocks, sizes = _blocks(X, is_alone=True)
-    results = Partitions(blocks).map(_predict, model, method, args, nothing).delayed()
+    empty = np.empty((0,) if is_flat else (0, len(classes)), dtype)
+    blocks, sizes = _blocks(X, optimise=True)
+    results = Partitions(blocks).map(_predict, model, method, args, empty).delayed()
     return da.concatenate(
         [
-            da.from_delayed(result, (size, *nothing.shape[1:]), meta=nothing)
+            da.from_delayed(result, (size, *empty.shape[1:]), meta=empty)
             for result, size in zip(results, sizes, strict=True)
         ]
     )
 
 
-def _predict(X: Any, model: Any, method: str, args: tuple[Any, ...], nothing: Any) -> Any:
+def _predict(X: Any, model: Any, method: str, args: tuple[Any, ...], empty: Any) -> Any:
     return (
-        getattr(model, method)(_local(X), *args).astype(nothing.dtype, copy=False)
+        getattr(model, method)(_local(X), *args).astype(empty.dtype, copy=False)
         if X.shape[0]
-        else nothing
+        else empty
     )
 
 
@@ -116,17 +125,17 @@ def _header(X: Any) -> Any:
     return pd.DataFrame(False, [0], X.columns)
 
 
-def _blocks(values: Any, is_alone: bool = False) -> tuple[list[Any], list[Any]]:
+def _blocks(values: Any, optimise: bool = False) -> tuple[list[Any], list[Any]]:
     """Delayed blocks of whole rows, and their sizes, which are NaN if unknown.
 
     Dask's optimiser can give X and y each its own copy of a shuffle or merge, and the copies order
-    their rows differently. As they were written, they share the tasks of one.
+    their rows differently. Graphs that are not optimised share one copy.
     """
     if not hasattr(values, "chunks"):
-        blocks = values.to_delayed(optimize_graph=is_alone)
+        blocks = values.to_delayed(optimize_graph=optimise)
         return blocks, [np.nan] * len(blocks)
     values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
-    return list(values.to_delayed(optimize_graph=is_alone).ravel()), list(values.chunks[0])
+    return list(values.to_delayed(optimize_graph=optimise).ravel()), list(values.chunks[0])
 
 
 def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: Any) -> Any:

@@ -1,6 +1,5 @@
 """save and load."""
 
-import dataclasses
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
@@ -15,10 +14,9 @@ def save(model: Any, path: PathLike) -> None:
     """Write a fitted estimator or TableModel. If that fails, any earlier file stays as it was."""
     if hasattr(model, "predictor_"):
         model.save(path)
-        return
-    check_is_fitted(model)
-    saved = records.record(model)
-    files.write(path, dataclasses.replace(saved, params=records.plain_params(saved.params)))
+    else:
+        check_is_fitted(model)
+        files.save(path, records.record(model), {})
 
 
 def load(path: PathLike) -> Any:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from fastlogit.estimators import inputs, labels
+from fastlogit.data import labels
+from fastlogit.estimators import inputs
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SGDEstimator, as_block

@@ -1,10 +1,10 @@
-"""Logistic regression on a source of rows, for one penalty or a path of them."""
+"""Logistic regression on a source of rows, for one penalty."""
 
 import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,19 +13,21 @@ from fastlogit.data.resources import one_blas_thread, reuse_freed_memory
 from fastlogit.data.threads import Team
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.logistic.design import Design
-from fastlogit.logistic.inference import separation
 from fastlogit.logistic.methods import automatic, fixed_step
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import Settings, solve, stop_for
 from fastlogit.solvers.contracts import Point
 from fastlogit.solvers.penalty import Penalty
 
+if TYPE_CHECKING:
+    from fastlogit.logistic.inference.separation import Separation
 
-class Watch(NamedTuple):
-    """`function` is told the coefficients after each of some iterations, and the objective."""
+
+class Monitor(NamedTuple):
+    """`function` gets the coefficients and the objective's values of one or more iterations."""
 
     function: Callable[[Floats, Floats], None]
-    needs_values: bool  # without which they may be NaN
+    needs_values: bool  # if not, the values may be NaN
 
 
 class Problem(NamedTuple):
@@ -69,7 +71,7 @@ class Fit(NamedTuple):
     converged: bool
     method: str
     steps_too_long: bool = False
-    separating: tuple[separation.Separation, ...] = ()  # of the objectives that have any
+    separating: tuple["Separation", ...] = ()  # of the objectives that have any
     value: float = math.nan  # the sum of the objectives, if it is known
 
 
@@ -79,37 +81,37 @@ def fit(
     penalty: Penalty,
     settings: Settings,
     start: Floats | None = None,
-    watch: Watch | None = None,
+    monitor: Monitor | None = None,
 ) -> Fit:
     positives = problem.positives
     current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
 
     free = penalty.is_unpenalised
-    values = np.zeros(len(positives))  # a class that has not had its turn yet counts for nothing
+    values = np.zeros(len(positives))  # 0 for a class that is not yet fitted
 
     def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
         objective = LogisticObjective(own, penalty, positive)
 
         def report(coefs: Floats, own_values: Floats) -> None:
-            assert watch
-            trail = np.repeat(current[None], len(coefs), axis=0)
-            trail[:, rows], values[rows] = coefs, 0
-            watch.function(trail, (own_values + values.sum()) / own.class_totals.sum())
+            assert monitor
+            iterates = np.repeat(current[None], len(coefs), axis=0)
+            iterates[:, rows], values[rows] = coefs, 0
+            monitor.function(iterates, (own_values + values.sum()) / own.class_totals.sum())
             current[rows], values[rows] = coefs[-1], own_values[-1]
 
         def observe(x: Floats) -> None:
-            value = objective.at(x).value if watch and watch.needs_values else np.nan
+            value = objective.at(x).value if monitor and monitor.needs_values else np.nan
             report(own.to_coef(x)[None], np.array([value]))
 
         if rate := settings.learning_rate:
             stop, checks = stop_for(objective, settings), settings.tol is not None
             coef, n_iter, gap, too_long = fixed_step.descend(
-                objective, current[rows], rate, stop, checks, watch and report
+                objective, current[rows], rate, stop, checks, monitor and report
             )
             found = separating(objective, own.from_coef(coef), None) if checks else ()
             return Fit(coef, [n_iter], gap, gap <= stop.acceptable, "gd", too_long, found)
         result, method = solve(
-            objective, settings, None if start is None else start[rows], watch and observe
+            objective, settings, None if start is None else start[rows], monitor and observe
         )
         coef = own.to_coef(result.x)
         if not np.isfinite(coef).all():
@@ -127,7 +129,7 @@ def fit(
     fits = team.share_out(
         lambda k, own_team: solve_for(k, for_class(design, k, own_team), slice(k, k + 1)),
         range(len(positives)),
-        0 if watch else design.shape.n_stored,  # a watcher hears of one class at a time
+        0 if monitor else design.shape.n_stored,  # a monitor needs the classes fitted in turn
     )
     return merged(np.concatenate([each.coef for each in fits]), fits)
 
@@ -164,9 +166,11 @@ def rounding_cost(design: Design, problem: Problem, penalty: Penalty, result: Fi
 
 def separating(
     objective: LogisticObjective, x: Floats, point: Point | None
-) -> tuple[separation.Separation, ...]:
+) -> tuple["Separation", ...]:
     if not objective.coef_penalty.is_unpenalised[:-1].any():
         return ()
+    from fastlogit.logistic.inference import separation  # slow to import, and seldom needed
+
     if separation.is_ruled_out(objective, point or objective.at(x), automatic.sample_of(objective)):
         return ()
     return (found,) if (found := separation.find(objective, x)) else ()
@@ -184,7 +188,7 @@ def for_class(design: Design, k: int, team: Team | None = None) -> Design:
 
 @contextlib.contextmanager
 def solving(source: Source) -> Iterator[None]:
-    """Wraps any solving. NaN and overflow show in the results, and are named here."""
+    """Surrounds every solver call. A non-finite result becomes an error that names its cause."""
     if isinstance(source, Block):  # other sources may be short of memory
         reuse_freed_memory()
     try:

@@ -1,30 +1,41 @@
 """Fits along a grid of penalties, each starting from the last."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from fastlogit.data.blocks import Block
-from fastlogit.data.threads import Team
-from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.design import Design
+from fastlogit.logistic.empty_classes import fit
 from fastlogit.logistic.fit import Fit, Problem, for_class
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import Settings
-from fastlogit.logistic.weighted_classes import fit
 
-# Where the penalty is negligible for nine columns in ten: an L2 penalty against their curvature,
-# an L1 penalty against their gradients' standard errors. Wide data overfits long before that.
+# A grid ends where the penalty is negligible for 90% of the columns: for L2 as a share of their
+# curvature, for L1 of their gradients' standard errors. Wide data overfits sooner.
 WEAKEST_L2, WEAKEST_L1 = 1e-4, 1e-2
 WIDE_FACTOR = 10
 STRONGEST_L2 = 10  # times the total curvature, which leaves a tenth of a degree of freedom
 
 
-def grid(
+def as_grid(
+    Cs: Any, design: Design, problem: Problem, l1_ratios: Sequence[float], settings: Settings
+) -> Floats:
+    """The user's values of C; or for a count, that many taken from the data."""
+    if isinstance(Cs, Integral) and int(Cs) > 0:
+        return _grid(design, problem, l1_ratios, int(Cs), settings)
+    values = np.array(Cs)
+    if not (values.ndim == 1 and values.size and values.dtype.kind in "iuf" and values.min() > 0):
+        raise ValueError(f"Cs must be a count, or a list of numbers > 0; got {Cs!r}.")
+    return values.astype(float)
+
+
+def _grid(
     design: Design, problem: Problem, l1_ratios: Sequence[float], size: int, settings: Settings
 ) -> Floats:
-    """Values of C, evenly spaced in log, from a model that is all but empty to one all but free."""
+    """Values of C, evenly spaced in log, from a nearly empty model to a nearly unpenalised one."""
     d = design.shape.n_columns
     factors = problem.penalty(d, 1.0, 0.0).l2[:-1]
     slopes, curvatures = np.zeros(d), np.zeros(d)
@@ -70,7 +81,7 @@ def follow(
     Cs: Floats,
     l1_ratio: float,
     settings: Settings,
-    tick: Callable[[], None],
+    bar: Any = None,
 ) -> list[Fit]:
     """A fit for each C, in the order given, though solved from the strongest penalty up."""
     fits, start = {}, None
@@ -78,28 +89,6 @@ def follow(
         penalty = problem.penalty(design.shape.n_columns, Cs[position], l1_ratio)
         fits[position] = fit(design, problem, penalty, settings, start)
         start = fits[position].coef
-        tick()
+        if bar is not None:
+            bar.update()
     return [fits[position] for position in range(len(Cs))]
-
-
-def follow_folds(
-    block: Block,
-    problem: Problem,
-    folds: list[Ints],
-    Cs: Floats,
-    l1_ratios: Sequence[float],
-    settings: Settings,
-    tick: Callable[[], None],
-) -> list[list[list[Fit]]]:
-    """Fits by fold, l1_ratio and C. A fold is the same matrix with other rows weighted 0."""
-    jobs = [(train, ratio) for train in folds for ratio in l1_ratios]
-
-    def run(job: tuple[Ints, float], own_team: Team) -> list[Fit]:
-        weight = np.bincount(job[0], minlength=block.matrix.n_rows) * block.weights()
-        if not weight.any():
-            raise ValueError("A cross-validation fold has no training rows of non-zero weight.")
-        design = problem.design(dataclasses.replace(block, weight=weight, team=own_team))
-        return follow(design, problem, Cs, job[1], settings, tick)
-
-    paths = block.team.share_out(run, jobs, block.matrix.work)
-    return [paths[first : first + len(l1_ratios)] for first in range(0, len(jobs), len(l1_ratios))]

@@ -1,7 +1,10 @@
 """An estimator as plain data."""
 
+import warnings
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +12,16 @@ from fastlogit.data.caching import cached_property
 from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.model.linear import linked, modified_huber_probabilities
+
+BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+class Trained(NamedTuple):
+    """What training returns. Its caller issues the warnings, in a category of its own choice."""
+
+    fitted: dict[str, Any]  # the estimator's attributes
+    warnings: tuple[str, ...] = ()  # about convergence
+    separation: str | None = None  # the warning about that
 
 
 @dataclass
@@ -45,3 +58,36 @@ class SavedEstimator:
         shares = modified_huber_probabilities(scores)
         with np.errstate(divide="ignore"):
             return np.log(shares) if logarithm else shares
+
+
+def plain_params(params: dict[str, Any]) -> dict[str, Any]:
+    """Those that a file can hold. A function or a splitter is left out, with a warning."""
+    plain: dict[str, Any] = {}
+    for name, value in params.items():
+        try:
+            plain[name] = _plain(value)
+        except TypeError:
+            warnings.warn(
+                f"A model file cannot hold {name}={value!r}; it will load with the default.",
+                stacklevel=4,
+            )
+    return plain
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return _plain(value.tolist())
+    if value is None or isinstance(value, int | float | str | bytes | np.generic | np.ndarray):
+        return value
+    if isinstance(value, np.random.RandomState):
+        state = value.get_state(legacy=False)
+        if state["bit_generator"] in BIT_GENERATORS:
+            return {"RandomState": state}
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Collection):  # a list, a range, a set, a Series
+        items = [_plain(item) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    raise TypeError

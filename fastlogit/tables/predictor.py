@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data.blocks import Block
 from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import ahead
@@ -68,13 +69,13 @@ class Predictor:
     @cached_property
     def expected(self) -> Expected:
         encoding = self.encoding
-        lone = encoding.columns[0] if len(encoding.columns) == 1 else None
+        only = encoding.columns[0] if len(encoding.columns) == 1 else None
         labels = (label for f in encoding.features if isinstance(f, Category) for label in f.labels)
         return Expected(
             encoding.original,
             encoding.by_name,
-            lone.name if lone else None,
-            lone is not None and lone.kind != NUMBER,
+            only.name if only else None,
+            only is not None and only.kind != NUMBER,
             totals=not any(map(TOTAL.fullmatch, labels)),
             gap_rows=True,
         )
@@ -86,7 +87,7 @@ class Predictor:
         extra: Iterable[Column] = (),
         ids: Collection[int] = (),
     ) -> Binding:
-        """To the model's columns and `extra`. `ids` are positions that the user calls its own."""
+        """To the model's columns and `extra`. `ids` are the positions of any --id columns."""
         encoding, wanted = self.encoding, [*self.encoding.columns, *extra]
         names, finder = [column.name for column in wanted], Finder(table.names, table.origin)
         if table.has_header and (encoding.by_name or set(names) <= set(table.names)):
@@ -98,6 +99,28 @@ class Predictor:
         return Binding(
             table, places, wanted, reading._replace(missing=(*self.missing, *reading.missing))
         )
+
+    def training_rows(
+        self, table: Table, reading: Reading, advice: str = "", class_advice: str = ""
+    ) -> Callable[[Batch], tuple[Block | None, Tallies]]:
+        """A function from a batch to any rows in it to train on, and their unseen values.
+
+        The advice ends the messages about a bad cell and about an unknown class.
+        """
+        extra = [Column(self.weight, NUMBER)] if self.weight else []
+        binding = self.bind(table, reading, [*extra, self.target.column])
+        binding.advice = advice
+
+        def encode(batch: Batch) -> tuple[Block | None, Tallies]:
+            batch = target.usable(batch, binding, self.target.name, self.weight)
+            if not batch.n_rows:
+                return None, Tallies()
+            y, (X, unseen) = self.target.encode(batch, class_advice), self.encoding.encode(batch)
+            matrix = Matrix(X).by_rows() if isinstance(X, np.ndarray) else Matrix(X)
+            weight: Any = target.weights(batch, self.weight)
+            return Block(matrix, y, weight), unseen
+
+        return encode
 
     def score(self, parsed: Batch) -> Scored:
         if not parsed.n_rows:
@@ -114,7 +137,7 @@ class Predictor:
         finish: Callable[[Scored], Any],
         ids: Collection[int] = (),
     ) -> Iterator[Any]:
-        """`finish` of each batch as it was read. Unseen values go to the table's notes."""
+        """`finish` of each raw batch with its scores. Unseen values go to the table's notes."""
         binding, unseen = self.bind(table, reading, ids=ids), Tallies()
 
         def work(batch: Batch) -> tuple[Any, Tallies]:

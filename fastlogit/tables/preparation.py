@@ -1,6 +1,5 @@
 """From a table to parsed batches, and from those to an encoding."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,14 +35,14 @@ def read_into(
     schema: Schema,
     share: float,
     seed: int,
-    progress: Callable[[int], Any],
+    bar: Any,
 ) -> int:
     """Parse every row once, holding `share` of them out. Return how many there were."""
 
     def split(batch: Batch) -> tuple[Batch, ...]:
         if not share:
             return (schema.parse(batch),)
-        # Multiples of the golden ratio spread evenly over sorted rows, and fit no period in them.
+        # Multiples of the golden ratio spread evenly over sorted rows, and over periodic ones.
         draws = (np.arange(batch.first, batch.first + batch.n_rows) * GOLDEN + seed * 2**0.5) % 1
         return schema.parse(batch.where(draws >= share)), schema.parse(batch.where(draws < share))
 
@@ -53,7 +52,8 @@ def read_into(
             if part.n_rows:
                 store.add(part, part.n_bytes)
         n_read += count
-        progress(count)
+        if bar is not None:
+            bar.update(count)
     return n_read
 
 
@@ -72,14 +72,14 @@ def learn(
         raise no_rows(schema)
     learner = learning.Learner(tallies, n_rows, schema.sample, is_unpenalised)
     name, notes = schema.target.name, list[str]()
-    goal = Target(name, None)
+    coding = Target(name, None)
     if schema.target.kind == CATEGORY:
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
-        goal = Target.learn(name, counts.as_dict(), schema.target_type, notes)
-        sizes = batches.sum(_class_sizes, goal)
+        coding = Target.learn(name, counts.as_dict(), schema.target_type, notes)
+        sizes = batches.sum(_class_sizes, coding)
         classes = [
             f"{shown(label)} ({size:,})"
-            for label, size in zip(goal.classes.tolist(), sizes, strict=True)
+            for label, size in zip(coding.classes.tolist(), sizes, strict=True)
         ]
         notes.insert(0, f"Target {name}: {listed(classes, 12)}.")
     by_column = {column: learner.features_of(column) for column in schema.features}
@@ -90,7 +90,7 @@ def learn(
         raise ValueError(f"No column is left to predict {name!r} from. {' '.join(notes[1:])}")
     features += learner.products(features, degree)
     encoding = Encoding(used, features, schema.original, schema.by_name)
-    return Learned(encoding, goal, n_rows, learner.n_entries, notes)
+    return Learned(encoding, coding, n_rows, learner.n_entries, notes)
 
 
 def no_rows(schema: Schema) -> ValueError:
@@ -115,5 +115,5 @@ def _tally_target(batch: Batch, name: str) -> Counts:
     return Counts.of(name, batch.columns[name])
 
 
-def _class_sizes(batch: Batch, goal: Target) -> Any:
-    return np.bincount(goal.encode(batch).astype(np.intp), minlength=len(goal.classes))
+def _class_sizes(batch: Batch, coding: Target) -> Any:
+    return np.bincount(coding.encode(batch).astype(np.intp), minlength=len(coding.classes))

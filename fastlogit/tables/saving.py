@@ -1,5 +1,6 @@
 """What a model file holds: an estimator, or a predictor with the settings that made it."""
 
+import dataclasses
 import os
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from fastlogit.data.atomic import PathLike, check_output
 from fastlogit.model import file
-from fastlogit.model.saved import SavedEstimator
+from fastlogit.model.saved import SavedEstimator, plain_params
 from fastlogit.report.summary import Summary
 from fastlogit.tables.features import kinds as features
 from fastlogit.tables.features.encoding import Encoding
@@ -37,6 +38,17 @@ def write(path: PathLike, model: Predictor | SavedEstimator, **more: Any) -> Non
     if isinstance(model, Predictor) and os.path.isfile(path):
         check_output(path, model.inputs)
     file.write(path, {"model": model, **more}, RECORDS)
+
+
+def save(path: PathLike, model: Predictor | SavedEstimator, options: dict[str, Any]) -> None:
+    """As `write`, without the parameters that are code. `options` are those of a table's fit."""
+    saved = model.estimator if isinstance(model, Predictor) else model
+    saved = dataclasses.replace(saved, params=plain_params(saved.params))
+    if isinstance(model, Predictor):
+        settings = plain_params({name: options[name] for name in options if name != "verbose"})
+        write(path, dataclasses.replace(model, estimator=saved), settings=settings)
+    else:
+        write(path, saved)
 
 
 def read(path: PathLike, build: Callable[[dict[str, Any]], file.Result]) -> file.Result:

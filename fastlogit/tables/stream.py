@@ -6,7 +6,6 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,28 +13,31 @@ import numpy as np
 
 from fastlogit.data.atomic import PathLike, check_output, is_stream, sync_folder
 from fastlogit.data.matrix import Matrix
+from fastlogit.data.progress import progress_bar
 from fastlogit.data.resources import reuse_freed_memory
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.sgd.online import OnlineLearner
+from fastlogit.sgd.spec import SGDSpec
 from fastlogit.sgd.state import SGDState
+from fastlogit.sgd.train import SGDResult, saved_attributes
 from fastlogit.tables import saving as files
 from fastlogit.tables.features.kinds import Number
-from fastlogit.tables.features.tallies import Tallies
 from fastlogit.tables.predictor import Predictor
-from fastlogit.tables.reading.batch import Batch
-from fastlogit.tables.reading.columns import NUMBER, Column
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import is_path, opened, source_name
-from fastlogit.tables.reading.table import Position, Reading, Table
-from fastlogit.tables.schema import target
+from fastlogit.tables.reading.table import Position
 from fastlogit.tables.schema.roles import ADVICE, Roles
-from fastlogit.tables.stream_start import Learning, untrained
+from fastlogit.tables.spec import READING, picked, reading_of, require_known
+from fastlogit.tables.stream_start import StreamOptions, untrained
 
 CHECKPOINT_SECONDS = 30.0
 PIECE_STRETCH = 8  # checkpoints count pieces, so the sizes of pieces are part of their format
-MIXED = 0.01  # changes of label for each nat of their entropy; shuffled rows have over 0.2
+# Rows count as sorted below this many changes of label per row and per nat of the labels' entropy.
+# Shuffled rows have over 0.2.
+FEWEST_CHANGES = 0.01
+CLASS_ADVICE = ". Start again, with all of them in --classes"
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Progress:
     source: int = 0
     position: tuple[int, ...] = ()
     n_skipped: int = 0
-    n_beyond: int = 0  # LIBSVM indices
+    n_beyond: int = 0  # LIBSVM values whose index needs more bits
     n_changes: int = 0  # of label, from one row to the next
     loss: float = 0.0
     class_totals: Any = 0.0
@@ -58,16 +60,11 @@ def checkpoint_of(output: PathLike) -> str:
 
 
 def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: bool) -> Predictor:
-    """`options` has fields of Roles, Reading and Learning, `checkpoint_every` and `verbose`."""
+    """Learn from each source in turn. docs/large-data.md describes the options."""
     options = dict(options)
     verbose = options.pop("verbose", False)
-    if unknown := options.keys() - {
-        *Roles._fields,
-        *Reading._fields[: Reading._fields.index("largest_piece")],
-        *Learning._fields,
-        "checkpoint_every",
-    }:
-        raise ValueError(f"A stream has no setting {', '.join(sorted(unknown))}.")
+    known = (*Roles._fields, *READING, *StreamOptions._fields, "checkpoint_every")
+    require_known("A stream", options, known)
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
     options = {
@@ -101,9 +98,11 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
         if is_path(source) and source != "-":
             os.stat(str(source))  # now, and not after hours on the files before it
     reuse_freed_memory()
-    with _bar(verbose, stream) as tick:
+    with progress_bar(
+        verbose, "Learning", " rows", unit_scale=True, initial=stream.n_rows, leave=False
+    ) as bar:
         for number in range(stream.progress.source, len(sources)):
-            stream.read(number, sources[number], tick)
+            stream.read(number, sources[number], bar)
     predictor = stream.result()
     predictor.inputs = inputs
     if output:
@@ -113,10 +112,6 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
             with contextlib.suppress(FileNotFoundError):
                 os.remove(checkpoint)
     return predictor
-
-
-def _own(kind: Any, options: dict[str, Any]) -> Any:
-    return kind(**{name: value for name, value in options.items() if name in kind._fields})
 
 
 def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any]) -> "Stream":
@@ -131,7 +126,7 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
         checkpoint_of(output),
         lambda content: Stream(Progress(**content["stream"]), output, content["model"]),
     )
-    earlier = {**Learning()._asdict(), **stream.progress.options}
+    earlier = {**StreamOptions()._asdict(), **stream.progress.options}
     if changed := [
         name
         for name, value in options.items()
@@ -146,7 +141,7 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
             f"The stream began with {counted(len(stream.progress.sources), 'source')} of data, not "
             f"{len(sources)}."
         )
-    marks = (*stream.reading.missing, *map(str, np.atleast_1d(options.get("missing", ()))))
+    marks = (*stream.reading.missing, *reading_of(options).missing)
     stream.progress.options |= options | {"missing": marks}
     stream.reading, stream.predictor.missing = stream.reading._replace(missing=marks), marks
     return stream
@@ -158,11 +153,9 @@ class Stream:
     ) -> None:
         self.progress = progress
         self.checkpoint = checkpoint_of(output) if output and not is_stream(output) else None
-        self.roles: Roles = _own(Roles, progress.options)
-        self.settings: Learning = _own(Learning, progress.options)
-        reading: Reading = _own(Reading, progress.options)
-        marks = tuple(map(str, np.atleast_1d(reading.missing)))
-        self.reading = reading._replace(missing=marks, piece_stretch=PIECE_STRETCH)
+        self.roles: Roles = picked(Roles, progress.options)
+        self.settings: StreamOptions = picked(StreamOptions, progress.options)
+        self.reading = reading_of(progress.options)._replace(piece_stretch=PIECE_STRETCH)
         self.n_rows, self.saved_at = 0, time.monotonic()
         self.is_begun = predictor is not None
         if predictor:
@@ -174,7 +167,7 @@ class Stream:
         self.predictor, self.n_rows, self.is_begun = predictor, predictor.n_rows, True
         self.learner = OnlineLearner(predictor.estimator.params, state, predictor.n_rows + 1.0)
 
-    def read(self, number: int, source: Any, tick: Callable[[], None]) -> None:
+    def read(self, number: int, source: Any, bar: Any) -> None:
         progress = self.progress
         start = Position(*progress.position) if number == progress.source else Position()
         expected = (
@@ -189,47 +182,27 @@ class Stream:
             if not self.is_begun:
                 predictor = untrained(table, self.roles, self.reading, self.settings)
                 self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
-                # An outlier must not be the first value to set a column's reach.
+                # Numbers are standardised, so their scale starts at 1 and no first outlier sets it.
                 self.learner.state.models.reach[:, predictor.encoding.places_of(Number)] = 1
                 self._save_checkpoint(0, Position())
-            encode = self._encoder(table)
-            for (matrix, labels, weight, unseen), batch, position in ahead(
+            encode = self.predictor.training_rows(table, self.reading, ADVICE, CLASS_ADVICE)
+            interval = progress.options.get("checkpoint_every", CHECKPOINT_SECONDS)
+            for (block, unseen), batch, position in ahead(
                 lambda pair: (encode(pair[0]), *pair), table.positioned(start)
             ):
-                progress.n_skipped += batch.n_rows - len(labels)
+                progress.n_skipped += batch.n_rows - (block.matrix.n_rows if block else 0)
                 progress.n_beyond += sum(new.count for new in unseen.values())
-                if len(labels):
-                    self._learn(matrix, labels, weight)
-                    tick()
-                if time.monotonic() - self.saved_at >= progress.options.get(
-                    "checkpoint_every", CHECKPOINT_SECONDS
-                ):
+                if block:
+                    self._learn(block.matrix, block.target, block.weight)
+                if block and bar is not None:
+                    loss = self.figures()["progressive_log_loss"]
+                    bar.set_postfix_str(f"log loss {loss:.4f}", refresh=False)
+                    bar.update(block.matrix.n_rows)
+                if time.monotonic() - self.saved_at >= interval:
                     self._save_checkpoint(number, position())
             self.predictor.notes += [
                 note for note in table.notes if note not in self.predictor.notes
             ]
-
-    def _encoder(self, table: Table) -> Callable[[Batch], tuple[Any, Floats, Floats, Tallies]]:
-        predictor = self.predictor
-        extra = [Column(predictor.weight, NUMBER)] if predictor.weight else []
-        binding = predictor.bind(table, self.reading, [*extra, predictor.target.column])
-        binding.advice = ADVICE
-
-        def encode(batch: Batch) -> tuple[Any, Floats, Any, Tallies]:
-            batch = target.usable(batch, binding, predictor.target.name, predictor.weight)
-            labels = predictor.target.encode(batch, ". Start again, with all of them in --classes")
-            if not len(labels):
-                return None, labels, ABSENT, Tallies()
-            X, unseen = predictor.encoding.encode(batch)
-            weight = target.weights(batch, predictor.weight)
-            return (
-                Matrix(X).by_rows() if isinstance(X, np.ndarray) else Matrix(X),
-                labels,
-                weight,
-                unseen,
-            )
-
-        return encode
 
     def _learn(self, matrix: Matrix, labels: Floats, weight: Floats) -> None:
         scores, numbers = self.learner.learn(matrix, labels, weight), labels.astype(np.intp)
@@ -255,12 +228,8 @@ class Stream:
     def _snapshot(self) -> Predictor:
         state, saved = self.learner.state, self.predictor.estimator
         coef, intercept, _ = state.read()
-        fitted = saved.fitted | {
-            "coef_": coef,
-            "intercept_": intercept,
-            "t_": self.learner.t,
-            "_state_": state.as_dict(),
-        }
+        result = SGDResult(coef, intercept, state, self.learner.t, n_epochs=1)
+        fitted = saved.fitted | saved_attributes(SGDSpec(**saved.params), result)
         return dataclasses.replace(
             self.predictor,
             estimator=dataclasses.replace(saved, fitted=fitted),
@@ -286,30 +255,10 @@ class Stream:
             predictor.notes.append(
                 f"Ignored {counted(progress.n_beyond, 'value')} whose index needs more --bits."
             )
-        if progress.n_changes < MIXED * self.n_rows * figures["constant_log_loss"] - 1:
+        if progress.n_changes < FEWEST_CHANGES * self.n_rows * figures["constant_log_loss"] - 1:
             warnings.warn(
                 "The rows are sorted by label, so one pass has learned little but the last class. "
                 "Shuffle them, or use fit.",
                 stacklevel=4,
             )
         return predictor
-
-
-@contextlib.contextmanager
-def _bar(verbose: bool, stream: Stream) -> Any:
-    if not verbose:
-        yield lambda: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(
-        desc="Learning", unit=" rows", unit_scale=True, initial=stream.n_rows, leave=False
-    ) as bar:
-
-        def tick() -> None:
-            bar.set_postfix_str(
-                f"log loss {stream.figures()['progressive_log_loss']:.4f}", refresh=False
-            )
-            bar.update(stream.n_rows - bar.n)
-
-        yield tick

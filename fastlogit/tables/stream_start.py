@@ -1,12 +1,15 @@
 """The untrained model of a stream, from its first rows."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data import labels
 from fastlogit.data.resources import fits_in_memory
 from fastlogit.data.wording import counted
 from fastlogit.model.saved import SavedEstimator
+from fastlogit.sgd.spec import SGDSpec
 from fastlogit.tables.features import learning
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.kinds import (
@@ -39,70 +42,53 @@ from fastlogit.tables.schema.roles import Roles, Schema
 from fastlogit.tables.schema.target import Target
 
 MOST_BITS = 30
+ONE_PASS = SGDSpec(
+    loss="log_loss", penalty="elasticnet", learning_rate="adagrad", shuffle=False, tol=None
+)
 
 
-class Learning(NamedTuple):
+class StreamOptions(NamedTuple):
     bits: int = 22
     classes: Any = None
     eta0: float = 0.01
     alpha: float = 0.0
     l1_ratio: float = 0.0
 
-    def sgd_params(self) -> dict[str, Any]:
+    def spec(self) -> SGDSpec:
         if not (isinstance(self.bits, int) and 1 <= self.bits <= MOST_BITS):
             raise ValueError(f"bits must be from 1 to {MOST_BITS}; got {self.bits!r}.")
-        if not (0 < self.eta0 < np.inf and 0 <= self.alpha < np.inf and 0 <= self.l1_ratio <= 1):
-            raise ValueError("eta0 must be above 0, alpha 0 or more, and l1_ratio from 0 to 1.")
-        return {
-            **{"loss": "log_loss", "learning_rate": "adagrad", "shuffle": False, "tol": None},
-            **{
-                "penalty": "elasticnet",
-                "alpha": self.alpha,
-                "l1_ratio": self.l1_ratio,
-                "eta0": self.eta0,
-            },
-            **{
-                "eta_min": 0.0,
-                "power_t": 0.5,
-                "epsilon": 0.1,
-                "fit_intercept": True,
-                "average": False,
-            },
-            **{"early_stopping": False, "n_iter_no_change": 5},
-        }
+        return dataclasses.replace(
+            ONE_PASS, eta0=self.eta0, alpha=self.alpha, l1_ratio=self.l1_ratio
+        )
 
 
-def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) -> Predictor:
-    params, schema = (
-        settings.sgd_params(),
-        Schema(table, roles, reading, classifies=True, can_look_again=False),
-    )
+def untrained(table: Table, roles: Roles, reading: Reading, settings: StreamOptions) -> Predictor:
+    spec = settings.spec()
+    schema = Schema(table, roles, reading, classifies=True, can_look_again=False)
     head, notes = schema.parse(table.head), list[str]()
-    goal = _target(schema, schema.sample, settings.classes, notes)
+    target = _target(schema, schema.sample, settings.classes, notes)
     features = [
         feature for column in schema.features for feature in _features(column, head, settings.bits)
     ]
     if not features:
-        raise ValueError(f"No column is left to predict {goal.name!r} from.")
+        raise ValueError(f"No column is left to predict {target.name!r} from.")
     wanted = [
         column._replace(kind=HASHED) if column.kind == CATEGORY else column
         for column in schema.features
     ]
     shared = (1 << settings.bits) * any(isinstance(feature, Hashed) for feature in features)
     encoding = Encoding(wanted, features, schema.original, schema.by_name, shared)
-    n_models = 1 if len(goal.classes) == 2 else len(goal.classes)
+    n_models = labels.n_models(target.classes)
     if not fits_in_memory(n_bytes := 8 * 7 * n_models * encoding.width):
         raise ValueError(
-            f"{settings.bits} bits for {len(goal.classes)} classes need {n_bytes / 2**30:,.1f} GB, "
-            "which is more than is free."
+            f"{settings.bits} bits for {len(target.classes)} classes need "
+            f"{n_bytes / 2**30:,.1f} GB, which is more than is free."
         )
     fitted = {
         "coef_": np.zeros((n_models, encoding.width)),
         "intercept_": np.zeros(n_models),
-        "classes_": goal.classes,
+        "classes_": target.classes,
         "n_features_in_": encoding.width,
-        "n_iter_": 1,
-        "t_": 1.0,
     }
     notes += schema.describe({column.name for column in wanted})
     if empty := [name for name, kind in schema.kinds.items() if kind == kinds.EMPTY]:
@@ -110,22 +96,15 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: Learning) 
             f"Taken as categories, being empty in the first {counted(head.n_rows, 'row')}: "
             f"{', '.join(empty)}. Name any numbers among them in --numeric."
         )
-    return Predictor(
-        encoding,
-        goal,
-        SavedEstimator("SGDClassifier", params, fitted),
-        0,
-        schema.weight,
-        reading.missing,
-        notes,
-    )
+    saved = SavedEstimator(spec.kind, spec.params, fitted)
+    return Predictor(encoding, target, saved, 0, schema.weight, reading.missing, notes)
 
 
 def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Target:
     name = schema.target.name
     if classes is not None:
-        labels = classes.split(",") if isinstance(classes, str) else classes
-        return Target.learn(name, {str(label): 1e9 for label in labels}, schema.target_type, notes)
+        given = classes.split(",") if isinstance(classes, str) else classes
+        return Target.learn(name, {str(label): 1e9 for label in given}, schema.target_type, notes)
     spellings = Counts.of(name, parse(head, schema.target, head.columns[name])).as_dict()
     spellings = {text: count for text, count in spellings.items() if cells.level(text)}
     levels = {cells.level(text) for text in spellings}
@@ -147,25 +126,14 @@ def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
         return [Indexed(name, max(1 << bits, learning.tally(head, [column], None)[name].width))]
     if column.kind not in (NUMBER, DATE):
         is_text = column.kind == TEXT
-        return [
-            Hashed(
-                name,
-                bits,
-                is_text,
-                not is_text
-                and kinds.case_matters(kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)),
-            )
-        ]
+        keeps_case = not is_text and kinds.case_matters(
+            kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)
+        )
+        return [Hashed(name, bits, is_text, keeps_case)]
     known = array[~np.isnan(array)]
     low, middle, high = np.quantile(known, [0.01, 0.5, 0.99]).tolist() if len(known) else (0, 0, 0)
     scale = float(np.clip(known, low, high).std()) if low < high else 0.0
     scale = scale or float(np.abs(known - middle).max(initial=0)) or abs(middle) or 1.0
     number = Number(name, middle, middle, scale, True, DAY if column.kind == DATE else 1.0)
-    return [
-        number,
-        *(
-            Cycle(name, cycle, [*range(len(names))])
-            for cycle, names in CYCLES.items()
-            if column.kind == DATE
-        ),
-    ]
+    cycles = [Cycle(name, cycle, [*range(len(names))]) for cycle, names in CYCLES.items()]
+    return [number, *cycles] if column.kind == DATE else [number]

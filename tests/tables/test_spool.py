@@ -12,7 +12,7 @@ import pytest
 
 import fastlogit
 from fastlogit.data import store, threads
-from fastlogit.estimators import table_fit
+from fastlogit.tables import fit as table_fit
 from fastlogit.tables.reading import sources, text_files
 from tests.datasets import assert_close, classification
 from tests.tables.samples import orders, saved
@@ -25,7 +25,7 @@ def cramp(monkeypatch, tmp_path):
     monkeypatch.setattr(text_files, "BYTES_PER_COLUMN", 1)
     (tmp_path / "spool").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "spool"))
-    yield lambda: monkeypatch.setattr(table_fit, "_room", lambda *_: 1e6)
+    yield lambda: monkeypatch.setattr(table_fit, "_memory_left", lambda *_: 1e6)
     assert not list((tmp_path / "spool").iterdir())
 
 

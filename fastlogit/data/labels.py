@@ -1,14 +1,27 @@
 """Class labels to class numbers, and class weights to row weights."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.estimators.inputs import as_finite
+from fastlogit.data.blocks import Block, Source, class_totals, mapped
+from fastlogit.data.values import as_finite, require_some_weight
 from fastlogit.kernels.runtime.language import Floats
 
 _FEW = 64  # below this many labels, a dictionary beats NumPy's overhead
+
+
+class Labelled(NamedTuple):
+    """A source whose targets are positions in `classes`. For a regression `classes` is None."""
+
+    source: Source
+    classes: Any
+    terms: Callable[[], list[str]] | None = None  # makes the columns' names, which few fits need
+
+    def names(self) -> list[str]:
+        return self.terms() if self.terms else [f"x{j}" for j in range(self.source.shape.n_columns)]
 
 
 def encode(y: Any) -> tuple[Any, Floats]:
@@ -35,7 +48,7 @@ def encode_as(y: Any, classes: Any) -> Floats:
         try:
             return np.array([positions.index(label) for label in y.tolist()], np.float64)
         except (TypeError, ValueError):
-            pass  # the general route names the label
+            pass  # the code below reports which label it is
     numbers, known = _look_up(y, classes)
     if not known.all():
         label = y[~known][:1].tolist()[0]
@@ -93,20 +106,35 @@ def _look_up(y: Any, classes: Any) -> tuple[Any, Any]:
     return numbers, classes[numbers] == y
 
 
+def with_class_weights(source: Source, class_weight: Any, classes: Any) -> Source:
+    """With each row's weight times its class's. "balanced" equalises the classes' total weights."""
+    if class_weight is None:
+        return source
+    totals = source.sum(class_totals, len(classes))
+    factors = _class_factors(class_weight, classes, lambda: totals)
+    require_some_weight(totals * factors)
+    return mapped(source, _reweighted, factors)
+
+
+def _reweighted(block: Block, factors: Floats) -> Block:
+    weight = factors[block.target.astype(np.intp)] * block.weights()
+    return dataclasses.replace(block, weight=weight)
+
+
 def weigh_classes(
     class_weight: Any, classes: Any, target: Floats, weight: Floats | None, counted: Any
 ) -> Floats | None:
-    """Row weights times class weights. "balanced" equalises the classes' sums of `counted`."""
+    """The same for arrays, where "balanced" equalises the classes' sums of `counted`."""
     if class_weight is None:
         return weight
     numbers = target.astype(np.intp)
-    factors = class_factors(
+    factors = _class_factors(
         class_weight, classes, lambda: np.bincount(numbers, counted, len(classes))
     )
     return factors[numbers] if weight is None else weight * factors[numbers]
 
 
-def class_factors(class_weight: Any, classes: Any, totals: Callable[[], Any]) -> Floats:
+def _class_factors(class_weight: Any, classes: Any, totals: Callable[[], Any]) -> Floats:
     if isinstance(class_weight, str):
         sums = totals()
         return sums.sum() / (max(1, np.count_nonzero(sums)) * np.where(sums > 0, sums, 1))

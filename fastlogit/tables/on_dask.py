@@ -6,50 +6,40 @@ import pandas as pd
 
 from fastlogit.data.cluster import Partitions, Remote
 from fastlogit.data.wording import counted
-from fastlogit.estimators import table_fit, table_rows
-from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.tables import preparation
-from fastlogit.tables.predictor import Predictor
+from fastlogit.tables import preparation, rows
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.sources import frame_table
-from fastlogit.tables.reading.table import HEAD_ROWS, Reading
-from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.reading.table import HEAD_ROWS
+from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.spec import TableSpec
+from fastlogit.tables.training import TableFit, train
 
 
-def fit_frame(
-    estimator: Any, frame: Any, roles: Roles, reading: Reading, settings: Any
-) -> Predictor:
-    if type(estimator) is not LogisticRegression or settings.holdout:
+def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
+    if spec.needs_memory or spec.holdout:
         raise ValueError(
             "On Dask, fit logistic regression with a given C, and hold rows out with random_split."
         )
-    if settings.max_memory is not None:
+    if spec.max_memory is not None:
         raise ValueError("max_memory is for one process. On Dask, set the workers' memory_limit.")
     partitions = Partitions(frame.to_delayed()).persisted()
     sizes = partitions.map(len).gather()
-    schema = Schema(frame_table(_head(partitions, sizes)), roles, reading, classifies=True)
-    lean = schema.without_sample()
-    batches = partitions.where(sizes).map(_parse, lean).persisted()
-    del partitions
+    schema = Schema(frame_table(_head(partitions, sizes)), spec.roles, spec.reading, True)
+    batches = partitions.where(sizes).map(_parse, schema.without_sample()).persisted()
+    del partitions  # so that the workers free them
     if not any(kept := batches.map(_count).gather()):
         raise preparation.no_rows(schema)
     batches = batches.where(kept)
-    learned = preparation.learn(
-        batches, schema, settings.degree, table_fit.is_unpenalised(estimator)
-    )
-    source = Remote.of(
-        batches.map(table_rows.as_block, schema.without_sample(), learned).persisted()
-    )
+    learned = preparation.learn(batches, schema, spec.degree, spec.has_tests)
+    source = Remote.of(batches.map(rows.as_block, schema.without_sample(), learned).persisted())
     del batches
-    notes = [
-        f"Read {counted(sum(sizes), 'row')}.",
-        *preparation.skipped_note(sum(sizes) - learned.n_rows, schema),
-    ]
-    return table_fit.train(estimator, source, schema, learned, notes)
+    notes = [f"Read {counted(sum(sizes), 'row')}."]
+    notes += preparation.skipped_note(sum(sizes) - learned.n_rows, schema)
+    return train(spec, source, schema, learned, notes)
 
 
 def _head(partitions: Partitions, sizes: list[int]) -> Any:
-    """The rows that a fit in memory would infer from: the only ones that travel."""
+    """The rows that a fit in memory would infer from: the only ones sent to the client."""
     heads, wanted = list[Any](), HEAD_ROWS
     for part, size in zip(partitions.parts, sizes, strict=True):
         if wanted > 0 and (size or not heads):

@@ -1,37 +1,39 @@
-"""Encodes parsed batches into the rows that estimators train on: in memory, or in a spool."""
+"""Encodes parsed batches into the rows that training takes: in memory, or in a spool."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastlogit.data.blocks import Block, join
+from fastlogit.data.labels import n_models
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.store import Store, StoredBlocks
 from fastlogit.data.threads import MOST_AHEAD, thread_count
 from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.tables.features.matrices import Csr
 from fastlogit.tables.preparation import Learned
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.schema import target
 from fastlogit.tables.schema.roles import Schema
 
 LARGEST_BLOCK = 1 << 24  # bytes
-VECTORS = 30  # as long as the coefficients, that a solver may hold
+VECTORS = 30  # the most arrays of the coefficients' size that a solver holds
 
 
-def encode(batch: Batch, schema: Schema, learned: Learned) -> tuple[Any, Floats, Floats]:
+def encode(batch: Batch, schema: Schema, learned: Learned) -> tuple[Any, Floats, Any]:
     batch = schema.binding.parse(batch)
-    weight = target.weights(batch, schema.weight)
-    return (
-        learned.encoding.encode(batch)[0],
-        learned.target.encode(batch),
-        ABSENT if weight is None else weight,
-    )
+    X = learned.encoding.encode(batch)[0]
+    return X, learned.target.encode(batch), target.weights(batch, schema.weight)
 
 
 def as_scipy(X: Any) -> Any:
-    return X if isinstance(X, np.ndarray) else sp.csr_array(X[:3], X.shape)
+    """Training samples rows, which a Csr cannot do. Only sparse rows pay for SciPy's import."""
+    if isinstance(X, np.ndarray):
+        return X
+    from scipy.sparse import csr_array
+
+    return csr_array(X[:3], X.shape)
 
 
 def as_block(batch: Batch, schema: Schema, learned: Learned) -> Block:
@@ -40,27 +42,23 @@ def as_block(batch: Batch, schema: Schema, learned: Learned) -> Block:
 
 
 def bytes_needed(learned: Learned) -> tuple[float, float]:
-    """To fit at all; and besides that to hold the rows, with the transpose that L1 may make."""
+    """For the solver; and for the rows in memory, with the transpose that an L1 fit may make."""
     encoding, classes = learned.encoding, learned.target.classes
-    n_models = 1 if classes is None or len(classes) == 2 else len(classes)
+    models = 1 if classes is None else n_models(classes)
     matrix = 8 * learned.n_rows * encoding.width if encoding.is_dense else 12 * learned.n_entries
-    return 8 * VECTORS * n_models * encoding.width, 2 * matrix + 8 * learned.n_rows * (
-        6 + 5 * n_models
-    )
+    return 8 * VECTORS * models * encoding.width, 2 * matrix + 8 * learned.n_rows * (6 + 5 * models)
 
 
 def in_memory(batches: Store, schema: Schema, learned: Learned, room: float) -> Block:
     """Each batch is freed as it is copied in."""
     n_rows, width, is_dense = learned.n_rows, learned.encoding.width, learned.encoding.is_dense
     y, weight = np.empty(n_rows), np.empty(n_rows) if schema.weight else ABSENT
-    index = np.int32 if learned.n_entries < 2**31 else np.int64
+    index: Any = np.int32 if learned.n_entries < 2**31 else np.int64
     values = np.empty((n_rows, width), order="F") if is_dense else np.empty(learned.n_entries)
-    columns, starts = (
-        np.empty(learned.n_entries * (not is_dense), index),
-        np.zeros(n_rows * (not is_dense) + 1, index),
-    )
+    columns = np.empty(0 if is_dense else learned.n_entries, index)
+    starts = np.zeros(1 if is_dense else n_rows + 1, index)
     first = count = 0
-    for X, own_y, own_weight in batches.map(encode, schema, learned, uses_up=True):
+    for X, own_y, own_weight in batches.map(encode, schema, learned, consume=True):
         rows = slice(first, first := first + len(own_y))
         y[rows] = own_y
         if schema.weight:
@@ -71,12 +69,8 @@ def in_memory(batches: Store, schema: Schema, learned: Learned, room: float) -> 
             starts[1:][rows] = X.indptr[1:].astype(index) + count
             stored = slice(count, count := count + len(X.data))
             values[stored], columns[stored] = X.data, X.indices
-    X = (
-        values
-        if is_dense
-        else sp.csr_array((values[:count], columns[:count], starts), (n_rows, width))
-    )
-    return Block(Matrix(X), y, weight, room=room)
+    X = values if is_dense else Csr(values[:count], columns[:count], starts, (n_rows, width))
+    return Block(Matrix(as_scipy(X)), y, weight, room=room)
 
 
 def spooled(
@@ -85,7 +79,7 @@ def spooled(
     largest = min(LARGEST_BLOCK, room / 8 / (2 + min(MOST_AHEAD, thread_count(None))))
     group: list[Block] = []
     shapes = []
-    for position, block in enumerate(batches.map(as_block, schema, learned, uses_up=True), 1):
+    for position, block in enumerate(batches.map(as_block, schema, learned, consume=True), 1):
         group.append(block)
         if sum(each.shape.n_bytes for each in group) >= largest or position == len(batches):
             whole, group = join(group), []

@@ -1,0 +1,95 @@
+"""Chooses C and l1_ratio by the held-out scores of a path on each fold."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.progress import progress_bar
+from fastlogit.data.threads import Team
+from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.logistic import path
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.empty_classes import fit
+from fastlogit.logistic.fit import Fit, Problem
+from fastlogit.logistic.spec import LogisticSpec
+from fastlogit.model.weightless import is_limiting
+from fastlogit.solvers.penalty import Penalty
+
+
+def cross_validate(
+    spec: LogisticSpec, design: Design, problem: Problem, classes: Any
+) -> tuple[Fit, Penalty, list[Fit], dict[str, Any]]:
+    """The final fit and its penalty, all the fits that were solved, and the search's attributes."""
+    search, settings, block = spec.search, spec.settings, design.source
+    assert search
+    if not isinstance(block, Block):
+        raise ValueError("Cross-validation needs the rows in memory. Choose C on a sample.")
+    folds, ratios = search.split(block), search.l1_ratios
+    if not folds:
+        raise ValueError("cv gave no folds. If it is a generator, it has been used up.")
+    if search.one_standard_error and not (search.refit and len(folds) > 1):
+        raise ValueError("one_standard_error needs refit=True, and at least 2 folds.")
+    Cs = path.as_grid(search.Cs, design, problem, ratios, settings)
+    shape = len(folds), len(ratios), len(Cs)
+
+    def follow(job: tuple[Ints, float], team: Team) -> list[Fit]:
+        """A fold is the same matrix, with the other rows weighted 0."""
+        weight = np.bincount(job[0], minlength=block.matrix.n_rows) * block.weights()
+        if not weight.any():
+            raise ValueError("A cross-validation fold has no training rows of non-zero weight.")
+        fold = problem.design(dataclasses.replace(block, weight=weight, team=team))
+        return path.follow(fold, problem, Cs, job[1], settings, bar)
+
+    with progress_bar(spec.verbose, spec.kind, "fit", total=math.prod(shape)) as bar:
+        jobs = [(training, ratio) for training, _ in folds for ratio in ratios]
+        paths = block.team.share_out(follow, jobs, block.matrix.work)
+    fits = [each for own in paths for each in own]
+    coefs = np.array([each.coef for each in fits]).reshape(*shape, *fits[0].coef.shape)
+    scores = np.array(
+        [search.score(block, classes, test, coefs[k]) for k, (_, test) in enumerate(folds)]
+    )
+    if search.refit:
+        ratio, place = choose(scores, Cs, search.one_standard_error)
+        best, C, l1_ratio = [(ratio, place)] * len(folds), Cs[place], ratios[ratio]
+    else:
+        best = [choose(fold[None], Cs, False) for fold in scores]
+        C, l1_ratio = np.mean([(Cs[place], ratios[ratio]) for ratio, place in best], axis=0)
+    result = _mean_of([paths[k * len(ratios) + at[0]][at[1]] for k, at in enumerate(best)])
+    penalty = problem.penalty(design.size - 1, C, l1_ratio)
+    if search.refit:
+        result = fit(design, problem, penalty, settings, result.coef)
+    fitted = {
+        "Cs_": Cs,
+        "l1_ratios_": np.array(ratios),
+        "C_": float(C),
+        "l1_ratio_": float(l1_ratio),
+        "scores_": scores,
+        "coefs_paths_": coefs if spec.fit_intercept else coefs[..., :-1],
+        "n_iter_": np.array([max(each.n_iter) for each in fits]).reshape(shape),
+        "converged_": result.converged and all(each.converged or each.separating for each in fits),
+    }
+    return result, penalty, [*fits, result] if search.refit else fits, fitted
+
+
+def choose(scores: Floats, Cs: Floats, one_standard_error: bool) -> tuple[int, int]:
+    """The positions of the l1_ratio and C to use, given scores by fold, l1_ratio and C."""
+    means = np.nan_to_num(scores.mean(axis=0), nan=-np.inf)
+    best_C, ratio = np.unravel_index(means.T.argmax(), means.T.shape)
+    if one_standard_error:
+        error = scores[:, ratio, best_C].std(ddof=1) / np.sqrt(len(scores))
+        best_C = np.where(means[ratio] >= means[ratio, best_C] - error, Cs, np.inf).argmin()
+    return int(ratio), int(best_C)
+
+
+def _mean_of(fits: list[Fit]) -> Fit:
+    """A mean of optima of different problems is the optimum of none, so its gap has no bound."""
+    coefs = np.array([each.coef for each in fits])
+    # A fold that lacks a class has no estimate for it, and is left out of that class's mean.
+    counts = np.array([~is_limiting(coef[:, :-1], coef[:, -1]) for coef in coefs])
+    counts |= ~counts.any(axis=0)
+    mean = coefs.mean(axis=0, where=counts[..., None])
+    worst = max(fits, key=lambda each: each.gap)
+    return worst._replace(coef=mean, gap=math.inf, converged=False, value=math.nan)

@@ -1,0 +1,144 @@
+"""What a logistic fit is asked to do."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fastlogit.data import parameters as allow
+from fastlogit.data.blocks import Block
+from fastlogit.data.values import as_finite
+from fastlogit.kernels.runtime.language import Floats, Ints
+from fastlogit.logistic.fit import Problem
+from fastlogit.logistic.solve import NAMED_SOLVERS, Settings
+
+SHARED_PARAMETERS = {  # with cross-validation
+    "penalty": allow.one_of(["l2", "l1", "elasticnet", "none", "deprecated"]) | allow.NONE,
+    "dual": allow.BOOLEAN,
+    "tol": allow.NON_NEGATIVE | allow.NONE,
+    "fit_intercept": allow.BOOLEAN,
+    "intercept_scaling": allow.POSITIVE,
+    "class_weight": allow.CLASS_WEIGHT,
+    "random_state": allow.RANDOM_STATE,
+    "solver": allow.one_of(["auto", *NAMED_SOLVERS, "sag", "saga", "liblinear"]),
+    "max_iter": allow.COUNT,
+    "multi_class": allow.one_of(["auto", "multinomial", "ovr"]),
+    "verbose": allow.VERBOSE,
+    "n_jobs": allow.N_JOBS,
+}
+PARAMETERS = SHARED_PARAMETERS | {
+    "C": allow.number("a number > 0", lambda value: value > 0),
+    "l1_ratio": allow.PROPORTION | allow.NONE,
+    "warm_start": allow.BOOLEAN,
+    "learning_rate": allow.POSITIVE | allow.NONE,
+    "history": allow.HISTORY,
+}
+L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
+
+
+class Search(NamedTuple):
+    """How cross-validation chooses C and l1_ratio."""
+
+    Cs: Any  # the values, or how many to take from the data
+    l1_ratios: list[float]
+    split: Callable[[Block], list[list[Ints]]]  # each fold's training rows and test rows
+    # From the block, the classes, a fold's test rows and its coefficients by l1_ratio and C.
+    score: Callable[[Block, Any, Ints, Floats], Floats]
+    refit: bool = True
+    one_standard_error: bool = False
+
+
+@dataclass(frozen=True)
+class LogisticSpec:
+    """The parameters of LogisticRegression, checked.
+
+    `dual` and `random_state` have no effect, and the caller of `train` acts on `warm_start`.
+    """
+
+    penalty: str | None = "deprecated"
+    C: float = 1.0
+    l1_ratio: float | None = 0.0
+    dual: bool = False
+    tol: float | None = 0.0001
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    class_weight: Any = None
+    random_state: Any = None
+    solver: str = "auto"
+    max_iter: int = 100
+    multi_class: str = "auto"
+    verbose: int = 0
+    warm_start: bool = False
+    n_jobs: int | None = None
+    learning_rate: float | None = None
+    history: str | None = None
+    penalty_factor: Any = None
+    search: Search | None = None  # in place of C and l1_ratio
+    # Given the classes and the coefficients, at the start and after each iteration.
+    callback: Callable[[Any, Floats], None] | None = None
+
+    def __post_init__(self) -> None:
+        allow.check_parameters(self, PARAMETERS, self.kind)
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("l1_ratio must be given when penalty is 'elasticnet'.")
+        ratios = self.search.l1_ratios if self.search else [self.strength[1]]
+        if self.solver in NAMED_SOLVERS and any(ratios) and not self.is_unpenalised:
+            raise ValueError(
+                f"Solver {self.solver} supports only 'l2' or None penalties, since it needs a "
+                "smooth objective. The default, solver='auto', takes any penalty."
+            )
+        if self.learning_rate is not None and self.solver != "gd":
+            raise ValueError(f"learning_rate is for solver='gd', not {self.solver!r}.")
+
+    @property
+    def kind(self) -> str:
+        """The name of the estimator, as model files hold it."""
+        return "LogisticRegressionCV" if self.search else "LogisticRegression"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """LogisticRegression's parameters, as model files hold them."""
+        return {name: getattr(self, name) for name in sorted([*PARAMETERS, "penalty_factor"])}
+
+    @property
+    def strength(self) -> tuple[float, float]:
+        """C and l1_ratio, as `penalty` overrides them."""
+        C = math.inf if self.penalty in (None, "none") else float(self.C)
+        return C, L1_RATIO_OF.get(self.penalty, float(self.l1_ratio or 0))
+
+    @property
+    def is_unpenalised(self) -> bool:
+        return self.strength[0] == math.inf
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.solver, self.tol, int(self.max_iter), self.learning_rate)
+
+    def warn_of_overrides(self) -> None:
+        C, l1_ratio = self.strength
+        if self.l1_ratio and self.l1_ratio != l1_ratio:
+            warnings.warn(
+                "l1_ratio parameter is only used when penalty is 'elasticnet'. "
+                f"Got (penalty={self.penalty}).",
+                stacklevel=4,
+            )
+        if math.inf == C and self.C not in (1, math.inf):
+            warnings.warn(f"Setting penalty=None will ignore the C of {self.C}.", stacklevel=4)
+
+    def problem(self, n_classes: int, n_columns: int) -> Problem:
+        factors = None
+        if self.penalty_factor is not None:
+            factors = as_finite(self.penalty_factor, "penalty_factor")
+            if factors.shape != (n_columns,) or factors.min() < 0:
+                raise ValueError(
+                    f"penalty_factor must hold {n_columns} numbers >= 0, one for each column of X."
+                )
+        is_liblinear, one_vs_rest = self.solver == "liblinear", self.multi_class == "ovr"
+        if is_liblinear and n_classes > 2 and not one_vs_rest:
+            raise ValueError(
+                "The 'liblinear' solver does not support multiclass classification. Only binary "
+                "classification is supported. Add multi_class='ovr', or use solver='auto'."
+            )
+        scaling = float(self.intercept_scaling) if is_liblinear else None
+        return Problem(n_classes, one_vs_rest, bool(self.fit_intercept), scaling, factors)

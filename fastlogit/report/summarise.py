@@ -1,0 +1,133 @@
+"""From a fitted model and its rows to a Summary."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.labels import Labelled
+from fastlogit.data.wording import listed
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.diagnostics import separating_names
+from fastlogit.logistic.inference import estimates as inference
+from fastlogit.logistic.spec import LogisticSpec
+from fastlogit.logistic.train import prepared
+from fastlogit.model.weightless import is_limiting
+from fastlogit.report.summary import MOST_PARAMETERS, Summary
+
+
+def summarise(
+    spec: LogisticSpec,
+    rows: Labelled,
+    fitted: dict[str, Any],
+    level: float = 0.95,
+    reference: Any = None,
+    robust: bool = False,
+    sampling_weights: bool = False,
+) -> Summary:
+    """`fitted` has the attributes of the fit to these rows, with `coef_` dense."""
+    if fitted["multi_class_"] == "ovr" and len(rows.classes) > 2:
+        raise ValueError(
+            "One-vs-rest is several models: fit and summarise each class as y == label."
+        )
+    coef = np.column_stack([fitted["coef_"], fitted["intercept_"]]).astype(float)
+    if is_limiting(coef[:, :-1], coef[:, -1]).any():
+        raise ValueError(
+            "A class had no weight in the fit, so has no finite estimate: leave its rows out."
+        )
+    if np.array_equal(fitted["_exact_coef_"].astype(fitted["coef_"].dtype), coef):
+        coef = fitted["_exact_coef_"]  # rounding to float32 moves it off the optimum
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1; got {level!r}.")
+    labels = rows.classes.tolist()
+    if reference is not None and reference not in labels:
+        raise ValueError(f"reference={reference!r} is not among the classes {labels}.")
+    base = 0 if reference is None else labels.index(reference)
+    # Of the weights, in the middle of the sandwich; None asks for the model's own errors.
+    power = 2 if sampling_weights or spec.class_weight is not None else 1 if robust else None
+    # liblinear's penalty on the intercept would keep the design from being centred.
+    with prepared(dataclasses.replace(spec, solver="auto", learning_rate=None), rows) as (
+        design,
+        _,
+    ):
+        size = design.size - 1
+        is_free = spec.problem(len(labels), size).penalty(size, 1, 0).l2 == 0
+        return _summary(design, rows, fitted, coef, is_free, level, base, power)
+
+
+def _summary(
+    design: Design,
+    rows: Labelled,
+    fitted: dict[str, Any],
+    fitted_coef: Any,
+    is_free: Any,
+    level: float,
+    base: int,
+    weight_power: int | None,
+) -> Summary:
+    """`is_free` marks the columns, and then the intercept, that have no penalty."""
+    names, separating = rows.names(), fitted["separating_columns_"]
+    objective = inference.unpenalised(design)
+    log_likelihood, null = inference.likelihoods(objective, fitted_coef)
+    if not math.isfinite(log_likelihood):
+        raise FloatingPointError("the likelihood is not finite")
+    order = [design.size - 1] * design.fit_intercept + list(range(design.size - 1))
+    terms = np.array([*names, "intercept"], object)
+    if fitted["_is_penalised_"]:
+        coef = inference.against(fitted_coef, base)
+        aliased = []
+        if separating and len(coef) * is_free.sum() > MOST_PARAMETERS:
+            coef[:, is_free] = np.nan  # too many to tell apart
+        elif separating:
+            coef[inference.lacks_estimate(design, fitted_coef, is_free, base)] = np.nan
+        std_err, n_parameters = np.full_like(coef, np.nan), math.nan
+        notes = [
+            "A penalty shrinks these coefficients, so the usual tests do not apply. "
+            "For those, fit with C=inf."
+        ]
+    else:
+        if fitted_coef.size > MOST_PARAMETERS:
+            raise ValueError(f"Standard errors are limited to {MOST_PARAMETERS:,} coefficients.")
+        coef, std_err, is_at_optimum, left_out, found = inference.estimates(
+            objective, fitted_coef, base, weight_power, bool(separating)
+        )
+        if not is_at_optimum:
+            raise ValueError(
+                "The model is not at the optimum for these rows, so standard errors would be "
+                "wrong. Pass the X, y, sample_weight and offset of the fit, and let it "
+                "converge."
+            )
+        aliased = [names[j] for j in left_out if j < len(names)]
+        separating = separating if found else []
+        if found and not separating:  # the fit did not look
+            separating = separating_names([found], design, rows)
+        # Sampling weights make a pseudo-likelihood, which has no AIC.
+        n_parameters = math.nan if weight_power == 2 else len(coef) * (design.size - len(left_out))
+        notes = ["Standard errors are robust (sandwich)."] if weight_power else []
+
+    if aliased:
+        notes.append(
+            f"Left out, as constant or a combination of earlier columns: {listed(aliased)}."
+        )
+    if separating:
+        notes.append(f"Separation: {listed(separating)} can predict the class of some or all rows.")
+    is_infinite = np.isnan(coef[:, order]).any(axis=0) & ~np.isin(terms[order], aliased)
+    if is_infinite.any():
+        notes.append(f"No finite estimate: {listed(terms[order][is_infinite].tolist())}.")
+    models = 0 if len(coef) == 1 else slice(None)
+    return Summary(
+        terms=terms[order],
+        classes=np.delete(rows.classes, base),
+        reference=rows.classes.tolist()[base],
+        coef=coef[:, order][models],
+        std_err=std_err[:, order][models],
+        level=level,
+        n_obs=float(design.shape.n_rows if weight_power == 2 else design.class_totals.sum()),
+        log_likelihood=log_likelihood,
+        null_log_likelihood=null,
+        n_parameters=n_parameters,
+        aliased=aliased,
+        notes=notes,
+        separating=separating,
+    )

@@ -1,0 +1,106 @@
+"""From a table's encoded rows to a predictor."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastlogit.data.blocks import Block, Source
+from fastlogit.data.labels import Labelled, weigh_classes
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.progress import mover, progress_bar
+from fastlogit.data.values import require_some_weight
+from fastlogit.model.saved import SavedEstimator, Trained
+from fastlogit.report.metrics import Evaluation
+from fastlogit.report.summary import MOST_PARAMETERS, Summary
+from fastlogit.sgd import train as sgd
+from fastlogit.sgd.spec import SGDSpec
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.preparation import Learned
+from fastlogit.tables.reading.table import Reading, Table
+from fastlogit.tables.rows import as_scipy
+from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.spec import TableSpec
+
+if TYPE_CHECKING:
+    from fastlogit.logistic.spec import LogisticSpec
+
+
+class TableFit(NamedTuple):
+    predictor: Predictor
+    trained: Trained  # with warnings, for the caller to issue
+    holdout: Evaluation | None = None
+
+
+def train(
+    spec: TableSpec, source: Source, schema: Schema, learned: Learned, notes: list[str]
+) -> TableFit:
+    encoding, target, model = learned.encoding, learned.target, spec.model
+    if isinstance(model.class_weight, Mapping):  # its keys may be any spelling of a class
+        weights = {target.label_of(key): value for key, value in model.class_weight.items()}
+        model = dataclasses.replace(model, class_weight=weights)
+    params, rows = model.params, Labelled(source, target.classes, encoding.terms)
+    model = dataclasses.replace(model, verbose=model.verbose or spec.verbose)
+    if isinstance(model, SGDSpec):
+        trained, inference = _train_sgd(model, rows, spec), None
+    else:
+        trained, inference = _train_logistic(model, rows, spec)
+    notes = notes + learned.notes
+    if "C_" in trained.fitted:
+        notes.append(f"Cross-validation chose C = {trained.fitted['C_']:.4g}.")
+    saved, marks = SavedEstimator(model.kind, params, trained.fitted), schema.reading.missing
+    return TableFit(
+        Predictor(encoding, target, saved, learned.n_rows, schema.weight, marks, notes, inference),
+        trained,
+    )
+
+
+def _train_logistic(
+    model: "LogisticSpec", rows: Labelled, spec: TableSpec
+) -> tuple[Trained, Summary | None]:
+    """The summary needs the rows, so is made now: for its tests, or to show what separates."""
+    from fastlogit.logistic.train import train  # slow to import
+
+    trained = train(model, rows)
+    fitted = trained.fitted
+    is_wanted = fitted["separating_columns_"] or (fitted["converged_"] and spec.has_tests)
+    if is_wanted and fitted["coef_"].size + len(rows.classes) <= MOST_PARAMETERS:
+        from fastlogit.report.summarise import summarise
+
+        with contextlib.suppress(ValueError):  # there is none of one-vs-rest, or off the optimum
+            return trained, summarise(model, rows, fitted)
+    return trained, None
+
+
+def _train_sgd(model: SGDSpec, rows: Labelled, spec: TableSpec) -> Trained:
+    assert isinstance(rows.source, Block)
+    block = _class_weighted(model, rows.source, rows.classes)
+    require_some_weight(block.weight)
+    fitted = {"n_features_in_": block.matrix.n_columns}
+    fitted |= {"classes_": rows.classes} if model.classifies else {}
+    held_out = spec.validation_rows(block) if spec.validation_rows else None
+    n_classes = len(rows.classes) if model.classifies else 0
+    with progress_bar(model.verbose, model.kind, "epoch", total=model.max_iter) as bar:
+        result = sgd.train(model, block, n_classes, None, held_out, mover(bar))
+    return Trained(fitted | sgd.saved_attributes(model, result), result.warnings)
+
+
+def further_blocks(
+    model: SGDSpec, predictor: Predictor, table: Table, reading: Reading
+) -> Iterator[Block]:
+    """The table's rows in the predictor's encoding, for one more pass of SGD."""
+    if model.early_stopping or model.class_weight == "balanced":
+        raise ValueError(
+            "early_stopping and class_weight 'balanced' are not supported for partial_fit, which "
+            "sees only some of the rows."
+        )
+    for block, _ in map(predictor.training_rows(table, reading), table.batches()):
+        if block:
+            block.matrix = Matrix(as_scipy(block.matrix.array))
+            yield _class_weighted(model, block, predictor.target.classes)
+
+
+def _class_weighted(model: SGDSpec, block: Block, classes: Any) -> Block:
+    """For SGD, "balanced" equalises the classes' counts of rows, whatever their weights."""
+    weight: Any = weigh_classes(model.class_weight, classes, block.target, block.weight, None)
+    return dataclasses.replace(block, weight=weight)
