@@ -1,6 +1,7 @@
 """LogisticRegression."""
 
 import dataclasses
+import operator
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,10 @@ from fastlogit.estimators.callbacks import tasks_for
 from fastlogit.estimators.convergence import warned
 from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.logistic.spec import PARAMETERS, LogisticSpec
+from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.logistic.train import train
+
+_PARAMETERS = operator.attrgetter(*LogisticSpec().params)  # in the order of the spec's fields
 
 
 class LogisticRegression(CallbackSupportMixin, LogisticModel):
@@ -83,8 +86,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         """Find the coefficients that minimise the objective."""
         spec = self._spec()
         rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
-        shape = labels.n_models(rows.classes), rows.source.shape.n_columns
-        start = self._start(coef_init, intercept_init, *shape)
+        start = self._start(coef_init, intercept_init, rows)
         if tasks := tasks_for(self, X, y, sample_weight, features):
             spec = dataclasses.replace(spec, callback=tasks)
         fitted = features | warned(train(spec, rows, start))
@@ -96,22 +98,23 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         return self
 
     def _spec(self) -> LogisticSpec:
-        params = {name: getattr(self, name) for name in PARAMETERS}
-        return LogisticSpec(**params, penalty_factor=self.penalty_factor)
+        return LogisticSpec(*_PARAMETERS(self))
 
-    def _start(self, coef: Any, intercept: Any, n_models: int, n_columns: int) -> Floats | None:
+    def _start(self, coef: Any, intercept: Any, rows: labels.Labelled) -> Floats | None:
+        is_warm = self.warm_start and hasattr(self, "coef_")
+        if coef is None and intercept is None and not is_warm:
+            return None
         if not self.fit_intercept and np.any(intercept):
             raise ValueError("intercept_init must be 0 or None with fit_intercept=False.")
-        if self.warm_start and hasattr(self, "coef_"):
-            if coef is None and self.coef_.shape != (n_models, n_columns):
+        shape = labels.n_models(rows.classes), rows.source.shape.n_columns
+        if is_warm:
+            if coef is None and self.coef_.shape != shape:
                 raise ValueError(
                     f"warm_start needs the same classes and features as before: coef_ has shape "
-                    f"{self.coef_.shape}, not {(n_models, n_columns)}."
+                    f"{self.coef_.shape}, not {shape}."
                 )
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
-        if coef is None and intercept is None:
-            return None
         return np.column_stack(
-            inputs.as_start(coef, intercept if self.fit_intercept else None, n_models, n_columns)
+            inputs.as_start(coef, intercept if self.fit_intercept else None, *shape)
         )

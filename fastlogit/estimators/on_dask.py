@@ -72,6 +72,8 @@ def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def dispatch(model: Any, X: Any, *args: Any, **options: Any) -> Any:
+        if type(X) is np.ndarray and not (args or options):  # unpacking adds 8% to one row's time
+            return method(model, X)
         if not is_dask(X):
             return method(model, X, *args, **options)
         given = inspect.signature(method).bind(model, X, *args, **options)

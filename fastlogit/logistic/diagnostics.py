@@ -66,7 +66,9 @@ def separation_warning(names: list[str]) -> str:
 
 def separating_names(found: Sequence["Separation"], design: Design, rows: Labelled) -> list[str]:
     """The columns that separate; for a category its levels, which may include the reference."""
-    names = rows.names() if found else []
+    if not found:
+        return []
+    names = rows.names()
     factors = names.factors if isinstance(names, Terms) else []
     counts = design.source.sum(_counts, design.n_classes) if factors else np.empty(0)
     factor_of = {column: factor for factor in factors for column in factor.columns}

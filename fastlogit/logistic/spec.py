@@ -49,7 +49,7 @@ class Search(NamedTuple):
     one_standard_error: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would add 3% to a small fit
 class LogisticSpec:
     """The parameters of LogisticRegression, checked.
 
@@ -82,8 +82,7 @@ class LogisticSpec:
         allow.check_parameters(self, PARAMETERS, self.kind)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be given when penalty is 'elasticnet'.")
-        ratios = self.search.l1_ratios if self.search else [self.strength[1]]
-        if self.solver in NAMED_SOLVERS and any(ratios) and not self.is_unpenalised:
+        if self.solver in NAMED_SOLVERS and self._has_l1:
             raise ValueError(
                 f"Solver {self.solver} supports only 'l2' or None penalties, since it needs a "
                 "smooth objective. The default, solver='auto', takes any penalty."
@@ -99,7 +98,9 @@ class LogisticSpec:
     @property
     def params(self) -> dict[str, Any]:
         """LogisticRegression's parameters, as model files hold them."""
-        return {name: getattr(self, name) for name in sorted([*PARAMETERS, "penalty_factor"])}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("search", "callback")
+        }
 
     @property
     def strength(self) -> tuple[float, float]:
@@ -110,6 +111,11 @@ class LogisticSpec:
     @property
     def is_unpenalised(self) -> bool:
         return self.strength[0] == math.inf
+
+    @property
+    def _has_l1(self) -> bool:
+        ratios = self.search.l1_ratios if self.search else [self.strength[1]]
+        return any(ratios) and not self.is_unpenalised
 
     @property
     def settings(self) -> Settings:

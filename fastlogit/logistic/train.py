@@ -1,7 +1,6 @@
 """From a spec and a source of labelled rows to a fitted model."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,7 +60,10 @@ def prepared(spec: LogisticSpec, rows: Labelled) -> Iterator[tuple[Design, Probl
     source = rows.source
     problem = spec.problem(len(rows.classes), source.shape.n_columns)
     with Team(spec.n_jobs) as team:
-        source = dataclasses.replace(source, team=team) if isinstance(source, Block) else source
+        if isinstance(source, Block):
+            source = Block(
+                source.matrix, source.target, source.weight, source.offset, team, source.room
+            )
         source = with_class_weights(source, spec.class_weight, rows.classes)
         with solving(source):
             yield problem.design(source), problem

@@ -149,6 +149,57 @@ def test_starting_imports_nothing_heavy(files, arguments):
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "unneeded"),
+    [
+        ("-C 0.5", "fastlogit.logistic.inference"),
+        ("--holdout 0.2 --class-weight balanced", "scipy.special"),
+        ("--penalty none --drop note", "scipy.stats"),
+        ("--estimator sgd", "fastlogit.logistic"),
+        ("--estimator sgd-regressor -y amount", "fastlogit.logistic"),
+    ],
+)
+def test_fit_does_without_scikit_learn(files, options, unneeded):
+    arguments = ["fit", files / "data.csv", "-y", "paid", "-o", files / "new", *options.split()]
+    result = python("-X", "importtime", "-m", "fastlogit", *arguments)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "fastlogit.tables.training" in imported
+    assert not imported & {"sklearn", "pandas.core", "tqdm", "fastlogit.estimators", unneeded}
+
+
+@pytest.mark.parametrize(
+    ("options", "params"),
+    [
+        ("-C 0.5 --class-weight YES=2", {"C": 0.5, "class_weight": {"YES": 2}}),
+        ("--cv 3 --holdout 0.2", {"cv": 3, "holdout": 0.2}),
+        ("--estimator sgd --seed 3", {"estimator": "sgd", "random_state": 3}),
+    ],
+)
+def test_fit_saves_what_python_makes(files, options, params, capsys):
+    assert command(capsys, "fit", "data.csv", "-y", "paid", "-o", "new", *options.split())[0] == 0
+    got, want = fastlogit.load("new"), fastlogit.fit("data.csv", "paid", **params)
+    assert got.estimator_.get_params() == want.estimator_.get_params()
+    assert (got.target, got.holdout, got.notes_) == (want.target, want.holdout, want.notes_)
+    assert_close(got.estimator_.coef_, want.estimator_.coef_, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ("--max-iter 0", "auto failed to converge"),
+        ("--penalty none", "Separation: x"),
+        ("--estimator sgd --max-iter 2", "Maximum number of iteration"),
+    ],
+)
+def test_fit_prints_its_warnings(options, start, tmp_path, capsys):
+    path = saved(tmp_path, "x,y\n" + "".join(f"{i % 7 - 3.5},{i % 7 > 3}\n" for i in range(70)))
+    errors = command(capsys, "fit", path, "-y", "y", "-o", tmp_path / "m", "-q", *options.split())[
+        2
+    ]
+    assert errors.startswith(f"Warning: {start}")
+
+
 WORDS = "".join(f"{'ab'[i % 2]}\t{['win a prize', 'see you soon'][i % 2]} {i}\n" for i in range(60))
 NUMBERS = "".join(f"{i % 2}.5,{i % 3}.5,{'ab'[i % 2]}\n" for i in range(60))
 LEVELS = "kind,x,y\n" + "Minor,1,a\nTotal,2,b\nMinor,,a\n" * 20
