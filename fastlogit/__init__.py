@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from fastlogit.estimators.logistic import LogisticRegression as LogisticRegression
     from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlogit.estimators.logistic_path import logistic_path as logistic_path
-    from fastlogit.estimators.saving import load as load
-    from fastlogit.estimators.saving import save as save
+    from fastlogit.estimators.records import load as load
+    from fastlogit.estimators.records import save as save
     from fastlogit.estimators.sgd_classifier import SGDClassifier as SGDClassifier
     from fastlogit.estimators.sgd_regressor import SGDRegressor as SGDRegressor
     from fastlogit.estimators.table_functions import fit as fit
@@ -31,8 +31,8 @@ _HOMES = {
     "SeparationWarning": "estimators.convergence",
     "TableModel": "estimators.table_model",
     "fit": "estimators.table_functions",
-    "load": "estimators.saving",
-    "save": "estimators.saving",
+    "load": "estimators.records",
+    "save": "estimators.records",
     "stream": "estimators.table_functions",
     "backend": "kernels.runtime.backend",
     "log_loss": "model.functions",

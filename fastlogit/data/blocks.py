@@ -124,11 +124,6 @@ def join(blocks: list[Block]) -> Block:
 
     stack = sp.vstack if blocks[0].matrix.is_sparse else np.vstack
     parts = ([getattr(block, name) for block in blocks] for name in ("target", "weight", "offset"))
-    columns = [ABSENT if part[0] is ABSENT else np.concatenate(part) for part in parts]
-    return Block(
-        Matrix(stack([block.matrix.array for block in blocks])),
-        columns[0],
-        columns[1],
-        columns[2],
-        blocks[0].team,
-    )
+    y, weight, offset = (ABSENT if part[0] is ABSENT else np.concatenate(part) for part in parts)
+    matrix = Matrix(stack([block.matrix.array for block in blocks]))
+    return Block(matrix, y, weight, offset, blocks[0].team)

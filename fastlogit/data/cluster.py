@@ -16,7 +16,7 @@ import cloudpickle
 import dask
 import numpy as np
 
-from fastlogit.data.blocks import Block, Shape, Summary
+from fastlogit.data.blocks import Shape, Summary
 from fastlogit.data.resources import one_blas_thread
 from fastlogit.data.threads import asked_jobs, thread_count
 
@@ -111,10 +111,7 @@ class Partitions:
         return Partitions(parts)
 
     def where(self, keeps: Sequence[Any]) -> "Partitions":
-        parts, workers = (
-            list(itertools.compress(each, keeps)) for each in (self.parts, self.workers)
-        )
-        return Partitions(parts, workers)
+        return Partitions(*([*itertools.compress(x, keeps)] for x in (self.parts, self.workers)))
 
 
 @dataclass
@@ -126,7 +123,9 @@ class Remote:
 
     @classmethod
     def of(cls, blocks: Partitions, shape: Shape | None = None) -> "Remote":
-        shape = dataclasses.replace(shape or blocks.sum(_shape), latency=ROUND_TRIP)
+        shape = dataclasses.replace(
+            shape or blocks.sum(operator.attrgetter("shape")), latency=ROUND_TRIP
+        )
         most = max(1, BUNDLE_BYTES * len(blocks.parts) // max(1, shape.n_bytes))
         return cls(blocks.bundled(most), shape)
 
@@ -187,7 +186,3 @@ def _add(*results: _Opaque) -> _Opaque:
 
 def _sum_of(bundle: list[Any], function: Callable[..., Summary], *args: Any) -> Summary:
     return functools.reduce(operator.add, (function(_unwrapped(part), *args) for part in bundle))
-
-
-def _shape(block: Block) -> Shape:
-    return block.shape

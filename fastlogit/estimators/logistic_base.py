@@ -15,15 +15,6 @@ from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.report.summarise import summarise
 from fastlogit.report.summary import Summary
 
-SUMMARY_PARAMETERS = (
-    "fit_intercept",
-    "class_weight",
-    "penalty_factor",
-    "solver",
-    "multi_class",
-    "n_jobs",
-)
-
 
 class LogisticModel(LinearClassifier):
     """An `offset` is added to the scores: one for each row, or for each row and class."""
@@ -84,7 +75,8 @@ class LogisticModel(LinearClassifier):
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
         rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self)[0]
-        spec = LogisticSpec(**{name: getattr(self, name) for name in SUMMARY_PARAMETERS})
+        names = "fit_intercept", "class_weight", "penalty_factor", "solver", "multi_class", "n_jobs"
+        spec = LogisticSpec(**{name: getattr(self, name) for name in names})
         fitted = vars(self) | {"coef_": self._dense_coef()}
         return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")
 

@@ -104,11 +104,9 @@ def _lazily(model: Any, method: str, X: Any, args: tuple[Any, ...]) -> Any:
 
 
 def _predict(X: Any, model: Any, method: str, args: tuple[Any, ...], empty: Any) -> Any:
-    return (
-        getattr(model, method)(_local(X), *args).astype(empty.dtype, copy=False)
-        if X.shape[0]
-        else empty
-    )
+    if not X.shape[0]:
+        return empty
+    return getattr(model, method)(_local(X), *args).astype(empty.dtype, copy=False)
 
 
 def _refuse_offset(offset: Any) -> None:
@@ -150,7 +148,7 @@ def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: 
     counts = [size for _, sizes in lazy.values() for size in sizes]
     if np.isnan(counts).any():
         everything = everything.persisted()
-        counts = everything.map(_n_rows).gather()
+        counts = everything.map(lambda block: block.shape[0]).gather()
     owners = np.array([name for name, (blocks, _) in lazy.items() for _ in blocks])
     wanted = np.array(counts)[owners == "X"].tolist()
 
@@ -164,10 +162,6 @@ def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: 
 
     columns = beside("y", inputs.as_column), beside("sample_weight", inputs.as_weights)
     return everything.where(owners == "X").map(function, *args, beside=columns).persisted()
-
-
-def _n_rows(block: Any) -> int:
-    return block.shape[0]
 
 
 def _local(X: Any) -> Any:

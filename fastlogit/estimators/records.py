@@ -1,4 +1,4 @@
-"""Estimators to plain data, and back."""
+"""save and load, which turn estimators into plain data and back."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data.atomic import PathLike
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_cv import LogisticRegressionCV
 from fastlogit.estimators.sgd_classifier import SGDClassifier
@@ -14,6 +15,7 @@ from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.model.history import History
 from fastlogit.model.saved import BIT_GENERATORS, SavedEstimator
 from fastlogit.sgd.state import SGDState
+from fastlogit.tables import saving as files
 
 KINDS: dict[str, Any] = {
     kind.__name__: kind
@@ -66,3 +68,25 @@ def attributes(saved: SavedEstimator) -> dict[str, Any]:
             coef = entries["coef"].reshape(-1, *saved.coef.shape)
             fitted["_history_"].add(coef, entries["intercept"], entries["loss"])
     return fitted
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted estimator or TableModel. If that fails, any earlier file stays as it was."""
+    if hasattr(model, "predictor_"):
+        model.save(path)
+    else:
+        check_is_fitted(model)
+        files.save(path, record(model), {})
+
+
+def load(path: PathLike) -> Any:
+    """The model that was saved, ready to predict or to go on with `partial_fit`."""
+    return files.read(path, _build)
+
+
+def _build(content: dict[str, Any]) -> Any:
+    if isinstance(content["model"], SavedEstimator):
+        return restore(content["model"])
+    from fastlogit.estimators.table_model import TableModel
+
+    return TableModel.around(content["model"], content.get("settings", {}))

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -35,6 +35,8 @@ from fastlogit.tables.schema.roles import Choices
 from fastlogit.tables.spec import OPTIONS, TableSpec
 from fastlogit.tables.training import TableFit, further_blocks
 
+ESTIMATOR = allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator") | allow.NONE
+
 
 class TableModel(BaseEstimator):
     """A linear model of a file or data frame, with the encoding of its columns. See docs/tables.md.
@@ -45,10 +47,6 @@ class TableModel(BaseEstimator):
     """
 
     _scorer: RowScorer
-    _allowed: ClassVar = {
-        "estimator": allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator")
-        | allow.NONE,
-    }
 
     def __init__(
         self,
@@ -96,7 +94,7 @@ class TableModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """X is a path or a frame. The target is its column `target`, or else y."""
-        allow.check_parameters(self, self._allowed)
+        allow.check_parameters(self, {"estimator": ESTIMATOR})
         estimator = LogisticRegression() if self.estimator is None else clone(self.estimator)
         result = _fit(estimator, self._options(), X, y, sample_weight)
         return self._adopt(result.predictor, estimator, result.holdout)
@@ -107,11 +105,10 @@ class TableModel(BaseEstimator):
         check_is_fitted(self)
         predictor, estimator = self.predictor_, records.restore(self.predictor_.estimator)
         spec, n_rows = estimator._spec(), predictor.n_rows
+        n_classes = len(self.classes_) if spec.classifies else 0
         with self._threads(), self._labelled_table(X, y) as table:
-            for block in further_blocks(spec, predictor, table, self._reading()):
-                estimator._partial_fit(
-                    spec, block, len(self.classes_) if spec.classifies else 0, {}
-                )
+            for block in further_blocks(spec, predictor, table, Reading(self.encoding)):
+                estimator._partial_fit(spec, block, n_classes, {})
                 n_rows += block.matrix.n_rows
         predictor = dataclasses.replace(
             predictor, estimator=records.record(estimator), n_rows=n_rows, figures=None
@@ -158,7 +155,7 @@ class TableModel(BaseEstimator):
         """On rows that hold the target's column, or on X and y."""
         check_is_fitted(self)
         with self._threads(), self._labelled_table(X, y) as table:
-            return self.predictor_.evaluate(table, self._reading(), threshold)
+            return self.predictor_.evaluate(table, Reading(self.encoding), threshold)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The accuracy, or for a regression R²."""
@@ -196,13 +193,9 @@ class TableModel(BaseEstimator):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in OPTIONS}
 
-    def _reading(self) -> Reading:
-        """The header and spellings of later files are inferred afresh."""
-        return Reading(self.encoding)
-
     def _run(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         check_is_fitted(self)
-        reading = self._reading()
+        reading = Reading(self.encoding)
         with self._threads(), self.predictor_.open(X, reading) as table:
             parts = list(self.predictor_.run(table, reading, lambda scored: finish(scored.scores)))
         for note in table.notes:
@@ -212,7 +205,7 @@ class TableModel(BaseEstimator):
     def _labelled_table(self, X: Any, y: Any) -> Any:
         X, y, _ = collected(X, y)
         if y is None:
-            return self.predictor_.open(X, self._reading())
+            return self.predictor_.open(X, Reading(self.encoding))
         return contextlib.nullcontext(
             frame_table(X, {self.predictor_.target.name: tables.as_column(y)})
         )

@@ -44,30 +44,23 @@ def summarise(
     if reference is not None and reference not in labels:
         raise ValueError(f"reference={reference!r} is not among the classes {labels}.")
     base = 0 if reference is None else labels.index(reference)
-    # Of the weights, in the middle of the sandwich; None asks for the model's own errors.
+    # The weights' power in the sandwich estimator; None asks for the model's own errors.
     power = 2 if sampling_weights or spec.class_weight is not None else 1 if robust else None
-    # liblinear's penalty on the intercept would keep the design from being centred.
-    with prepared(dataclasses.replace(spec, solver="auto", learning_rate=None), rows) as (
-        design,
-        _,
-    ):
-        size = design.size - 1
-        is_free = spec.problem(len(labels), size).penalty(size, 1, 0).l2 == 0
-        return _summary(design, rows, fitted, coef, is_free, level, base, power)
+    plain = dataclasses.replace(spec, solver="auto", learning_rate=None)  # liblinear never centres
+    with prepared(plain, rows) as (design, _):
+        return _summary(spec, design, rows, fitted | {"coef": coef}, level, base, power)
 
 
 def _summary(
+    spec: LogisticSpec,
     design: Design,
     rows: Labelled,
     fitted: dict[str, Any],
-    fitted_coef: Any,
-    is_free: Any,
     level: float,
     base: int,
     weight_power: int | None,
 ) -> Summary:
-    """`is_free` marks the columns, and then the intercept, that have no penalty."""
-    names, separating = rows.names(), fitted["separating_columns_"]
+    names, fitted_coef, separating = rows.names(), fitted["coef"], fitted["separating_columns_"]
     objective = inference.unpenalised(design)
     log_likelihood, null = inference.likelihoods(objective, fitted_coef)
     if not math.isfinite(log_likelihood):
@@ -77,6 +70,7 @@ def _summary(
     if fitted["_is_penalised_"]:
         coef = inference.against(fitted_coef, base)
         aliased = []
+        is_free = spec.problem(design.n_classes, len(names)).penalty(len(names), 1, 0).l2 == 0
         if separating and len(coef) * is_free.sum() > MOST_PARAMETERS:
             coef[:, is_free] = np.nan  # too many to tell apart
         elif separating:
@@ -95,8 +89,7 @@ def _summary(
         if not is_at_optimum:
             raise ValueError(
                 "The model is not at the optimum for these rows, so standard errors would be "
-                "wrong. Pass the X, y, sample_weight and offset of the fit, and let it "
-                "converge."
+                "wrong. Pass the X, y, sample_weight and offset of the fit, and let it converge."
             )
         aliased = [names[j] for j in left_out if j < len(names)]
         separating = separating if found else []

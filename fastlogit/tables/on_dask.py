@@ -27,7 +27,7 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
     schema = Schema(frame_table(_head(partitions, sizes)), spec.roles, spec.reading, True)
     batches = partitions.where(sizes).map(_parse, schema.without_sample()).persisted()
     del partitions  # so that the workers free them
-    if not any(kept := batches.map(_count).gather()):
+    if not any(kept := batches.map(lambda batch: batch.n_rows).gather()):
         raise preparation.no_rows(schema)
     batches = batches.where(kept)
     learned = preparation.learn(batches, schema, spec.degree, spec.has_tests)
@@ -52,7 +52,3 @@ def _parse(frame: Any, schema: Schema) -> Batch:
     return schema.parse(next(frame_table(frame, is_one_batch=True).batches()))._replace(
         origin="A partition"
     )
-
-
-def _count(batch: Batch) -> int:
-    return batch.n_rows

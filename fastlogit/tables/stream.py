@@ -67,29 +67,20 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     require_known("A stream", options, known)
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
-    options = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in options.items()
-    }
-    sources: list[Any] = (
-        [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
-    )
-    stream = (
-        _resumed(output, sources, options)
-        if resume
-        else Stream(Progress([*map(source_name, sources)], options), output)
-    )
+    options = {name: list(x) if isinstance(x, tuple) else x for name, x in options.items()}
+    sources = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+    if resume:
+        stream = _resumed(output, sources, options)
+    else:
+        stream = Stream(Progress([*map(source_name, sources)], options), output)
     sources = sources or stream.progress.sources
     if not sources or any(source is None for source in sources):
         raise ValueError("Name the data to read.")
     inputs, checkpoint = tuple(filter(None, map(source_name, sources))), stream.checkpoint
     for written in filter(None, [output, checkpoint]):
         check_output(written, inputs)
-    if (
-        checkpoint
-        and not resume
-        and os.path.exists(checkpoint)
-        and (n_rows := files.read_predictor(checkpoint).n_rows)
-    ):
+    is_leftover = checkpoint and not resume and os.path.exists(checkpoint)
+    if checkpoint and is_leftover and (n_rows := files.read_predictor(checkpoint).n_rows):
         raise ValueError(
             f"{checkpoint} holds {counted(n_rows, 'row')} of an earlier stream. Go on with "
             "--resume, or delete it."
@@ -170,11 +161,8 @@ class Stream:
     def read(self, number: int, source: Any, bar: Any) -> None:
         progress = self.progress
         start = Position(*progress.position) if number == progress.source else Position()
-        expected = (
-            self.predictor.expected._replace(gap_rows=False)
-            if number
-            else Expected(self.roles.names())
-        )
+        expected = Expected(self.roles.names())
+        expected = self.predictor.expected._replace(gap_rows=False) if number else expected
         with opened(source, self.reading, expected) as table:
             if self.is_begun and table.is_empty:
                 self.predictor.notes.append(f"{table.origin} has no rows.")
