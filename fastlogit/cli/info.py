@@ -4,7 +4,7 @@ import click
 
 import fastlogit
 from fastlogit.data.wording import listed, shown
-from fastlogit.report.text import printable
+from fastlogit.report.formatting import printable
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fastlogit.report.text import printable
+from fastlogit.report.formatting import printable
 
 READING = ("encoding", "header", "decimal", "day_first", "missing")
 

@@ -8,12 +8,12 @@ from fastlogit.data.cluster import Partitions, Remote
 from fastlogit.data.wording import counted
 from fastlogit.estimators import table_fit, table_rows
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.tables import preparation
+from fastlogit.tables import preprocessing
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.sources import frame_table
 from fastlogit.tables.reading.table import HEAD_ROWS, Reading
-from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.schema import Roles, Schema
 
 
 def fit_frame(
@@ -32,9 +32,9 @@ def fit_frame(
     batches = partitions.where(sizes).map(_parse, lean).persisted()
     del partitions
     if not any(kept := batches.map(_count).gather()):
-        raise preparation.no_rows(schema)
+        raise preprocessing.no_rows(schema)
     batches = batches.where(kept)
-    learned = preparation.learn(
+    learned = preprocessing.learn(
         batches, schema, settings.degree, table_fit.is_unpenalised(estimator)
     )
     source = Remote.of(
@@ -43,7 +43,7 @@ def fit_frame(
     del batches
     notes = [
         f"Read {counted(sum(sizes), 'row')}.",
-        *preparation.skipped_note(sum(sizes) - learned.n_rows, schema),
+        *preprocessing.skipped_note(sum(sizes) - learned.n_rows, schema),
     ]
     return table_fit.train(estimator, source, schema, learned, notes)
 

@@ -19,11 +19,11 @@ from fastlogit.estimators.sgd_regressor import SGDRegressor
 from fastlogit.kernels.runtime.language import ABSENT
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import MOST_PARAMETERS
-from fastlogit.tables import preparation
+from fastlogit.tables import preprocessing
 from fastlogit.tables.predictor import Predictor
-from fastlogit.tables.preparation import Learned
+from fastlogit.tables.preprocessing import Learned
 from fastlogit.tables.reading.table import Reading, Table
-from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.schema.target import Target
 
 LEAST_ROOM = 40 << 20  # for the batches in flight
@@ -43,17 +43,17 @@ def fit_table(
         Store(0) as spool,
     ):
         with reading_progress(settings.verbose) as progress:
-            n_read = preparation.read_into(
+            n_read = preprocessing.read_into(
                 batches, held_out, table, schema, settings.holdout, settings.random_state, progress
             )
         if not batches:
-            raise preparation.no_rows(schema)
-        learned = preparation.learn(
+            raise preprocessing.no_rows(schema)
+        learned = preprocessing.learn(
             batches, schema, settings.degree, is_unpenalised(estimator), held_out
         )
         n_held = held_out.sum(lambda batch: batch.n_rows) if held_out else 0
         notes = [f"Read {counted(n_read, 'row')}.", *table.notes]
-        notes += preparation.skipped_note(n_read - n_held - learned.n_rows, schema)
+        notes += preprocessing.skipped_note(n_read - n_held - learned.n_rows, schema)
         for_solver, for_rows = table_rows.bytes_needed(learned)
         room = _room(limit, for_solver)
         source: Source

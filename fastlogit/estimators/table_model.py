@@ -24,7 +24,7 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
 from fastlogit.tables import saving as files
-from fastlogit.tables.one_row import RowScorer
+from fastlogit.tables.predict_one import RowScorer
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.columns import NUMBER, Column
 from fastlogit.tables.reading.layout import Expected
@@ -32,7 +32,7 @@ from fastlogit.tables.reading.sources import frame_table, is_path, opened, sourc
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import target
 from fastlogit.tables.schema.binding import Finder
-from fastlogit.tables.schema.roles import Choices, Roles
+from fastlogit.tables.schema.schema import Choices, Roles
 
 WEIGHT = "(sample weight)"
 

@@ -11,10 +11,10 @@ from fastlogit.data.matrix import Matrix
 from fastlogit.data.store import Store, StoredBlocks
 from fastlogit.data.threads import MOST_AHEAD, thread_count
 from fastlogit.kernels.runtime.language import ABSENT, Floats
-from fastlogit.tables.preparation import Learned
+from fastlogit.tables.preprocessing import Learned
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.schema import target
-from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema.schema import Schema
 
 LARGEST_BLOCK = 1 << 24  # bytes
 VECTORS = 30  # as long as the coefficients, that a solver may hold

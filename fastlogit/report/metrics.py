@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.report.text import as_text, printable
+from fastlogit.report.formatting import as_text, printable
 
 N_BINS = 10
 EXACT_SCORES = 1 << 21  # in all; beyond that, scores that agree to ROUNDED_BITS count as ties

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.report.text import Table, as_html, as_text, printable
+from fastlogit.report.formatting import Table, as_html, as_text, printable
 
 MOST_PARAMETERS = 10_000  # that get standard errors
 MOST_PRINTED = 200

@@ -30,7 +30,7 @@ from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import is_path, opened, source_name
 from fastlogit.tables.reading.table import Position, Reading, Table
 from fastlogit.tables.schema import target
-from fastlogit.tables.schema.roles import ADVICE, Roles
+from fastlogit.tables.schema.schema import ADVICE, Roles
 from fastlogit.tables.stream_start import Learning, untrained
 
 CHECKPOINT_SECONDS = 30.0

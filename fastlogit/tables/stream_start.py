@@ -35,7 +35,7 @@ from fastlogit.tables.reading.columns import (
 )
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import kinds
-from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.schema.target import Target
 
 MOST_BITS = 30

@@ -13,7 +13,7 @@ from fastlogit.tables.reading.batch import Batch, Batches
 from fastlogit.tables.reading.columns import CATEGORY
 from fastlogit.tables.reading.table import HEAD_ROWS
 from fastlogit.tables.schema import kinds
-from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema.schema import Schema
 
 WATCHED = 200  # values of a seeming identifier
 USEFUL_REPEATS = 3

@@ -14,8 +14,8 @@ from fastlogit.tables.features.tallies import Counts, Tallies
 from fastlogit.tables.reading.batch import Batch, Batches
 from fastlogit.tables.reading.columns import CATEGORY
 from fastlogit.tables.reading.table import Table
-from fastlogit.tables.schema import late, target
-from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema import recheck, target
+from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.schema.target import Target
 
 GOLDEN = (5**0.5 - 1) / 2
@@ -65,7 +65,7 @@ def learn(
     held_out: Batches | None = None,
 ) -> Learned:
     """Held-out rows add only to the list of classes."""
-    late.settle(batches, schema)
+    recheck.settle(batches, schema)
     tallies = batches.sum(_tally, schema.without_sample())
     n_rows = tallies[None]
     if not n_rows:
