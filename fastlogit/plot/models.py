@@ -22,7 +22,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "os^DvPX<"
 LINES = ["-", "--", "-.", ":"]
 MOST_LABELS = 10
-GRID = 400
+GRID = 400  # points along each axis: about one for each pixel
 
 Axes = Any
 
@@ -36,7 +36,7 @@ def decision_boundary(
     one_vs_all: bool = False,
     feature_names: Sequence[str] | None = None,
 ) -> Axes:
-    """The points of two features, and where a fitted classifier or Pipeline changes its mind.
+    """The points of two features, and where a fitted classifier or Pipeline changes class.
 
     A linear model's boundary is drawn as the exact line. With more than two classes their regions
     are shaded, and `one_vs_all` adds the line on which each class's own score is 0.
@@ -51,45 +51,29 @@ def decision_boundary(
     for k, label in enumerate(classes):
         style = {"color": _colour(k), "marker": MARKERS[k % len(MARKERS)], "edgecolors": "white"}
         ax.scatter(
-            *points[labels == label].T, label=plain(label), linewidths=0.4, zorder=3, **style
+            *points[labels == label].T, label=escaped(label), linewidths=0.4, zorder=3, **style
         )
     margin = 0.06 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-    across, up = np.meshgrid(*np.linspace(low, high, GRID).T)
-    grid = np.c_[across.ravel(), up.ravel()]
+    xs, ys = np.meshgrid(*np.linspace(low, high, GRID).T)
+    grid = np.c_[xs.ravel(), ys.ravel()]
     grid = grid if columns is None else type(X)(dict(zip(columns, grid.T, strict=True)))
     scores = np.asarray(model.decision_function(grid)).reshape(GRID, GRID, -1)
 
     if len(classes) > 2:
         shades = ListedColormap([_colour(k) for k in range(len(classes))])
-        ax.contourf(
-            across,
-            up,
-            scores.argmax(axis=2),
-            np.arange(len(classes) + 1) - 0.5,
-            cmap=shades,
-            alpha=0.18,
-        )
+        edges = np.arange(len(classes) + 1) - 0.5
+        ax.contourf(xs, ys, scores.argmax(axis=2), edges, cmap=shades, alpha=0.18)
     for k in range(scores.shape[2] if one_vs_all or len(classes) == 2 else 0):
-        style = {"color": "black", "linestyle": "-", "label": "boundary"}
+        colour, line, label = "black", "-", "boundary"
         if len(classes) > 2:
-            style = {
-                "color": _colour(k),
-                "linestyle": "--",
-                "label": f"{plain(classes[k])} against the rest",
-            }
+            colour, line, label = _colour(k), "--", f"{escaped(classes[k])} against the rest"
+        style = {"color": colour, "linestyle": line, "label": label}
         if hasattr(model, "coef_"):
             coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
             ax.plot(*_line(coef[k], model.intercept_[k], low, high), **style)
         else:
-            ax.contour(
-                across,
-                up,
-                scores[..., k],
-                [0],
-                colors=style["color"],
-                linestyles=style["linestyle"],
-            )
+            ax.contour(xs, ys, scores[..., k], [0], colors=colour, linestyles=line)
             ax.plot([], [], **style)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return _with_legend(ax)
@@ -110,12 +94,8 @@ def loss_curve(model: Any, ax: Axes = None, *, label: str | None = None) -> Axes
     """The loss after each step, from a model fitted with `history`. Call again to add another."""
     loss = _history(model).loss
     ax = _axes(ax, _step_name(model), "loss")
-    ax.plot(
-        np.arange(1, len(loss) + 1),
-        loss,
-        label=label or type(model).__name__,
-        **_style(len(ax.lines)),
-    )
+    label = label or type(model).__name__
+    ax.plot(np.arange(1, len(loss) + 1), loss, label=label, **_style(len(ax.lines)))
     return _with_legend(ax)
 
 
@@ -123,15 +103,10 @@ def loss_functions(ax: Axes = None) -> Axes:
     """The classification losses, against the margin."""
     ax = _axes(ax, "margin: class (±1) times score", "loss")
     margins = np.linspace(-3, 3, 301)
-    for k, loss in enumerate(
-        ["log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron"]
-    ):
-        ax.plot(
-            margins,
-            [reference.loss_and_slope(loss, 1, z)[0] for z in margins],
-            label=loss,
-            **_style(k),
-        )
+    losses = ["log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron"]
+    for k, loss in enumerate(losses):
+        values = [reference.loss_and_slope(loss, 1, z)[0] for z in margins]
+        ax.plot(margins, values, label=loss, **_style(k))
     ax.set_ylim(-0.2, 8)
     return _with_legend(ax)
 
@@ -148,20 +123,15 @@ def regularisation_path(path: Any, ax: Axes = None) -> Axes:
     """The coefficients that `logistic_path` found, against C."""
     ax = _axes(ax, "C (larger is a weaker penalty)", "coefficient")
     order = np.argsort(path.Cs)
-    _draw_curves(
-        ax,
-        path.Cs[order],
-        path.coef[order],
-        _names(path.feature_names, path.coef.shape[2]),
-        path.classes,
-    )
+    names = _names(path.feature_names, path.coef.shape[2])
+    _draw_curves(ax, path.Cs[order], path.coef[order], names, path.classes)
     ax.set_xscale("log")
     return _with_legend(ax)
 
 
-def _axes(ax: Axes, across: Any, up: Any) -> Axes:
+def _axes(ax: Axes, xlabel: Any, ylabel: Any) -> Axes:
     ax = plt.subplots(layout="constrained")[1] if ax is None else ax
-    ax.set(xlabel=plain(across), ylabel=plain(up))
+    ax.set(xlabel=escaped(xlabel), ylabel=escaped(ylabel))
     return ax
 
 
@@ -170,7 +140,7 @@ def _with_legend(ax: Axes) -> Axes:
     return ax
 
 
-def plain(text: Any) -> str:
+def escaped(text: Any) -> str:
     """matplotlib would read dollars as mathematics, and hide a label that starts with _."""
     return (" " * str(text).startswith("_") + str(text)).replace("$", r"\$")
 
@@ -197,16 +167,16 @@ def _step_name(model: Any) -> str:
     return "iteration" if hasattr(model, "solver") else model.history
 
 
-def _draw_curves(ax: Axes, across: Any, table: Any, names: list[str], classes: Any) -> None:
+def _draw_curves(ax: Axes, xs: Any, table: Any, names: list[str], classes: Any) -> None:
     """A curve for each model and name. Only those that end largest get a colour and a label."""
     places = list(itertools.product(*map(range, table.shape[1:])))
     largest = sorted(sorted(places, key=lambda place: -abs(table[-1][place]))[:MOST_LABELS])
     others = np.array([table[:, k, j] for k, j in places if (k, j) not in largest])
     if len(others):
-        ax.plot(across, others.T, color="0.8", linewidth=0.6)
+        ax.plot(xs, others.T, color="0.8", linewidth=0.6)
     for number, (k, j) in enumerate(largest):
         label = names[j] if table.shape[1] == 1 else f"{classes[k]}: {names[j]}"
-        ax.plot(across, table[:, k, j], label=plain(label), **_style(number))
+        ax.plot(xs, table[:, k, j], label=escaped(label), **_style(number))
 
 
 def _line(w: Any, intercept: float, low: Any, high: Any) -> Iterator[Any]:

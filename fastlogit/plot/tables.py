@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import ConfusionMatrixDisplay
 
-from fastlogit.plot.models import COLOURS, Axes, decision_boundary, plain
+from fastlogit.plot.models import COLOURS, Axes, decision_boundary, escaped
 from fastlogit.report.metrics import MOST_SHOWN_CLASSES, Evaluation
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import Batch
@@ -42,8 +42,7 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
     if lacking := [kind for kind in kinds if kind not in panels]:
         raise ValueError(
             f"Cannot draw {', '.join(lacking)}. All but coefficients need DATA and a classifier; "
-            "roc "
-            "needs two classes, calibration probabilities, and boundary a model of two numbers."
+            "roc needs two classes, calibration probabilities, and boundary a model of two numbers."
         )
     kinds = kinds or list(panels)
     across = min(2, len(kinds))
@@ -55,14 +54,12 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
 
 
 def _coefficients(predictor: Predictor, ax: Axes) -> None:
-    coef, terms = (
-        predictor.estimator.coef[:, predictor.encoding.shared_width :],
-        predictor.encoding.terms(),
-    )
+    coef = predictor.estimator.coef[:, predictor.encoding.shared_width :]
+    terms = predictor.encoding.terms()
     largest = np.argsort(np.abs(coef), axis=None)[-MOST_TERMS:]
     classes = predictor.target.classes
     names = [
-        plain((f"{classes[k]}: " if len(coef) > 1 else "") + terms[j][:40])
+        escaped((f"{classes[k]}: " if len(coef) > 1 else "") + terms[j][:40])
         for k, j in zip(*np.unravel_index(largest, coef.shape), strict=True)
     ]
     ax.barh(range(len(names)), coef.ravel()[largest], tick_label=names, color=COLOURS[0])
@@ -89,12 +86,14 @@ def _against_diagonal(ax: Axes, across: Any, up: Any, label: str, ideal: str, ma
 
 
 def _confusion(result: Evaluation, ax: Axes) -> None:
-    display = ConfusionMatrixDisplay(result.confusion, display_labels=[*map(plain, result.classes)])
+    display = ConfusionMatrixDisplay(
+        result.confusion, display_labels=[*map(escaped, result.classes)]
+    )
     display.plot(ax=ax, colorbar=False, cmap="Blues", values_format=",")
     ax.set(title="Confusion matrix")
 
 
-class _OnPlane:
+class _AsClassifier:
     """A predictor of two numbers, as the classifier that `decision_boundary` draws."""
 
     def __init__(self, predictor: Predictor) -> None:
@@ -107,11 +106,9 @@ class _OnPlane:
 
 
 def _boundary(predictor: Predictor, rows: Batch, ax: Axes) -> None:
-    model = _OnPlane(predictor)
+    model = _AsClassifier(predictor)
     points = np.column_stack([rows.columns[name] for name in model.names])
-    labels, is_known = (
-        model.classes_[predictor.target.encode(rows).astype(int)],
-        ~np.isnan(points).any(axis=1),
-    )
+    labels = model.classes_[predictor.target.encode(rows).astype(int)]
+    is_known = ~np.isnan(points).any(axis=1)
     decision_boundary(model, points[is_known], labels[is_known], ax, feature_names=model.names)
     ax.set(title="Decision boundary")

@@ -8,11 +8,7 @@ Table = Sequence[Sequence[str]]  # the first row is the header, and the first co
 
 def printable(text: str) -> str:
     """Control characters in a name must not steer a terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def as_text(table: Table) -> str:

@@ -40,11 +40,7 @@ class Evaluation:
         return self.figures | {"classes": self.classes, "confusion": self.confusion.tolist()}
 
     def headline(self) -> str:
-        shown = (
-            f"{name} {value:.4f}"
-            for name, value in self.figures.items()
-            if isinstance(value, float)
-        )
+        shown = (f"{k} {v:.4f}" for k, v in self.figures.items() if isinstance(v, float))
         return ", ".join([f"{self.figures['rows']:,} rows", *shown])
 
     def __repr__(self) -> str:
@@ -59,32 +55,27 @@ class Evaluation:
         if self.calibration is not None:
             subject = printable(names[1]) if len(names) == 2 else "the predicted class"
             lines = [
-                [
-                    f"{k / N_BINS:.1f}-{(k + 1) / N_BINS:.1f}",
-                    f"{count:,.0f}",
-                    f"{mean:.3f}",
-                    f"{share:.3f}",
-                ]
-                for k, (count, mean, share) in enumerate(self.calibration)
-                if count
+                [f"{k / N_BINS:.1f}-{(k + 1) / N_BINS:.1f}", f"{n:,.0f}", f"{p:.3f}", f"{hit:.3f}"]
+                for k, (n, p, hit) in enumerate(self.calibration)
+                if n
             ]
             header = ["probability", "rows", "predicted", "observed"]
             parts.append(f"Calibration, for {subject}\n" + as_text([header, *lines]))
         return "\n\n".join(parts)
 
 
-class Ranking:
-    """How many negative and positive rows have each score."""
+class ScoreCounts:
+    """How many negative and positive rows have each score. Beyond `capacity`, scores round."""
 
-    def __init__(self, room: int) -> None:
-        self.room, self.bits = room, 52
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.bits = capacity, 52
         self.parts: list[tuple[Floats, Any, Any]] = []
 
     def add(self, scores: Floats, is_positive: Any) -> None:
         self.parts.append((scores.copy(), ~is_positive, is_positive))
-        if sum(len(part[0]) for part in self.parts) > self.room:
+        if sum(len(part[0]) for part in self.parts) > self.capacity:
             self._merge()
-            while len(self.parts[0][0]) > self.room // 2 and self.bits > 1:
+            while len(self.parts[0][0]) > self.capacity // 2 and self.bits > 1:
                 self.bits = min(ROUNDED_BITS, self.bits - 1)
                 self._merge()
 
@@ -102,65 +93,63 @@ class Ranking:
 
 
 class ClassMeter:
+    """Gathers the evaluation of a classifier."""
+
     def __init__(self, classes: list[Any]) -> None:
         self.classes, size = classes, len(classes)
         self.confusion = np.zeros((size, size), np.int64)
         self.bins = np.zeros((3, N_BINS))
         self.loss = self.squares = 0.0
-        self.rankings = {
-            k: Ranking(max(1 << 14, EXACT_SCORES // (size - 1))) for k in range(size == 2, size)
+        self.counts = {
+            k: ScoreCounts(max(1 << 14, EXACT_SCORES // (size - 1))) for k in range(size == 2, size)
         }
 
     def add(self, target: Floats, predicted: Any, scores: Floats, logs: Floats | None) -> None:
         """`logs` are log probabilities, if the model has any."""
         truth, size = target.astype(np.intp), len(self.classes)
-        self.confusion += np.bincount(truth * size + predicted, minlength=size**2).reshape(
-            size, size
-        )
-        for k, ranking in self.rankings.items():
-            ranking.add(
-                scores[:, 0] if size == 2 else (scores if logs is None else logs)[:, k], truth == k
-            )
+        pairs = np.bincount(truth * size + predicted, minlength=size**2)
+        self.confusion += pairs.reshape(size, size)
+        for k, each in self.counts.items():
+            ranked = scores[:, 0] if size == 2 else (scores if logs is None else logs)[:, k]
+            each.add(ranked, truth == k)
         if logs is None:
             return
         rows, shares = np.arange(len(truth)), np.exp(logs)
         own = logs[rows, truth]
         self.loss -= float(np.where(np.isinf(own), math.log(np.finfo(float).eps), own).sum())
         subject = 1 if size == 2 else predicted
-        stated = shares[rows, subject]
-        places = np.minimum(stated * N_BINS, N_BINS - 1).astype(np.intp)
+        claimed = shares[rows, subject]
+        places = np.minimum(claimed * N_BINS, N_BINS - 1).astype(np.intp)
         self.bins += [
-            np.bincount(places, values, N_BINS) for values in (None, stated, truth == subject)
+            np.bincount(places, values, N_BINS) for values in (None, claimed, truth == subject)
         ]
         shares[rows, truth] -= 1
         self.squares += float(np.square(shares).sum()) / (2 if size == 2 else 1)
 
     def result(self) -> Evaluation:
-        n_rows, has_shares = int(self.confusion.sum()), self.bins.any()
-        curves = [
-            curve for ranking in self.rankings.values() if (curve := ranking.curve()) is not None
-        ]
+        n_rows, has_logs = int(self.confusion.sum()), self.bins.any()
+        curves = [curve for each in self.counts.values() if (curve := each.curve()) is not None]
         areas = [np.trapezoid(true, false) for false, true in curves]
         figures = {
             "rows": n_rows,
             "accuracy": float(self.confusion.trace() / n_rows),
-            "log_loss": self.loss / n_rows if has_shares else None,
+            "log_loss": self.loss / n_rows if has_logs else None,
             "auc": float(np.mean(areas)) if areas else None,
-            "brier": self.squares / n_rows if has_shares else None,
+            "brier": self.squares / n_rows if has_logs else None,
         }
         calibration = np.c_[self.bins[0], (self.bins[1:] / np.maximum(1, self.bins[0])).T]
         roc = curves[0] if curves and len(self.classes) == 2 else None
         return Evaluation(
-            figures, self.classes, self.confusion, calibration if has_shares else None, roc
+            figures, self.classes, self.confusion, calibration if has_logs else None, roc
         )
 
 
 class ValueMeter:
+    """Gathers the evaluation of a regression."""
+
     def __init__(self) -> None:
         self.sums = np.zeros(5)
-        self.origin: float | None = (
-            None  # from which targets are measured, so that no digits cancel
-        )
+        self.origin: float | None = None  # subtracted from targets, so that no digits cancel
 
     def add(self, target: Floats, predicted: Floats, *_: Any) -> None:
         self.origin = float(target[0]) if self.origin is None else self.origin
@@ -172,11 +161,6 @@ class ValueMeter:
     def result(self) -> Evaluation:
         n_rows, squares, absolutes, total, spread = self.sums.tolist()
         spread -= total**2 / n_rows
-        return Evaluation(
-            {
-                "rows": int(n_rows),
-                "rmse": math.sqrt(squares / n_rows),
-                "mae": absolutes / n_rows,
-                "r2": 1 - squares / spread if spread > 0 else None,
-            }
-        )
+        r2 = 1 - squares / spread if spread > 0 else None
+        rmse, mae = math.sqrt(squares / n_rows), absolutes / n_rows
+        return Evaluation({"rows": int(n_rows), "rmse": rmse, "mae": mae, "r2": r2})

@@ -11,7 +11,7 @@ import numpy as np
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.formatting import Table, as_html, as_text, printable
 
-MOST_PARAMETERS = 10_000  # that get standard errors
+MOST_PARAMETERS = 10_000  # that get standard errors: their Hessian takes 800 MB
 MOST_PRINTED = 200
 COLUMNS = ("coef", "std_err", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
 
@@ -53,11 +53,11 @@ class Summary:
 
     @property
     def ci_low(self) -> Floats:
-        return self.coef - self._reach()
+        return self.coef - self._half_width()
 
     @property
     def ci_high(self) -> Floats:
-        return self.coef + self._reach()
+        return self.coef + self._half_width()
 
     @property
     def odds_ratio(self) -> Floats:
@@ -104,20 +104,15 @@ class Summary:
         )
         return "".join([*tables, *(f"<p>{html.escape(line)}</p>" for line in self._footer())])
 
-    def _reach(self) -> Floats:
+    def _half_width(self) -> Floats:
         from scipy.special import ndtri
 
         return ndtri((1 + self.level) / 2) * self.std_err
 
     def _tables(self) -> Iterator[tuple[str, Table]]:
         tail = 50 * (1 - self.level)
-        headings = dict(
-            zip(
-                COLUMNS,
-                ["coef", "std err", "z", "p", f"{tail:g}%", f"{100 - tail:g}%", "odds ratio"],
-                strict=True,
-            )
-        )
+        titles = ["coef", "std err", "z", "p", f"{tail:g}%", f"{100 - tail:g}%", "odds ratio"]
+        headings = dict(zip(COLUMNS, titles, strict=True))
         names: tuple[str, ...] = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
         names = names if self.is_log_odds else names[:1]
         values = np.stack([np.atleast_2d(getattr(self, name)) for name in names], axis=2)
@@ -143,9 +138,7 @@ class Summary:
             "BIC": self.bic,
         }
         listed = [f"{name} {value:.2f}" for name, value in figures.items() if not math.isnan(value)]
-        fit = (
-            []
-            if math.isnan(self.log_likelihood)
-            else [", ".join(listed), f"pseudo R² {self.pseudo_r2:.4f}"]
-        )
+        fit = []
+        if not math.isnan(self.log_likelihood):
+            fit = [", ".join(listed), f"pseudo R² {self.pseudo_r2:.4f}"]
         return [f"{self.n_obs:,.10g} observations", *fit, *self.notes]

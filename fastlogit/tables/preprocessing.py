@@ -1,4 +1,4 @@
-"""From a table to parsed batches, and from those to an encoding."""
+"""What comes before a fit: parse the table's rows, hold some out, and learn the encoding."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,11 +10,12 @@ from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted, listed, shown
 from fastlogit.tables.features import learning
 from fastlogit.tables.features.encoding import Encoding
-from fastlogit.tables.features.tallies import Counts, Tallies
-from fastlogit.tables.reading.batch import Batch, Batches
+from fastlogit.tables.features.tallies import Counts
+from fastlogit.tables.reading.batch import Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
 from fastlogit.tables.reading.table import Table
-from fastlogit.tables.schema import recheck, target
+from fastlogit.tables.schema import target
+from fastlogit.tables.schema.recheck import recheck_kinds
 from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.schema.target import Target
 
@@ -25,7 +26,7 @@ class Learned(NamedTuple):
     encoding: Encoding
     target: Target
     n_rows: int
-    n_entries: int  # at most
+    n_entries: int  # of the matrix, at most
     notes: list[str]
 
 
@@ -64,8 +65,8 @@ def learn(
     is_unpenalised: bool,
     held_out: Batches | None = None,
 ) -> Learned:
-    """Held-out rows add only to the list of classes."""
-    recheck.settle(batches, schema)
+    """Learn the encoding and the classes. Held-out rows add only to the list of classes."""
+    recheck_kinds(batches, schema)
     tallies = batches.sum(_tally, schema.without_sample())
     n_rows = tallies[None]
     if not n_rows:
@@ -77,10 +78,8 @@ def learn(
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
         goal = Target.learn(name, counts.as_dict(), schema.target_type, notes)
         sizes = batches.sum(_class_sizes, goal)
-        classes = [
-            f"{shown(label)} ({size:,})"
-            for label, size in zip(goal.classes.tolist(), sizes, strict=True)
-        ]
+        pairs = zip(goal.classes.tolist(), sizes, strict=True)
+        classes = [f"{shown(label)} ({size:,})" for label, size in pairs]
         notes.insert(0, f"Target {name}: {listed(classes, 12)}.")
     by_column = {column: learner.features_of(column) for column in schema.features}
     features = [feature for group in by_column.values() for feature in group]

@@ -5,8 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from sklearn import metrics
-from sklearn.datasets import load_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.linear_model import LogisticRegression as Peer
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 
@@ -15,8 +16,8 @@ from bench import pipeline
 from fastlogit import LogisticRegression, TableModel
 from fastlogit.report import metrics as our_metrics
 from fastlogit.tables.features import tallies
-from tests.datasets import assert_close, real_file
-from tests.tables.samples import orders, quietly, saved
+from tests.datasets import assert_close, classification, real_file
+from tests.tables.samples import as_rows, as_text, orders, quietly, saved
 
 
 def test_the_model_is_a_scaled_and_one_hot_pipeline():
@@ -56,13 +57,16 @@ def test_adult_evaluates_on_its_untidy_test_file():
     assert result.auc > 0.904
 
 
-@pytest.mark.parametrize(("train", "test"), [("a9a.gz", "a9a.t.gz"), ("heart_scale",) * 2])
-def test_libsvm_files_are_taken_as_they_are(train, test):
-    X, y = load_svmlight_file(real_file(train))
-    X_test, _ = load_svmlight_file(real_file(test), n_features=X.shape[1])
+def test_libsvm_files_are_taken_as_they_are(tmp_path):
+    train, test = str(tmp_path / "train"), str(tmp_path / "test")
+    X, y = classification(300, 20, zeros=0.7)
+    dump_svmlight_file(X[:200], 2 * y[:200] - 1, train, zero_based=False)
+    dump_svmlight_file(X[200:, :-1], 2 * y[200:] - 1, test, zero_based=False)  # a column fewer
+    X, y = load_svmlight_file(train)
+    X_test, _ = load_svmlight_file(test, n_features=X.shape[1])
     want = Peer(solver="newton-cholesky", tol=1e-10).fit(X, y).predict_proba(X_test)
-    model = fastlogit.fit(real_file(train))
-    assert_close(model.predict_proba(real_file(test)), want, 1e-5)
+    model = fastlogit.fit(train)
+    assert_close(model.predict_proba(test), want, 1e-5)
     row = dict(zip((X_test[0].indices + 1).tolist(), X_test[0].data, strict=True))
     assert model.predict_one(row)["p_1"] == pytest.approx(want[0, 1], abs=1e-5)
 
@@ -74,6 +78,24 @@ def test_the_summary_reproduces_the_admissions_table():
     assert got.terms.tolist() == ["intercept", "gre", "gpa", "rank=2", "rank=3", "rank=4"]
     assert_close(got.coef, [-3.989979, 0.002264, 0.804038, -0.675443, -1.340204, -1.551464], 1e-6)
     assert_close(got.std_err, [1.139951, 0.001094, 0.331819, 0.316490, 0.345306, 0.417832], 1e-5)
+
+
+def test_an_unpenalised_summary_matches_statsmodels():
+    frame = orders()[["amount", "city", "paid"]].dropna()
+    got = fastlogit.fit(frame, "paid", C=np.inf).summary()
+    X = pd.get_dummies(frame[["amount", "city"]], prefix_sep="=", drop_first=True, dtype=float)
+    want = sm.Logit(frame.paid == "yes", sm.add_constant(X)).fit(disp=0)
+    assert got.terms.tolist() == ["intercept", *X]
+    np.testing.assert_allclose([got.coef, got.std_err], [want.params, want.bse], 1e-5)
+
+
+def test_an_untidy_file_without_a_header_is_evaluated_by_position(tmp_path):
+    train, test = (as_rows(orders(seed=seed).drop(columns="note"))[1:] for seed in (0, 1))
+    model = fastlogit.fit(saved(tmp_path, as_text(train)), 7)
+    want = model.evaluate(saved(tmp_path, as_text(test), "tidy"))
+    untidy = "|1x3 Cross validator\n" + "".join(", ".join(row) + ".\n" for row in test)
+    assert want.rows == 400
+    assert model.evaluate(saved(tmp_path, untidy, "untidy")).figures == want.figures
 
 
 def test_a_penalised_summary_is_in_own_units():
@@ -215,7 +237,7 @@ def test_measures_match_scikit_learn(target):
 def test_the_auc_of_many_rows_takes_bounded_memory():
     rng = np.random.default_rng(0)
     y = rng.random(400_000) < 0.3
-    scores, ranking = y + rng.standard_normal(len(y)), our_metrics.Ranking(1 << 16)
+    scores, ranking = y + rng.standard_normal(len(y)), our_metrics.ScoreCounts(1 << 16)
     for part in np.split(np.arange(len(y)), 40):
         ranking.add(scores[part], y[part])
     false, true = ranking.curve()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fastlogit.kernels.runtime.language import Floats, Indices, Ints, entry, kernel
 
-N_STAMPS = 2048
+N_SLOTS = 2048  # a power of two, small enough for `latest` to stay in the L1 cache
 
 
 class Entries(NamedTuple):
@@ -15,8 +15,8 @@ class Entries(NamedTuple):
     starts: Ints  # absent if each row has one
 
 
-class Parts(NamedTuple):
-    """Several Entries, with like arrays joined."""
+class Stacked(NamedTuple):
+    """Several Entries, with their columns, their values and their starts each concatenated."""
 
     whole: Entries
     layout: Ints  # for each: its first column, and where its three arrays begin, or -1
@@ -24,13 +24,13 @@ class Parts(NamedTuple):
 
 
 @kernel
-def append_entry(out: Entries, start: int, count: int, j: int, value: float, stamps: Ints) -> int:
+def append_entry(out: Entries, start: int, count: int, j: int, value: float, latest: Ints) -> int:
     """Add to the row that begins at `start`, and return the new count.
 
-    By a column's low bits, `stamps` holds the place after the last entry that had them, so that a
+    By a column's low bits, `latest` holds the place after the last entry that had them, so that a
     row is searched only if it may hold the column already.
     """
-    place: int = stamps[j & (N_STAMPS - 1)] - 1
+    place: int = latest[j & (N_SLOTS - 1)] - 1
     while place >= start and out.columns[place] != j:
         place -= 1
     if place >= start:
@@ -38,13 +38,13 @@ def append_entry(out: Entries, start: int, count: int, j: int, value: float, sta
         return count
     out.columns[count] = j
     out.values[count] = value
-    stamps[j & (N_STAMPS - 1)] = count + 1
+    latest[j & (N_SLOTS - 1)] = count + 1
     return count + 1
 
 
 @entry
-def join_entries(parts: Parts, n_rows: int, out: Entries, stamps: Ints) -> None:
-    """Put the parts side by side, adding up repeated columns. `stamps` is N_STAMPS zeros."""
+def join_entries(parts: Stacked, n_rows: int, out: Entries, latest: Ints) -> None:
+    """Put the parts side by side, adding up repeated columns. `latest` is N_SLOTS zeros."""
     count: int = 0
     for i in range(n_rows):
         start: int = count
@@ -60,5 +60,5 @@ def join_entries(parts: Parts, n_rows: int, out: Entries, stamps: Ints) -> None:
                 j: int = parts.whole.columns[columns + k] if columns >= 0 else 0
                 value: float = parts.whole.values[values + k] if values >= 0 else 1.0
                 if j >= 0:
-                    count = append_entry(out, start, count, first_column + j, value, stamps)
+                    count = append_entry(out, start, count, first_column + j, value, latest)
     out.starts[n_rows] = count

@@ -12,7 +12,7 @@ MURMUR_WORD_1, MURMUR_WORD_2 = 0xCC9E2D51 - 2**32, 0x1B873593
 MURMUR_FINAL_1, MURMUR_FINAL_2 = 0x85EBCA6B - 2**32, 0xC2B2AE35 - 2**32
 MURMUR_STEP = 0xE6546B64
 
-ANYWHERE, INSIDE, NOWHERE = range(3)  # where in a tidy cell a byte may stand
+ANYWHERE, INSIDE, NOWHERE = range(3)  # where a byte may be, in a cell that needs no tidying
 ZERO_BYTE, POINT_BYTE, N_BYTE = 48, 46, 110
 
 
@@ -68,10 +68,10 @@ def after_prefix(cells: Cells) -> Hasher:
 
 
 @kernel
-def has_tidy_stops(text: Bytes, first: int, last: int, places: Bytes) -> bool:
+def is_tidy(text: Bytes, first: int, last: int, allowed: Bytes) -> bool:
     """Whether spaces and points stand alone, inside, and not as the point of 12.0."""
     for k in range(first, last):
-        if places[text[k]] and (k == first or k == last - 1 or places[text[k + 1]]):
+        if allowed[text[k]] and (k == first or k == last - 1 or allowed[text[k + 1]]):
             return False
     while text[last - 1] == ZERO_BYTE:
         last -= 1
@@ -79,7 +79,7 @@ def has_tidy_stops(text: Bytes, first: int, last: int, places: Bytes) -> bool:
 
 
 @entry
-def hash_cells(cells: Cells, spelling: Bytes, places: Bytes, mask: int, out: Indices) -> int:
+def hash_cells(cells: Cells, spelling: Bytes, allowed: Bytes, mask: int, out: Indices) -> int:
     """Hash each cell, byte b as spelling[b]. Give -1 to those that may need tidying; count them."""
     start: Hasher = after_prefix(cells)
     n_untidy: int = 0
@@ -87,14 +87,14 @@ def hash_cells(cells: Cells, spelling: Bytes, places: Bytes, mask: int, out: Ind
         first: int = cells.offsets[i]
         last: int = cells.offsets[i + 1]
         hasher: Hasher = start
-        place: int = 0
+        strictest: int = 0
         for k in range(first, last):
             hasher = absorb(hasher, spelling[cells.text[k]])
-            place |= places[cells.text[k]]
+            strictest |= allowed[cells.text[k]]
         out[i] = digest(hasher) & mask
         if 1 < last - first <= 4 and cells.text[first] | 32 == N_BYTE:  # perhaps NA or null
-            place |= places[0]
-        if place >= NOWHERE or (place and not has_tidy_stops(cells.text, first, last, places)):
+            strictest |= allowed[0]  # as for a NUL byte, which always needs tidying
+        if strictest >= NOWHERE or (strictest and not is_tidy(cells.text, first, last, allowed)):
             out[i] = -1
             n_untidy += 1
     return n_untidy

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Indices
-from fastlogit.kernels.text.entries import N_STAMPS, Entries, Parts, join_entries
+from fastlogit.kernels.text.entries import N_SLOTS, Entries, Stacked, join_entries
 
-Placed = list[tuple[int, Entries]]  # each with its first column
+Parts = list[tuple[int, Entries]]  # each with the offset of its columns
 
 
 class Csr(NamedTuple):
@@ -23,7 +23,7 @@ class Csr(NamedTuple):
         return self
 
 
-def joined(parts: Placed, n_rows: int) -> Entries:
+def joined(parts: Parts, n_rows: int) -> Entries:
     """The parts side by side, without negative or repeated columns."""
     layout, whole = np.full((len(parts), 4), -1), list[Any]()
     layout[:, 0] = [first_column for first_column, _ in parts]
@@ -34,9 +34,8 @@ def joined(parts: Placed, n_rows: int) -> Entries:
         whole.append(np.concatenate([*given.values()]) if given else ABSENT)
     most = sum(n_rows if part.starts is ABSENT else part.starts[-1] for _, part in parts)
     out = Entries(np.empty(most, np.int32), np.empty(most), np.empty(n_rows + 1, np.int64))
-    join_entries(
-        Parts(Entries(*whole), layout, len(parts)), n_rows, out, np.zeros(N_STAMPS, np.int64)
-    )
+    stacked = Stacked(Entries(*whole), layout, len(parts))
+    join_entries(stacked, n_rows, out, np.zeros(N_SLOTS, np.int64))
     return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
 
 
@@ -44,12 +43,12 @@ def compacted(entries: Entries) -> Entries:
     return joined([(0, entries)], len(entries.starts) - 1)
 
 
-def sparse(parts: Placed, n_rows: int, width: int) -> Csr:
+def sparse(parts: Parts, n_rows: int, width: int) -> Csr:
     columns, values, starts = joined(parts, n_rows)
     return Csr(values, columns, starts.astype(np.int32), (n_rows, width))
 
 
-def dense(parts: Placed, n_rows: int, width: int) -> Any:
+def dense(parts: Parts, n_rows: int, width: int) -> Any:
     """In Fortran order, of parts with at most one entry in a row."""
     out = np.zeros((n_rows, width), order="F")
     for first_column, part in parts:
@@ -57,7 +56,6 @@ def dense(parts: Placed, n_rows: int, width: int) -> Any:
             out[:, first_column] = part.values
         else:
             rows = np.flatnonzero(part.columns >= 0)
-            out[rows, first_column + part.columns[rows]] = (
-                1 if part.values is ABSENT else part.values[rows]
-            )
+            values = 1 if part.values is ABSENT else part.values[rows]
+            out[rows, first_column + part.columns[rows]] = values
     return out

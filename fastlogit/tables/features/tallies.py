@@ -1,6 +1,5 @@
 """What is gathered about a column batch by batch. Tallies add up with +, in any grouping."""
 
-import collections
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,8 +9,8 @@ import pyarrow as pa
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.features.hashing import hash_levels
 
-MOST_LEVELS = 100_000  # spellings, beyond which a category is hashed
-LEVEL_BITS, TABLE_BITS = 20, 22
+MOST_LEVELS = 100_000  # spellings, beyond which a category is hashed to bound its memory
+LEVEL_BITS, WORD_BITS = 20, 22  # of the hashes of levels, and of words
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,8 @@ class Moments:
         mean = float((values if weight is None else values * weight).sum()) / total
         squares = np.square(values - mean)
         squares = squares if weight is None else squares * weight
-        return cls(
-            total, mean, float(squares.sum()), float(values.min()), float(values.max()), n_gaps
-        )
+        low, high = float(values.min()), float(values.max())
+        return cls(total, mean, float(squares.sum()), low, high, n_gaps)
 
     def __add__(self, other: Self) -> "Moments":
         """Chan, Golub and LeVeque (1983)."""
@@ -55,18 +53,13 @@ class Moments:
 
 @dataclass(frozen=True)
 class Counts:
-    """How often each string or each hash occurs. Parts are merged only once that is due."""
+    """How often each string or hash occurs. Parts merge once they double, in linear time in all."""
 
     name: str
     parts: tuple[tuple[Any, Floats], ...]  # (Arrow array, counts)
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        coded: Any,
-        weight: Floats | None = None,
-    ) -> Self:
+    def of(cls, name: str, coded: Any, weight: Floats | None = None) -> Self:
         counts: Any = np.bincount(coded.indices.to_numpy(), weight, len(coded.dictionary))
         return cls(name, ((coded.dictionary.filter(counts > 0), counts[counts > 0]),))
 
@@ -98,15 +91,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Extent:
-    """Of a column of (index, value) lists."""
+    """The width of LIBSVM rows, and how many entries they have."""
 
     width: int
     n_entries: int
 
     def __add__(self, other: Self) -> "Extent":
         return Extent(max(self.width, other.width), self.n_entries + other.n_entries)
-
-
-class Tallies(collections.UserDict[Any, Any]):
-    def __add__(self, other: Self) -> "Tallies":
-        return Tallies(other.data | {k: v + other[k] if k in other else v for k, v in self.items()})

@@ -1,5 +1,6 @@
-"""Some rows of a table."""
+"""Some rows of a table, and sums over all of them."""
 
+import collections
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -35,6 +36,13 @@ class Batch(NamedTuple):
         return ValueError(
             f"{self.origin}, row {self.rows[position]}, column {column!r}: {problem}."
         )
+
+
+class Tallies(collections.UserDict[Any, Any]):
+    """A dict that adds key by key, for what is gathered batch by batch."""
+
+    def __add__(self, other: Self) -> "Tallies":
+        return Tallies(other.data | {k: v + other[k] if k in other else v for k, v in self.items()})
 
 
 class Batches(Protocol):

@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterable
 
 MISSING = frozenset(["", "na", "n/a", "nan", "nat", "null", "?", "#n/a", "<na>", "\\n"])
-NO_VALUE = MISSING | {"none", "nil", "missing", "n.a.", "-", "--", "."}  # these could be levels
+NO_VALUE = MISSING | {"none", "nil", "missing", "n.a.", "-", "--", "."}  # gaps only among numbers
 
-_TYPED = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
+_TO_ASCII = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
 _WHOLE = re.compile(r"\+?(-?[0-9]+)(?:\.0*|,00?)?")
 _NUMBER = re.compile(
     r"(\()?([-+]?) ?[$€£¥₹]? ?(-?)([\d.,][\d.,' ]{0,400}?)(e[-+]?\d+)? ?([%$€£¥₹-]?)(?(1)\))", re.I
@@ -47,7 +47,7 @@ class AmbiguousError(ValueError):
 
 def tidy(text: str) -> str:
     """Without what typing and exporting add: odd forms of characters, padding, quotes."""
-    text = " ".join(unicodedata.normalize("NFKC", text).translate(_TYPED).split())
+    text = " ".join(unicodedata.normalize("NFKC", text).translate(_TO_ASCII).split())
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] in "'\"" else text
 
 
@@ -89,9 +89,9 @@ def number(text: str, decimal: str | None = None) -> float:
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The one that more cells prove, if any does."""
-    proofs = [mark for text in texts if len(marks := _readings(text)) == 1 for mark in marks]
-    return max(".,", key=proofs.count) if proofs else None
+    """The commoner mark among cells that can be read in only one way, if there are any."""
+    votes = [mark for text in texts if len(marks := _readings(text)) == 1 for mark in marks]
+    return max(".,", key=votes.count) if votes else None
 
 
 def _readings(text: str) -> dict[str, float]:
@@ -99,9 +99,8 @@ def _readings(text: str) -> dict[str, float]:
     if not (parts := _NUMBER.fullmatch(tidy(text))) or not parts[4].strip(".,' "):
         return {}
     bracket, sign, later_sign, digits, exponent, unit = parts.groups("")
-    divisor = (-1 if bracket or "-" in sign + later_sign + unit else 1) * (
-        100 if unit == "%" else 1
-    )
+    is_negative = bracket or "-" in sign + later_sign + unit
+    divisor = (-1 if is_negative else 1) * (100 if unit == "%" else 1)
     return {
         mark: float(re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".") + exponent) / divisor
         for mark, pattern in _DIGITS.items()
@@ -144,10 +143,10 @@ def date(text: str, day_first: bool | None = None) -> float:
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """What more cells prove, if any does."""
+    """The commoner order among cells that can be read in only one way, if there are any."""
     pairs = [(int(p["first"]), int(p["then"])) for p in map(_date_parts, texts) if "first" in p]
-    proofs = [first > 12 for first, then in pairs if max(first, then) > 12]
-    return 2 * sum(proofs) > len(proofs) if proofs else None
+    votes = [first > 12 for first, then in pairs if max(first, then) > 12]
+    return 2 * sum(votes) > len(votes) if votes else None
 
 
 def _date_parts(text: str) -> dict[str, str]:

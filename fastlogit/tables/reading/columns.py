@@ -1,7 +1,7 @@
 """Whole columns to numbers, dates or coded levels. Arrow reads plain cells, `cells` the rest."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +13,10 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.reading import cells
 from fastlogit.tables.reading.batch import Batch
 
-NUMBER, DATE, CATEGORY, TEXT, HASHED, INDEXED = (
-    "number",
-    "date",
-    "category",
-    "text",
-    "hashed",
-    "indexed",
-)
+# The kinds of column. A HASHED one is a category left as strings; INDEXED is LIBSVM's features.
+NUMBER, DATE, CATEGORY = "number", "date", "category"
+TEXT, HASHED, INDEXED = "text", "hashed", "indexed"
+SPARSE_ROWS = pa.list_(pa.struct({"index": pa.int32(), "value": pa.float64()}))
 LARGEST_NUMBER = 1e150  # its square is finite
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -45,7 +41,7 @@ def parse(batch: Batch, column: Column, array: Any, advice: str = "") -> Any:
         return array
     array = array.dictionary_decode() if _is_coded(array) else array
     if column.kind == INDEXED:
-        if not is_indexed(array):
+        if array.type != SPARSE_ROWS:
             raise ValueError(f"{batch.origin} is a table, but the model is for LIBSVM files.")
         return array
     if column.kind in (CATEGORY, TEXT, HASHED):
@@ -56,9 +52,8 @@ def parse(batch: Batch, column: Column, array: Any, advice: str = "") -> Any:
         values = _from_text(batch, column, array, advice)
     if (too_large := np.abs(values) > LARGEST_NUMBER).any():
         place = int(too_large.argmax())
-        raise batch.error(
-            place, column.name, f"{shown(array[place].as_py())} is infinite or too large"
-        )
+        problem = f"{shown(array[place].as_py())} is infinite or too large"
+        raise batch.error(place, column.name, problem)
     return values
 
 
@@ -72,42 +67,30 @@ def as_strings(array: Any, name: str) -> Any:
             whole = pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(pa.string())
             strings = pc.if_else(is_whole, whole, strings)
     except pa.ArrowException:
-        raise ValueError(
-            f"Column {name!r} holds {array.type}, which cannot be used: drop it."
-        ) from None
+        problem = f"holds {array.type}, which cannot be used: drop it"
+        raise ValueError(f"Column {name!r} {problem}.") from None
     return strings.fill_null("") if strings.null_count else strings
 
 
 def is_numeric(array: Any) -> bool:
-    kind = array.type
-    return (
-        pa.types.is_integer(kind)
-        or pa.types.is_floating(kind)
-        or pa.types.is_decimal(kind)
-        or pa.types.is_duration(kind)
-    )
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    return any(is_kind(array.type) for is_kind in kinds)
 
 
-def is_moment(array: Any) -> bool:
+def is_datetime(array: Any) -> bool:
     return pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)
-
-
-def is_indexed(array: Any) -> bool:
-    return array.type == pa.list_(pa.struct({"index": pa.int32(), "value": pa.float64()}))
 
 
 def _is_coded(array: Any) -> bool:
     return pa.types.is_dictionary(array.type)
 
 
-def blanked(array: Any, marks: Iterable[str]) -> Any:
+def blanked(array: Any, marks: Collection[str]) -> Any:
     """With null for each cell that is one of the marks."""
-    if is_numeric(array):
-        found = pc.is_in(
-            array.cast(pa.float64(), safe=False),
-            pa.array([*map(cells.number, filter(cells.is_number, marks))], pa.float64()),
-        )
-    elif pa.types.is_string(array.type):
+    if marks and is_numeric(array):
+        numbers = pa.array([*map(cells.number, filter(cells.is_number, marks))], pa.float64())
+        found = pc.is_in(array.cast(pa.float64(), safe=False), numbers)
+    elif marks and pa.types.is_string(array.type):
         spelled = pc.utf8_lower(pc.utf8_trim_whitespace(array))
         found = pc.is_in(spelled, pa.array([mark.strip().lower() for mark in marks]))
     else:
@@ -116,7 +99,8 @@ def blanked(array: Any, marks: Iterable[str]) -> Any:
 
 
 def _typed(array: Any, column: Column) -> Floats | None:
-    if column.kind == DATE and is_moment(array):
+    """The values, if the array's type already suits the column. Times are in seconds."""
+    if column.kind == DATE and is_datetime(array):
         array = array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array
     elif column.kind == DATE or not (is_numeric(array) or pa.types.is_boolean(array.type)):
         return None
@@ -136,12 +120,8 @@ def plain_values(strings: Any, column: Column) -> Floats | None:
             return None
         strings = pc.replace_substring(strings, ",", ".")
     kind = pa.timestamp("us") if column.kind == DATE else pa.float64()
-    steps = [
-        lambda same: same,
-        pc.ascii_trim_whitespace,
-        lambda texts: blanked(texts, cells.NO_VALUE),
-    ]
-    for step in steps:
+    # Each step costs a pass, so it is taken only if the cast fails without it.
+    for step in lambda s: s, pc.ascii_trim_whitespace, lambda s: blanked(s, cells.NO_VALUE):
         strings = step(strings)
         with contextlib.suppress(pa.ArrowInvalid):
             strings[:64].cast(kind)  # a cast that fails does so slowly, cell by cell

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from fastlogit.tables.reading import cells
 
-DELIMITERS = "\t;|, "  # of two that split as evenly, the earlier is less likely to be in a cell
-UNDIVIDED = "\x1f"  # stands for the delimiter of a single column
-SAMPLE_ROWS = 200
-SAMPLE_CHARACTERS = 1 << 16
+DELIMITERS = "\t;|, "  # a tie goes to the earlier, which is less likely to be inside a cell
+NO_DELIMITER = "\x1f"  # stands for the delimiter of a single column
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 1 << 16  # kept small, since Python splits them ten ways
 _LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*")
 
 
@@ -65,31 +64,31 @@ def usual_width(rows: list[list[str]]) -> tuple[int, float]:
     return width, count / max(1, votes.total())
 
 
-def find_dialect(lines: list[str], lone_name: str | None, is_lone_text: bool) -> Dialect:
-    """A model that needs only one column tells its name, and whether it holds words."""
+def find_dialect(lines: list[str], only_name: str | None, is_only_text: bool) -> Dialect:
+    """For a model of one column, `only_name` is its name, and `is_only_text` if not a number."""
     sample = sample_of(lines)
 
-    def evenness(delimiter: str, quotes: bool) -> float:
+    def consistency(delimiter: str, quotes: bool) -> float:
+        """The share of rows that split into the usual number of cells."""
         try:
             width, share = usual_width(list(Dialect(delimiter, quotes).records(sample)))
         except csv.Error:
             return 0.0
         return share if width > 1 else 0.0
 
-    scores = {mark: max(evenness(mark, True), evenness(mark, False)) for mark in DELIMITERS}
+    scores = {mark: max(consistency(mark, True), consistency(mark, False)) for mark in DELIMITERS}
     is_best_by_spaces = scores[" "] == 1 and sorted(scores.values())[-2] < 1
-    scores[" "] *= 0 if is_lone_text else 2 if is_best_by_spaces else 0.7
+    scores[" "] *= 0 if is_only_text else 2 if is_best_by_spaces else 0.7
     best = max(scores.values())
     delimiter = next(mark for mark in DELIMITERS if scores[mark] >= 0.9 * best)
-    is_lone = lone_name and cells.name_key(lone_name) in map(cells.name_key, sample[:3])
-    if is_lone or best < (0.9 if is_lone_text else 0.5):
-        delimiter = UNDIVIDED
+    is_one_column = only_name and cells.name_key(only_name) in map(cells.name_key, sample[:3])
+    if is_one_column or best < (0.9 if is_only_text else 0.5):
+        delimiter = NO_DELIMITER
     if not any('"' in line for line in lines):
         # Text between tabs is seldom quoted, so that a later quote may well be a stray.
-        return Dialect(
-            delimiter, None if delimiter in ("\t", UNDIVIDED) else True, delimiter == " "
-        )
+        is_open = delimiter in ("\t", NO_DELIMITER)
+        return Dialect(delimiter, None if is_open else True, delimiter == " ")
     has_strays = not Dialect(delimiter, True).quotes_pair_up(lines)
-    quotes = not has_strays or evenness(delimiter, True) > evenness(delimiter, False)
+    quotes = not has_strays or consistency(delimiter, True) > consistency(delimiter, False)
     is_spaced = quotes and re.search(re.escape(delimiter) + ' +"', "".join(sample))
     return Dialect(delimiter, quotes, delimiter == " " or bool(is_spaced))

@@ -19,9 +19,9 @@ class Expected(NamedTuple):
     """What the user's options or a model tell of a file."""
 
     names: Collection[str] = ()  # a row that holds some is likely the header
-    header: bool = True  # where nothing shows whether there is one
-    lone_name: str | None = None  # of a model's only column
-    is_lone_text: bool = False
+    header: bool = True  # the guess, where nothing shows whether there is one
+    only_name: str | None = None  # of a model's only column
+    is_only_text: bool = False  # whether that column holds anything but numbers
     totals: bool = True  # False if "Total" is a level
     gap_rows: bool = False  # whether a row of a few empty cells is to be kept
 
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(lines: list[str], header: bool | None, expected: Expected) -> Layout:
-    dialect = find_dialect(lines, expected.lone_name, expected.is_lone_text)
+    dialect = find_dialect(lines, expected.only_name, expected.is_only_text)
     reader: Any = dialect.records(lines)
     rows, ends = list[Row](), [0]
     for record in itertools.islice(reader, len(sample_of(lines)) + MOST_TITLE_ROWS):
@@ -61,6 +61,7 @@ class _Grid:
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows, self.width = rows, usual_width(rows)[0]
+        # Rows of the usual width; and as candidates for the header, those that are mostly filled.
         self.whole = [k for k, row in enumerate(rows) if len(row) == self.width and any(row)]
         self.n_used = sum(map(any, zip(*(rows[k] for k in self.whole), strict=True)))
         fewest = max(min(2, self.n_used), 0.6 * self.n_used)
@@ -82,7 +83,7 @@ class _Grid:
         for_header, for_data = self.votes(best)
         return best if best <= self.whole[0] or for_header >= max(1, for_data) else None
 
-    def header_row(self, is_told: bool | None, is_usual: bool) -> int | None:
+    def header_row(self, is_certain: bool | None, is_usual: bool) -> int | None:
         for k in self.candidates:
             row = self.rows[k]
             is_short = len(row) == self.width - 1
@@ -90,7 +91,7 @@ class _Grid:
                 continue
             if len(row) < self.width - 1 or any(row[self.width :]):
                 continue
-            if is_told or self.counts_columns(k):
+            if is_certain or self.is_numbered(k):
                 return k
             for_header, for_data = self.votes(k, trusts_levels=is_usual)
             is_unknown = not (for_header or for_data or is_short or all(map(cells.is_gap, row)))
@@ -104,7 +105,7 @@ class _Grid:
         for_header, for_data = self.votes(k)
         return for_header > for_data
 
-    def counts_columns(self, k: int) -> bool:
+    def is_numbered(self, k: int) -> bool:
         """0, 1, 2 and so on are how pandas names columns that have no names."""
         names = self.rows[k][not self.rows[k][0] :]
         is_unlike = len(names) > 4 or any("." in cell for row in self.below(k) for cell in row)

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
 import os
@@ -17,9 +18,9 @@ from fastlogit.data.wording import shown
 from fastlogit.tables.reading import text_files
 from fastlogit.tables.reading.dialect import is_libsvm, lines_of
 from fastlogit.tables.reading.layout import Expected, find_layout
-from fastlogit.tables.reading.table import Reading, Table, named
+from fastlogit.tables.reading.table import Reading, Table, naming_errors
 
-BATCH_CELLS = 1 << 19
+BATCH_CELLS = 1 << 19  # in a batch of a frame or a Parquet file: 4 MB of numbers
 
 
 def is_path(data: Any) -> bool:
@@ -47,16 +48,15 @@ def opened(data: Any, reading: Reading, expected: Expected) -> Iterator[Table]:
     with contextlib.ExitStack() as stack:
         stream: Any = sys.stdin.buffer if data == "-" else stack.enter_context(open(data, "rb"))
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-        with named(origin):
+        with naming_errors(origin):
             is_plain_file = stream.seekable()
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream, is_plain_file = stack.enter_context(gzip.open(stream)), False
             if stream.peek(4).startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
                 raise ValueError("is a workbook or a zip archive: save the table as CSV")
             if stream.peek(4).startswith(b"PAR1"):
-                table = _parquet_table(
-                    origin, stream if is_plain_file else io.BytesIO(stream.read())
-                )
+                seekable = stream if is_plain_file else io.BytesIO(stream.read())
+                table = _parquet_table(origin, seekable)
             else:
                 if encoding != "utf-8":
                     stream = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
@@ -73,20 +73,12 @@ def _text_table(origin: str, stream: Any, reading: Reading, expected: Expected) 
     lines = lines_of(text)
     layout = find_layout(lines, reading.header, expected)
     skipped = len("".join(lines[: layout.n_lines]).encode())
-    pieces = text_files.pieces(
-        stream,
-        data[skipped:],
-        len(layout.names) * reading.piece_stretch,
-        layout.dialect.quotes is not False,
-        reading.largest_piece,
+    stretch, quotes = len(layout.names) * reading.piece_stretch, layout.dialect.quotes is not False
+    pieces = text_files.pieces(stream, data[skipped:], stretch, quotes, reading.largest_piece)
+    parse = functools.partial(
+        text_files.parse_delimited, layout=layout, keeps_gap_rows=expected.gap_rows
     )
-    table = Table(
-        origin,
-        layout.names,
-        pieces,
-        lambda piece: text_files.parse_delimited(piece, layout, expected.gap_rows),
-        layout.n_skipped + 1,
-    )
+    table = Table(origin, layout.names, pieces, parse, layout.n_skipped + 1)
     table.has_header, table.is_text = layout.has_header, True
     table.may_have_totals, table.delimiter = expected.totals, layout.dialect.delimiter
     if layout.has_header and reading.header is None and not expected.header:
@@ -114,9 +106,8 @@ def frame_table(
         frame = frame.compute()
     has_names = not isinstance(frame, np.ndarray) or frame.ndim != 2
     if isinstance(frame, list) and frame and isinstance(frame[0], dict):
-        frame = {
-            name: [row.get(name) for row in frame] for name in {k: 0 for row in frame for k in row}
-        }
+        keys = dict.fromkeys(key for row in frame for key in row)
+        frame = {key: [row.get(key) for row in frame] for key in keys}
     if not has_names:
         pairs = [("", column) for column in frame.T]
     elif hasattr(frame, "items"):  # pandas would add its index to the columns if asked for Arrow
@@ -129,15 +120,13 @@ def frame_table(
     extra = extra or {}
     pairs = [*(pair for pair in pairs if pair[0] not in extra), *extra.items()]
     arrays = [_as_arrow(column) for _, column in pairs]
-    if len({len(array) for array in arrays}) != 1:
-        raise ValueError(
-            f"The columns must have one length; got {sorted({len(a) for a in arrays})}."
-        )
+    if len(lengths := {len(array) for array in arrays}) != 1:
+        raise ValueError(f"The columns must have one length; got {sorted(lengths)}.")
     names = [name for name, _ in pairs]
     arrow, step = pa.table(arrays, [*map(str, range(len(names)))]), _batch_rows(names)
     step = max(step, len(arrow) * is_one_batch)
     slices = (arrow.slice(first, step) for first in range(0, len(arrow), step))
-    with named("The data"):
+    with naming_errors("The data"):
         table = Table("The data", names, slices, _parse_arrow)
     table.has_header = has_names
     table.declared = {j for j, array in enumerate(arrays) if pa.types.is_dictionary(array.type)}
@@ -147,9 +136,8 @@ def frame_table(
 def _as_arrow(column: Any) -> Any:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if str(
-        getattr(column, "dtype", "")
-    ) == "category" and column.cat.categories.dtype.name.startswith(("interval", "period")):
+    is_category = str(getattr(column, "dtype", "")) == "category"
+    if is_category and column.cat.categories.dtype.name.startswith(("interval", "period")):
         column = column.cat.rename_categories(str)
     try:
         array = pa.array(column, from_pandas=True)

@@ -25,7 +25,7 @@ TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.I)
 
 
 class Reading(NamedTuple):
-    """What a file may not reveal. None leaves it to be inferred."""
+    """The user's options for reading a file. None leaves one to be inferred."""
 
     encoding: str = "utf-8"
     header: bool | None = None
@@ -46,7 +46,7 @@ class Position(NamedTuple):
 
 
 class Table:
-    """Columns by position. `batches` can be run through once."""
+    """An open table. Its `pieces`, chunks of whole rows, are parsed into `batches`, only once."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Table:
         read, self._read = self._read, []
         pairs = itertools.chain(read, ((piece, None) for piece in self._pieces))
         if start.n_pieces:
-            with named(self.origin):
+            with naming_errors(self.origin):
                 last = next(itertools.islice(pairs, start.n_pieces - 1, None), None)
             if last is None or _checksum(last[0]) != start.checksum:
                 raise ValueError(f"{self.origin} is not the data that was being read before.")
@@ -125,45 +125,33 @@ class Table:
         """Numbers the rows. Each batch waits for the next, because the last may end in totals."""
         n_pieces, n_records, n_rows, _ = start
         waiting: Any = None
-        with named(self.origin):
+        with naming_errors(self.origin):
             try:
                 for piece, (columns, places, count) in parsed:
                     first = self._first_row + n_records
-                    rows = (
-                        range(first, first + count) if isinstance(places, range) else first + places
-                    )
+                    is_whole = isinstance(places, range)
+                    rows = range(first, first + count) if is_whole else first + places
                     batch = Batch(dict(enumerate(columns)), rows, self.origin, n_rows)
                     self.n_blank += (count - batch.n_rows) * (self.is_text and not quietly)
-                    n_pieces, n_records, n_rows = (
-                        n_pieces + 1,
-                        n_records + count,
-                        n_rows + batch.n_rows,
-                    )
+                    n_pieces, n_records = n_pieces + 1, n_records + count
+                    n_rows += batch.n_rows
                     if batch.n_rows:
                         yield from [waiting] if waiting else []
-                        waiting = (
-                            batch,
-                            functools.partial(_position, piece, n_pieces, n_records, n_rows),
-                        )
+                        after = functools.partial(_position, piece, n_pieces, n_records, n_rows)
+                        waiting = batch, after
             except text_files.RowError as error:
                 place, problem = error.args
-                raise _NamedError(
-                    f"{self.origin}, row {self._first_row + n_records + place}: {problem}."
-                ) from None
+                row = self._first_row + n_records + place
+                raise _NamedError(f"{self.origin}, row {row}: {problem}.") from None
         if waiting:
-            yield (
-                self._without_totals(waiting[0], quietly) if self.may_have_totals else waiting[0],
-                waiting[1],
-            )
+            batch, after = waiting
+            yield self._without_totals(batch, quietly) if self.may_have_totals else batch, after
 
     def _without_totals(self, batch: Batch, quietly: bool) -> Batch:
         column: Any = next((column for column in batch.columns.values() if column[-1].is_valid), [])
         label = column[-1].as_py() if len(column) else ""
-        if (
-            batch.n_rows == 1
-            or not TOTAL.fullmatch(label)
-            or pc.sum(pc.equal(column, label)).as_py() > 1
-        ):
+        is_total = batch.n_rows > 1 and TOTAL.fullmatch(label)
+        if not is_total or pc.sum(pc.equal(column, label)).as_py() > 1:  # a repeat is a level
             return batch
         self.notes += [] if quietly else [f"Skipped row {batch.rows[-1]}, which holds totals."]
         return batch.where(np.arange(batch.n_rows) < batch.n_rows - 1)
@@ -174,7 +162,7 @@ class _NamedError(ValueError):
 
 
 @contextlib.contextmanager
-def named(origin: str) -> Iterator[None]:
+def naming_errors(origin: str) -> Iterator[None]:
     """Puts the file's name in the messages of what its readers raise."""
     try:
         yield
@@ -194,6 +182,5 @@ def _position(piece: Any, n_pieces: int, n_records: int, n_rows: int) -> Positio
 
 
 def _checksum(piece: Any) -> int:
-    return zlib.crc32(
-        piece if isinstance(piece, bytes) else repr(piece.slice(0, 20).to_pydict()).encode()
-    )
+    data = piece if isinstance(piece, bytes) else repr(piece.slice(0, 20).to_pydict()).encode()
+    return zlib.crc32(data)

@@ -15,13 +15,13 @@ from fastlogit.data.wording import shown
 from fastlogit.tables.reading.dialect import lines_of
 from fastlogit.tables.reading.layout import Layout
 
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 1 << 20  # Arrow's own block size for CSV
 BYTES_PER_COLUMN = 1 << 14  # wide tables get longer pieces, since each column costs some calls
-FEW_COLUMNS = 3  # that may all be gaps in a real row
+FEW_COLUMNS = 3  # up to which a row of empty cells may be data, and not a blank line
 LONGEST_ROW = 1 << 26
 UNDECODABLE = "is not {} text: name its encoding with --encoding, such as cp1252 or utf-16"
 
-# Columns; their rows' places from 0; how many records there were.
+# A piece's columns; the record that each row came from, counted from 0; the number of records.
 Parsed = tuple[list[Any], Any, int]
 
 
@@ -170,27 +170,23 @@ def parse_libsvm(piece: bytes) -> Parsed:
     """A column of labels, and one of lists of (index, value)."""
     from sklearn.datasets import load_svmlight_file
 
+    lines = piece.splitlines()
     try:
         X, y = load_svmlight_file(io.BytesIO(piece), zero_based=True)
     except (ValueError, OverflowError) as error:
-        if len(lines := piece.splitlines()) == 1:
-            raise RowError(
-                0, f"{shown(piece.decode(errors='replace'))} is not in LIBSVM format ({error})"
-            ) from None
-        half = len(lines) // 2
+        if len(lines) == 1:
+            line = shown(piece.decode(errors="replace"))
+            raise RowError(0, f"{line} is not in LIBSVM format ({error})") from None
+        half = len(lines) // 2  # the parser names no line, so bisect for it
         parse_libsvm(b"\n".join(lines[:half]) + b"\n")
         try:
             return parse_libsvm(b"\n".join(lines[half:]) + b"\n")
         except RowError as inner:
             raise RowError(half + inner.args[0], inner.args[1]) from None
     pairs = pa.StructArray.from_arrays([X.indices.astype(np.int32), X.data], ["index", "value"])
-    lines = piece.splitlines()
     places = np.flatnonzero([bool(line.partition(b"#")[0].strip()) for line in lines])
-    return (
-        [pa.array(y), pa.ListArray.from_arrays(X.indptr.astype(np.int32), pairs)],
-        places,
-        len(lines),
-    )
+    rows = pa.ListArray.from_arrays(X.indptr.astype(np.int32), pairs)
+    return [pa.array(y), rows], places, len(lines)
 
 
 def one_array(column: Any) -> Any:

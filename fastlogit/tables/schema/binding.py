@@ -114,16 +114,17 @@ class Binding:
         self.places, self.missing, self.advice = places, reading.missing, advice
         if table.delimiter == ",":  # a decimal comma is then unlikely, whatever training had
             wanted = [c._replace(decimal=None) if c.decimal == "," else c for c in wanted]
-        self.columns = kinds.spelled(wanted, self.select(table.head), reading)
+        self.columns = kinds.with_formats(wanted, self.select(table.head), reading)
 
     def select(self, batch: Batch) -> Batch:
-        chosen = {name: batch.columns[position] for name, position in self.places.items()}
-        if self.missing:
-            chosen = {name: columns.blanked(array, self.missing) for name, array in chosen.items()}
+        """The model's columns by name, with the user's marks for gaps blanked."""
+        chosen = {
+            name: columns.blanked(batch.columns[j], self.missing) for name, j in self.places.items()
+        }
         return batch._replace(columns=chosen)
 
     def parse(self, batch: Batch) -> Batch:
-        """Of a batch from `select`."""
+        """Read the cells of a batch from `select`."""
         parsed = {
             column.name: columns.parse(batch, column, batch.columns[column.name], self.advice)
             for column in self.columns

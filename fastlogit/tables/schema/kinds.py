@@ -1,6 +1,5 @@
 """Infers from a sample of its cells what kind of column each is, and how it is spelled."""
 
-import collections
 import functools
 import re
 from collections.abc import Callable, Mapping
@@ -15,13 +14,12 @@ from fastlogit.tables.reading.columns import CATEGORY, DATE, INDEXED, NUMBER, TE
 from fastlogit.tables.reading.table import Reading
 
 IDENTIFIER, EMPTY = "identifier", "empty"
-MOST_EXAMINED = 1000  # distinct cells of a column
+MOST_EXAMINED = 1000  # distinct cells of a column, since each is read in Python
 FEWEST_IDENTIFIED = 20  # rows, before being all different means anything
-FEWEST_WORDS = 2.5  # in an average cell of free text
+FEWEST_WORDS = 2.5  # in an average cell of free text; a level such as New York has fewer
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$")
 _ID_LIKE_NAME = re.compile(r"(?i)^(index|row(.?names?|.?number)?|unnamed: 0|#|no\.?|key)$")
 _FRACTION = re.compile(r"^\W*\d+[.,]\d+\s*$")  # which a measurement has, and a code does not
-_SLOPPY_CODES = set("mfynt")
 
 
 def spellings(array: Any, name: str) -> dict[str, int]:
@@ -32,18 +30,14 @@ def spellings(array: Any, name: str) -> dict[str, int]:
 
 
 def kind_of(name: str, array: Any) -> str:
-    if columns.is_indexed(array):
+    if array.type == columns.SPARSE_ROWS:
         return INDEXED
-    if columns.is_moment(array):
+    if columns.is_datetime(array):
         return DATE
     is_string = pa.types.is_string(array.type)
     if columns.is_numeric(array):
-        return _numeric_kind(
-            name,
-            columns.parse(
-                Batch({}, range(1, len(array) + 1), "The data"), Column(name, NUMBER), array
-            ),
-        )
+        batch = Batch({}, range(1, len(array) + 1), "The data")  # for the rows in messages
+        return _numeric_kind(name, columns.parse(batch, Column(name, NUMBER), array))
     if is_string and (values := columns.plain_values(array, Column(name, NUMBER))) is not None:
         kind = _numeric_kind(name, values)
         return CATEGORY if kind == NUMBER and _are_padded_codes(array, values) else kind
@@ -58,18 +52,13 @@ def kind_of(name: str, array: Any) -> str:
     is_unique = n_distinct >= 0.999 * n_filled and n_filled >= FEWEST_IDENTIFIED
     if _mostly(counts, cells.is_number):
         return (IDENTIFIER if is_unique else CATEGORY) if _ID_NAME.search(name) else NUMBER
-    n_words = np.mean(
-        [len(text.split()) + sum(c > "\u2fff" for c in text[:40]) / 2 for text in counts]
-    )
-    if n_words >= FEWEST_WORDS and n_distinct > max(
-        0.3 * n_filled, min(FEWEST_IDENTIFIED, 0.9 * n_filled)
-    ):
+    # Chinese and Japanese have no spaces, and about two characters to a word.
+    n_words = [len(text.split()) + sum(c > "\u2fff" for c in text[:40]) / 2 for text in counts]
+    is_varied = n_distinct > max(0.3 * n_filled, min(FEWEST_IDENTIFIED, 0.9 * n_filled))
+    if np.mean(n_words) >= FEWEST_WORDS and is_varied:
         return TEXT
-    return (
-        IDENTIFIER
-        if is_unique or (n_distinct == len(array) > 2 and _ID_NAME.search(name))
-        else CATEGORY
-    )
+    is_named_key = n_distinct == len(array) > 2 and _ID_NAME.search(name)
+    return IDENTIFIER if is_unique or is_named_key else CATEGORY
 
 
 def _numeric_kind(name: str, values: Any) -> str:
@@ -108,33 +97,28 @@ def _mostly(counts: Mapping[str, int], fits: Callable[[str], bool]) -> bool:
         return False  # levels such as 0, 1, 2 and 3+
     is_few = sum(misfits) <= max(2, 0.1 * total) or len(misfits) <= 0.1 * len(counts)
     is_few = is_few or 2 * sum(bool(_FRACTION.search(text)) for text in counts) > len(counts)
-    return (
-        is_few
-        and 2 * (len(counts) - len(misfits)) >= len(counts)
-        and len(misfits) < len(counts)
-        and 2 * sum(misfits) < total
-    )
+    return is_few and 2 * len(misfits) <= len(counts) and 2 * sum(misfits) < total
 
 
-def spelled(wanted: list[Column], sample: Batch, reading: Reading) -> list[Column]:
+def with_formats(wanted: list[Column], sample: Batch, reading: Reading) -> list[Column]:
     """The columns with this file's decimal marks and date orders.
 
-    What the reader was told counts first, then a column's own cells, then the other columns', and
-    last what the column came with.
+    The user's options count first, then a column's own cells, then the other columns', and last
+    the format that the column had in training.
     """
 
     @functools.cache
-    def proof(column: Column) -> Any:
+    def evidence(column: Column) -> Any:
         array = sample.columns[column.name]
         if not pa.types.is_string(array.type):
             return None
         find = cells.day_comes_first if column.kind == DATE else cells.decimal_mark
         return find(spellings(array, column.name))
 
-    def choice(column: Column, told: Any, earlier: Any) -> Any:
+    def choice(column: Column, given: Any, earlier: Any) -> Any:
         others = (other for other in wanted if other.kind == column.kind)
-        proofs = (proof(each) for each in (column, *others))
-        return told if told is not None else next((p for p in proofs if p is not None), earlier)
+        found = (evidence(each) for each in (column, *others))
+        return given if given is not None else next((p for p in found if p is not None), earlier)
 
     has_commas = any(
         column.kind == NUMBER and _holds_comma(sample.columns[column.name]) for column in wanted
@@ -151,23 +135,3 @@ def spelled(wanted: list[Column], sample: Batch, reading: Reading) -> list[Colum
 
 def _holds_comma(array: Any) -> bool:
     return pa.types.is_string(array.type) and b"," in bytes(array.buffers()[2] or b"")
-
-
-def case_matters(counts: Mapping[str, Any]) -> bool:
-    """Whether spellings that differ only in case look like distinct codes, and not like slips."""
-    groups = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
-    for text, count in counts.items():
-        exact = cells.level(text, True)
-        groups[exact.casefold()][exact] += count
-    clashes = {key: group for key, group in groups.items() if len(group) > 1}
-    if not clashes or clashes.keys() <= _SLOPPY_CODES or clashes.keys() <= {"no", "ok"}:
-        return False
-
-    def is_deliberate(key: str, group: collections.Counter[str]) -> bool:
-        usual = {key, key.upper(), key.title(), key.capitalize()}
-        if sum(text not in usual for text in group) > (len(key) > 2 and key.isalpha()):
-            return " " not in key
-        is_code = len(key) <= 2 or (len(key) <= 6 and key.isalnum() and not key.isalpha())
-        return is_code and group.most_common(2)[1][1] >= max(2, 0.15 * group.total())
-
-    return 2 * sum(map(is_deliberate, clashes, clashes.values())) > len(clashes)

@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlogit.tables.features.tallies import Tallies
 from fastlogit.tables.reading import cells, columns
-from fastlogit.tables.reading.batch import Batch, Batches
+from fastlogit.tables.reading.batch import Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
 from fastlogit.tables.reading.table import HEAD_ROWS
 from fastlogit.tables.schema import kinds
 from fastlogit.tables.schema.schema import Schema
 
-WATCHED = 200  # values of a seeming identifier
-USEFUL_REPEATS = 3
+WATCHED = 200  # early values of a seeming identifier, whose repeats are counted
+USEFUL_REPEATS = 3  # rows for each of those on average, from which it is a category after all
 MANY_NEW = 100  # distinct values, in a column that began with one or two
 
 
@@ -30,7 +29,7 @@ class _FirstCells:
         return _FirstCells(pa.concat_arrays([self.strings, other.strings])[:HEAD_ROWS])
 
 
-def settle(batches: Batches, schema: Schema) -> None:
+def recheck_kinds(batches: Batches, schema: Schema) -> None:
     """Columns that began empty or nearly constant may be numbers or text; identifiers may recur."""
     if not schema.doubtful:
         return
@@ -38,19 +37,17 @@ def settle(batches: Batches, schema: Schema) -> None:
         name: columns.as_strings(schema.sample.columns[name], name).unique()[:WATCHED]
         for name in schema.doubtful
     }
-    seen = batches.sum(
-        _look, early, {name for name in early if schema.kinds[name] == kinds.IDENTIFIER}
-    )
+    identifiers = {name for name in early if schema.kinds[name] == kinds.IDENTIFIER}
+    seen = batches.sum(_look, early, identifiers)
     found, sample = {}, {}
     for name, later in seen.items():
-        if schema.kinds[name] == kinds.IDENTIFIER:
-            found[name] = (
-                CATEGORY if later >= USEFUL_REPEATS * len(early[name]) else kinds.IDENTIFIER
-            )
+        if name in identifiers:
+            recurs = later >= USEFUL_REPEATS * len(early[name])
+            found[name] = CATEGORY if recurs else kinds.IDENTIFIER
             sample[name] = schema.sample.columns[name]
         elif len(later.strings.unique()) > (0 if schema.kinds[name] == kinds.EMPTY else MANY_NEW):
             found[name], sample[name] = kinds.kind_of(name, later.strings), later.strings
-    schema.settle(found, Batch(sample, range(HEAD_ROWS), schema.sample.origin))
+    schema.revise(found, Batch(sample, range(HEAD_ROWS), schema.sample.origin))
 
 
 def _look(batch: Batch, early: dict[str, Any], identifiers: set[str]) -> Tallies:
@@ -61,11 +58,8 @@ def _look(batch: Batch, early: dict[str, Any], identifiers: set[str]) -> Tallies
         if name in identifiers:
             found[name] = pc.is_in(array, known.filter(pc.not_equal(known, ""))).true_count
             continue
-        old = known.to_pylist()
-        is_new = np.array(
-            [text not in old and not cells.is_gap(text) for text in array.dictionary.to_pylist()],
-            bool,
-        )
+        old, texts = known.to_pylist(), array.dictionary.to_pylist()
+        is_new = np.array([text not in old and not cells.is_gap(text) for text in texts], bool)
         fresh = array.filter(is_new[array.indices.to_numpy()]) if is_new.any() else array[:0]
         found[name] = _FirstCells(fresh[:HEAD_ROWS].dictionary_decode())
     return found

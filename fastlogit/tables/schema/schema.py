@@ -14,13 +14,7 @@ from fastlogit.tables.schema.binding import Binding, Finder
 
 Choices = str | int | Iterable[str | int]
 ADVICE = ". Correct it, name it in --missing, or name the column in --categorical"
-_PLURALS = {
-    NUMBER: "Numbers",
-    DATE: "Dates",
-    CATEGORY: "Categories",
-    HASHED: "Categories",
-    TEXT: "Text",
-}
+_PLURALS = {NUMBER: "Numbers", DATE: "Dates", TEXT: "Text"}
 
 
 class Roles(NamedTuple):
@@ -39,6 +33,8 @@ class Roles(NamedTuple):
 
 
 class Schema:
+    """A training table's target, weight and kinds of column, and the binding that reads them."""
+
     def __init__(
         self,
         table: Table,
@@ -48,7 +44,8 @@ class Schema:
         can_look_again: bool = True,
     ) -> None:
         head, finder = table.head, Finder(table.names, table.origin)
-        is_libsvm = table.names == ["label", "features"] and columns.is_indexed(head.columns[1])
+        types = [array.type for array in head.columns.values()]
+        is_libsvm = table.names == ["label", "features"] and types[1] == columns.SPARSE_ROWS
         if roles.target is None and not is_libsvm:
             raise ValueError(
                 f"Name the target, the column to predict. {table.origin} has: "
@@ -61,36 +58,22 @@ class Schema:
             raise ValueError("The weight column cannot be the target.")
         self.target = Column(table.names[special[0]], CATEGORY if classifies else NUMBER)
         self.weight = None if roles.weight is None else table.names[special[1]]
-        self.target_type = None if table.is_text or is_libsvm else head.columns[special[0]].type
+        self.target_type = None if table.is_text or is_libsvm else types[special[0]]
 
-        told = {
-            position: kind
-            for kind, choices in {
-                CATEGORY: roles.categorical,
-                TEXT: roles.text,
-                NUMBER: roles.numeric,
-                "": roles.drop,
-            }.items()
-            for position in finder.all_chosen(choices)
-        }
-        self.doubtful: list[str] = []  # those that `late` is to look at again
+        lists = {CATEGORY: roles.categorical, TEXT: roles.text, NUMBER: roles.numeric}
+        told = {j: kind for kind, choices in lists.items() for j in finder.all_chosen(choices)}
+        left_out = {*special, *finder.all_chosen(roles.drop)}
+        self.doubtful: list[str] = []  # those whose kinds `recheck` is to confirm over all rows
         self.kinds: dict[str, str] = {}  # of the columns that may become features
         for position, name in enumerate(table.names):
-            if position not in special and told.get(position) != "":
+            if position not in left_out:
                 finder.find(name)  # which refuses a name that is there twice
-                array = (
-                    columns.blanked(head.columns[position], reading.missing)
-                    if reading.missing
-                    else head.columns[position]
-                )
+                array = columns.blanked(head.columns[position], reading.missing)
                 given = table.given_names[position] if table.has_header else name
                 kind = told.get(position) or (CATEGORY if position in table.declared else "")
                 self.kinds[name] = kind or kinds.kind_of(given, array)
-                if (
-                    can_look_again
-                    and not kind
-                    and _may_mislead(self.kinds[name], array, table.is_all_in_head)
-                ):
+                is_guess = can_look_again and not kind
+                if is_guess and _may_mislead(self.kinds[name], array, table.is_all_in_head):
                     self.doubtful.append(name)
         if set(self.kinds.values()) == {kinds.IDENTIFIER} and len(self.kinds) == 1:
             raise ValueError(
@@ -107,18 +90,18 @@ class Schema:
     def features(self) -> list[Column]:
         return [column for column in self.binding.columns if column.name in self.kinds]
 
-    def settle(self, found: dict[str, str], sample: Batch) -> None:
+    def revise(self, found: dict[str, str], sample: Batch) -> None:
         """Give some columns other kinds, with the spellings that `sample` shows."""
         self.kinds |= found
         settled = [Column(name, kind) for name, kind in found.items() if kind != kinds.IDENTIFIER]
         others = [column for column in self.binding.columns if column.name not in found]
-        self.binding.columns = kinds.spelled(settled, sample, self.reading) + others
+        self.binding.columns = kinds.with_formats(settled, sample, self.reading) + others
         order = {name: position for position, name in enumerate(self.original)}
         self.binding.columns.sort(key=lambda column: order[column.name])
         self.sample = self.sample._replace(columns=self.sample.columns | sample.columns)
 
     def parse(self, batch: Batch) -> Batch:
-        """Of a batch as it was read."""
+        """The usable rows of a batch as it was read, parsed."""
         return target.usable(batch, self.binding, self.target.name, self.weight)
 
     def without_sample(self) -> "Schema":
@@ -131,13 +114,9 @@ class Schema:
         """What became of each column."""
         groups: dict[str, list[str]] = {}
         for name, kind in self.kinds.items():
-            title = (
-                _PLURALS.get(kind, "Categories")
-                if name in used
-                else "Left out as identifiers"
-                if kind == kinds.IDENTIFIER
-                else "Left out as constant, empty or never repeating"
-            )
+            is_id = kind == kinds.IDENTIFIER
+            reason = "identifiers" if is_id else "constant, empty or never repeating"
+            title = _PLURALS.get(kind, "Categories") if name in used else f"Left out as {reason}"
             if kind != INDEXED:
                 groups.setdefault(title, []).append(name)
         return [

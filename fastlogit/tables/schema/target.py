@@ -10,13 +10,13 @@ import pyarrow as pa
 from fastlogit.data.caching import cached_property
 from fastlogit.data.wording import listed, shown
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.tables.features import learning
 from fastlogit.tables.reading import cells, columns
 from fastlogit.tables.reading.batch import Batch
-from fastlogit.tables.schema import kinds
+from fastlogit.tables.reading.columns import CATEGORY, NUMBER, Column
+from fastlogit.tables.schema import kinds, levels
 from fastlogit.tables.schema.binding import Binding
 
-MOST_CLASSES = 1000
+MOST_CLASSES = 1000  # more are surely a quantity or an identifier
 
 
 @dataclass
@@ -31,13 +31,11 @@ class Target:
         advice = " To predict a number, use --estimator sgd-regressor."
         if not all(isinstance(text, str) for text in spellings):
             raise ValueError(f"The target {name!r} has over {MOST_CLASSES:,} values.{advice}")
-        keeps_case = kinds.case_matters(spellings)
-        groups: dict[Any, dict[str, float]] = {}
-        for text, count in spellings.items():
-            groups.setdefault(_key(text, keeps_case), {})[text] = count
+        keeps_case = levels.case_matters(spellings)
+        groups = levels.grouped(spellings, lambda text: _key(text, keeps_case))
         numbers = [key for key in groups if isinstance(key, float)]
         n_rows = sum(spellings.values())
-        n_words = n_rows - sum(sum(groups[key].values()) for key in numbers)
+        n_words = n_rows - sum(groups[key].total() for key in numbers)
         if len(numbers) > 1 and n_words <= max(1, 0.01 * n_rows):
             groups = {key: groups[key] for key in numbers}  # `encode` then names the stray's row
         if len(groups) > min(MOST_CLASSES, max(20, n_rows / 2)) or (
@@ -52,8 +50,8 @@ class Target:
                 f"The target {name!r} needs at least 2 classes, but has only "
                 f"{listed([*map(shown, spellings)])}."
             )
-        notes += learning.merge_notes(name, groups)
-        labels = {key: learning.commonest(group) for key, group in groups.items()}
+        notes += levels.merge_notes(name, groups)
+        labels = {key: levels.commonest(group) for key, group in groups.items()}
         if kind is not None and (
             pa.types.is_string(kind) or not (pa.types.is_boolean(kind) or numbers)
         ):
@@ -69,78 +67,70 @@ class Target:
         return cls(name, classes, keeps_case)
 
     @property
-    def column(self) -> columns.Column:
-        return columns.Column(
-            self.name, columns.NUMBER if self.classes is None else columns.CATEGORY
-        )
+    def column(self) -> Column:
+        return Column(self.name, NUMBER if self.classes is None else CATEGORY)
 
     @cached_property
     def _numbers(self) -> dict[Any, int]:
-        return {
-            _key(str(label), self.keeps_case): k for k, label in enumerate(self.classes.tolist())
-        }
+        labels = self.classes.tolist()
+        return {_key(str(label), self.keeps_case): k for k, label in enumerate(labels)}
+
+    def _number(self, text: str) -> int:
+        """The number of the class that `text` spells, or -1."""
+        return self._numbers.get(_key(text, self.keeps_case), -1)
+
+    def _unknown(self, label: Any) -> str:
+        classes = listed([*map(shown, self.classes.tolist())])
+        return f"{shown(label)} is not among the classes {classes}"
 
     def could_be(self, array: Any) -> bool:
         """Whether a column holds this target, as far as its values show."""
         if self.classes is None:
             return True
         counts = kinds.spellings(array, self.name)
-        known = sum(n for text, n in counts.items() if _key(text, self.keeps_case) in self._numbers)
+        known = sum(n for text, n in counts.items() if self._number(text) >= 0)
         return 2 * known >= sum(counts.values())
 
     def label_of(self, spelling: Any) -> Any:
-        number = self._numbers.get(_key(str(spelling), self.keeps_case))
-        if number is None:
-            raise ValueError(
-                f"{shown(spelling)} is not among the classes "
-                f"{listed([*map(shown, self.classes.tolist())])}."
-            )
+        if (number := self._number(str(spelling))) < 0:
+            raise ValueError(f"{self._unknown(spelling)}.")
         return self.classes.tolist()[number]
 
     def encode(self, batch: Batch, advice: str = "") -> Floats:
-        """The class numbers or the values of a parsed batch's `labelled` rows."""
+        """The class numbers or the values of a batch from `usable`."""
         array = batch.columns[self.name]
         if self.classes is None:
             return array
-        texts = array.dictionary.to_pylist()
-        numbers = np.array(
-            [self._numbers.get(_key(text, self.keeps_case), -1) for text in texts], float
-        )
+        numbers = np.array([*map(self._number, array.dictionary.to_pylist())], float)
         target = numbers[array.indices.to_numpy()]
         if len(target) and target.min() < 0:
-            place, known = int(target.argmin()), listed([*map(shown, self.classes.tolist())])
-            raise batch.error(
-                place,
-                self.name,
-                f"{shown(array[place].as_py())} is not among the classes {known}{advice}",
-            )
+            place = int(target.argmin())
+            raise batch.error(place, self.name, self._unknown(array[place].as_py()) + advice)
         return target
 
 
 def _key(text: str, keeps_case: bool) -> Any:
-    if len(text) < 16 or "." in text:  # longer whole numbers are codes, which floats could merge
+    """What the spellings of one class share: its value if it is a number, or else its level."""
+    # Longer whole numbers are codes, which floats could merge.
+    if (len(text) < 16 or "." in text) and cells.is_number(text):
         try:
-            return (
-                cells.number(text, "," if "," in text else ".")
-                if cells.is_number(text)
-                else cells.level(text, keeps_case)
-            )
+            return cells.number(text, "," if "," in text else ".")
         except ValueError:
             pass
     return cells.level(text, keeps_case)
 
 
 def usable(batch: Batch, binding: Binding, name: str, weight: str | None = None) -> Batch:
-    """Of a batch as it was read: the rows that have a target and some weight, parsed."""
+    """Parse a batch as it was read, keeping the rows that have a target and some weight."""
     column = next(each for each in binding.columns if each.name == name)
     batch = binding.parse(_labelled(binding.select(batch), column))
     values = weights(batch, weight)
     return batch if values is None else batch.where(values > 0)
 
 
-def _labelled(batch: Batch, column: columns.Column) -> Batch:
+def _labelled(batch: Batch, column: Column) -> Batch:
     array = columns.parse(batch, column, batch.columns[column.name])
-    if column.kind == columns.NUMBER:
+    if column.kind == NUMBER:
         has_target = ~np.isnan(array)
     else:
         is_label = [bool(cells.level(text)) for text in array.dictionary.to_pylist()]
@@ -149,7 +139,7 @@ def _labelled(batch: Batch, column: columns.Column) -> Batch:
 
 
 def weights(batch: Batch, name: str | None) -> Floats | None:
-    """Of a parsed batch."""
+    """The rows' weights in a parsed batch, checked."""
     if name is None:
         return None
     values = batch.columns[name]

@@ -1,0 +1,108 @@
+"""One-hot encoding of a category whose levels are listed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.caching import cached_property
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.kernels.text.entries import Entries
+from fastlogit.tables.features.feature import NO_COLUMN, Feature, Unseen, unboxed
+from fastlogit.tables.features.matrices import Parts
+from fastlogit.tables.reading import cells
+from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.records import Record, RecordReader
+from fastlogit.tables.schema.levels import YES_OR_NO
+
+MOST_SPELLINGS = 10_000  # cached beyond the levels' own, so that a long run's memory is bounded
+
+
+@dataclass
+class Category(Feature):
+    """A column for each common level, and one for all rare and unseen ones if any were rare."""
+
+    column: str
+    labels: list[str]
+    places: dict[str, int]  # the column of every level of the training rows, by `cells.level`
+    rare_place: int  # NO_COLUMN if no level was rare
+    keeps_case: bool
+    value: float = 1.0  # of an entry, which divides an L2 penalty on the levels by its square
+    reference: str | None = None
+
+    def terms(self) -> list[str]:
+        return [f"{self.column}={label}" for label in self.labels]
+
+    @cached_property
+    def _known(self) -> dict[str, int]:
+        """`places`, with synonyms of yes and no, and in lower case where that is unambiguous."""
+        for pair in YES_OR_NO:
+            if self.places.keys() - {""} == set(pair):
+                return {
+                    word: self.places[own]
+                    for words in YES_OR_NO
+                    for word, own in zip(words, pair, strict=True)
+                } | self.places
+        if not self.keeps_case:
+            return self.places
+        groups: dict[str, list[int]] = {}
+        for level, place in self.places.items():
+            groups.setdefault(level.casefold(), []).append(place)
+        return {key: group[0] for key, group in groups.items() if len(group) == 1} | self.places
+
+    def place_of(self, text: str) -> int | None:
+        """The column for a cell, or None if training did not meet its level."""
+        if (place := self._spellings.get(text)) is not None:
+            return place
+        level = cells.level(text, self.keeps_case)
+        if level not in self.places and self.keeps_case and level.casefold() not in self.places:
+            level = level.casefold()
+        place = self._known.get(level)
+        if place is not None and len(self._spellings) < 2 * len(self.places) + MOST_SPELLINGS:
+            self._spellings[text] = place
+        return place
+
+    @cached_property
+    def _spellings(self) -> dict[str, int]:
+        return dict(self.places)
+
+    def encode(self, batch: Batch, unseen: Tallies) -> Parts:
+        coded = batch.columns[self.column]
+        texts, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+        places = [*map(self.place_of, texts)]
+        if None in places:
+            is_new = np.array([place is None for place in places])[codes]
+            if is_new.any():
+                unseen[self.column] = Unseen(int(is_new.sum()), texts[codes[is_new.argmax()]])
+            places = [self.rare_place if place is None else place for place in places]
+        values = ABSENT if self.value == 1 else np.full(len(codes), self.value)
+        return [(0, Entries(np.array(places, np.int32)[codes], values, ABSENT))]
+
+    def write_units(self, factors: Floats, zeros: Floats) -> None:
+        factors[: self.width] = self.value
+
+    def is_consistent(self, shared_width: int) -> bool:
+        places = [self.rare_place, *self.places.values()]
+        return NO_COLUMN <= min(places) <= max(places) < self.width
+
+    def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
+        cache: dict[str, Any] = {}  # of effects, by spelling
+        return self.column, cache, self, self.value * coef[start : start + self.width]
+
+    @staticmethod
+    def score_record(
+        score: Any, record: Record, prepared: list[Any], reader: RecordReader, unseen: Any
+    ) -> Any:
+        for name, cache, feature, effects in prepared:
+            value = record[name]
+            effect = cache.get(value) if type(value) is str else None
+            if effect is None and (effect := cache.get(text := reader.text(value))) is None:
+                known = feature.place_of(text)
+                place = feature.rare_place if known is None else known
+                effect = 0.0 if place == NO_COLUMN else unboxed(effects[place])
+                if known is None:
+                    unseen[name] = Unseen(1, value)
+                elif len(cache) < len(feature.places) + MOST_SPELLINGS:
+                    cache[text] = effect
+            score = score + effect
+        return score

@@ -1,0 +1,56 @@
+"""The month, weekday and hour of a date. Its trend is a `Number`."""
+
+import calendar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.caching import cached_property
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.kernels.text.entries import Entries
+from fastlogit.tables.features.feature import NO_COLUMN, Feature
+from fastlogit.tables.features.matrices import Parts
+from fastlogit.tables.reading.batch import Batch, Tallies
+
+DAY = 86_400  # seconds
+# Each cycle's names. The calendar module's would follow the locale.
+CYCLES = {
+    "month": [f"{month:02}" for month in range(1, 13)],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "hour": [f"{hour:02}" for hour in range(24)],
+}
+
+
+@dataclass
+class Cycle(Feature):
+    """A column for each of the `kept` positions in one of CYCLES."""
+
+    column: str
+    cycle: str
+    kept: list[int]
+    reference: str | None = None
+
+    def terms(self) -> list[str]:
+        return [f"{self.column} {self.cycle}={CYCLES[self.cycle][k]}" for k in self.kept]
+
+    @cached_property
+    def _columns(self) -> Any:
+        table = np.full(len(CYCLES[self.cycle]) + 1, NO_COLUMN, np.int32)
+        table[self.kept] = range(len(self.kept))
+        return table
+
+    def encode(self, batch: Batch, unseen: Tallies) -> Parts:
+        columns = self._columns[phases(batch.columns[self.column], self.cycle)]
+        return [(0, Entries(columns, ABSENT, ABSENT))]
+
+
+def phases(seconds: Floats, cycle: str) -> Any:
+    """Positions in the cycle, from 0; -1 for a gap."""
+    gaps = np.isnan(seconds)
+    whole = np.where(gaps, 0, seconds).astype(np.int64)
+    if cycle == "month":
+        steps = whole.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+    else:
+        steps = whole // 3600 if cycle == "hour" else whole // DAY + calendar.THURSDAY  # 1970-01-01
+    return np.where(gaps, -1, steps % len(CYCLES[cycle]))

@@ -1,0 +1,84 @@
+"""What every kind of feature provides. Model files hold each kind's fields by name."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.tables.features.matrices import Parts
+from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.records import Record, RecordReader
+
+NO_COLUMN = -1  # in place of a column, for a value that adds nothing to the score
+
+
+@dataclass
+class Unseen:
+    """The values of one column that training did not meet."""
+
+    count: int
+    example: Any
+
+    def __add__(self, other: "Unseen") -> "Unseen":
+        return Unseen(self.count + other.count, self.example)
+
+
+class Feature:
+    """Some adjacent columns of the matrix. A kind must define `terms` and `encode`."""
+
+    column: str  # of the table
+    reference: str | None = None  # the name of a level that was left without a column
+    can_be_dense = True  # False if `encode` may give a row several entries in one part
+
+    @property
+    def width(self) -> int:
+        return len(self.terms())
+
+    @property
+    def inputs(self) -> list[str]:
+        """The table's columns that it reads."""
+        return [self.column]
+
+    def terms(self) -> list[str]:
+        """A name for each of its columns."""
+        raise NotImplementedError
+
+    def encode(self, batch: Batch, unseen: Tallies) -> Parts:
+        """Its entries for a parsed batch. Values that training did not meet go in `unseen`."""
+        raise NotImplementedError
+
+    def write_units(self, factors: Floats, zeros: Floats) -> None:
+        """Fill in its share of `Encoding.units`, if that is not ones and zeros."""
+
+    def is_consistent(self, shared_width: int) -> bool:
+        """Whether fields that came from a file keep `encode` inside the matrix."""
+        return True
+
+    def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
+        """What `score_record` needs of this feature, whose first coefficient is coef[start]."""
+        return self, coef, start
+
+    @staticmethod
+    def score_record(
+        score: Any, record: Record, prepared: list[Any], reader: RecordReader, unseen: Any
+    ) -> Any:
+        """`score` plus the effects of the `prepared` features: a float, or one for each class.
+
+        One call serves all features of a kind, because a call costs as much as scoring a field.
+        This default encodes a batch of one row, which needs no more code, but is slow.
+        """
+        batch = reader.batch(record, {name for feature, *_ in prepared for name in feature.inputs})
+        for feature, coef, start in prepared:
+            for offset, (columns, values, _) in feature.encode(batch, unseen):
+                columns = np.zeros(1, int) if columns is ABSENT else columns
+                used = columns >= 0
+                effects = coef[start + offset + columns[used]]
+                total = effects.sum(axis=0) if values is ABSENT else values[used] @ effects
+                score = score + unboxed(total)
+        return score
+
+
+def unboxed(effect: Any) -> Any:
+    """A NumPy scalar as a Python float, which adds faster. An array stays as it is."""
+    return effect if effect.ndim else float(effect)

@@ -1,0 +1,111 @@
+"""Each kind of feature by itself, with random coefficients and no fit."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import scipy.sparse as sp
+
+import fastlogit
+from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.dates import DAY, Cycle
+from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.feature import NO_COLUMN, Feature
+from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.numeric import Indexed, Number, Product
+from fastlogit.tables.reading import columns
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
+from fastlogit.tables.reading.records import RecordReader
+from fastlogit.tables.saving import RECORDS
+from tests.datasets import assert_close
+from tests.tables.samples import orders
+
+BITS, MARKS = 4, ("-999", "unknown")
+# By column: its kind, and the values that rows are drawn from.
+VALUES = {
+    "x": (NUMBER, [0, 3, -2.5, 1e6, None, float("nan"), -999]),
+    "spelled": (NUMBER, ["1.5", " 2 ", "$1,234.50", "12%", "NA", "", "Unknown", None]),
+    "day": (DATE, [datetime.datetime(2024, k, 2 * k, 2 * k - 1) for k in range(1, 13)] + [None]),
+    "city": (CATEGORY, ["Paris", " PARIS.", "Rome", "Oslo", "Lima", "n/a", "unknown", None]),
+    "code": (HASHED, [1.0, 2.0, 2.5, 1e10, None]),
+    "note": (TEXT, ["late late gift", "Café, £5", "", "a b c d e f g h", None]),
+    "row": (INDEXED, [{}, {0: 1.5}, {1: -2.0, 3: 0.5}, {2: 1.0, 9: 4.0}]),
+}
+COLUMNS = [Column(name, kind) for name, (kind, _) in VALUES.items()]
+LEVELS = {"paris": 0, "": 1, "rome": 2}
+KEPT = np.arange(1, 1 << BITS, 2)
+FEATURES = {
+    "number": Number("x", 1.0, 0.5, 2.0, False),
+    "number with a flag": Number("spelled", 1.0, 0.0, 2.0, True),
+    "trend": Number("day", 1.72e9, 1.72e9, 1e7, True, DAY),
+    "product": Product("x^2 spelled", ["x", "x", "spelled"], [1.0, 1.0, 2.0], 3.0),
+    "month": Cycle("day", "month", [1, 2, 11]),
+    "weekday": Cycle("day", "weekday", [*range(7)]),
+    "category": Category("city", ["Paris", "(missing)", "Rome"], LEVELS, NO_COLUMN, False),
+    "rare levels": Category("city", ["Paris", "(missing)", "(rare)"], LEVELS, 2, False, 0.3),
+    "reference": Category("city", ["Rome"], {"paris": NO_COLUMN, "rome": 0}, NO_COLUMN, False),
+    "shared levels": Hashed("code", BITS, False),
+    "kept levels": Hashed("city", BITS, False, kept=KEPT),
+    "shared words": Hashed("note", BITS, True),
+    "tf-idf": Hashed("note", BITS, True, False, KEPT, 1.0 + KEPT, 2.0),
+    "indexed": Indexed("row", 4),
+}
+
+
+def as_batch(records):
+    batch = Batch({}, range(len(records)), "The data")
+    for column in COLUMNS:
+        values, kind = [record[column.name] for record in records], None
+        if column.kind == INDEXED:
+            values, kind = [list(row.items()) for row in values], columns.SPARSE_ROWS
+        array = columns.blanked(pa.array(values, kind, from_pandas=True), MARKS)
+        batch.columns[column.name] = columns.parse(batch, column, array)
+    return batch
+
+
+def test_every_kind_is_saved_and_tested():
+    kinds = set(Feature.__subclasses__())
+    assert kinds == {type(feature) for feature in FEATURES.values()}
+    assert kinds <= set(RECORDS.values())
+
+
+@pytest.mark.parametrize("models", [(), (3,)], ids=["one model", "three"])
+@pytest.mark.parametrize("name", FEATURES)
+def test_a_record_scores_as_its_row_in_a_batch(name, models):
+    rng, feature = np.random.default_rng(0), FEATURES[name]
+    records = [
+        {column: pool[rng.integers(len(pool))] for column, (_, pool) in VALUES.items()}
+        for _ in range(100)
+    ]
+    encoding = Encoding(COLUMNS, [feature], [], True, 1 << BITS)
+    X, unseen = encoding.encode(as_batch(records))
+    X = sp.csr_array(X[:3], X.shape)
+    coef, reader = rng.standard_normal((encoding.width, *models)), RecordReader(COLUMNS, MARKS)
+    prepared = [feature.prepare(coef, encoding.placed[0][0], reader)]
+    news = [{} for _ in records]
+    got = [
+        feature.score_record(np.ones(models), record, prepared, reader, new)
+        for record, new in zip(records, news, strict=True)
+    ]
+    assert X.nnz
+    np.testing.assert_allclose(got, 1 + X @ coef, 1e-12, 1e-12)
+    assert sum(map(len, news)) == sum(new.count for new in unseen.values())
+    assert len(set(feature.terms())) == feature.width
+    assert feature.is_consistent(1 << BITS)
+
+
+def test_a_record_with_respelled_keys_counts_an_unseen_level_once():
+    frame = orders()[["city", "member", "paid"]]
+    model = fastlogit.fit(frame, "paid")
+    with pytest.warns(UserWarning, match="'Oslo'"):
+        model.predict_one({"city": "Oslo", "MEMBER": True})
+    assert model.unseen_ == {"city": 1}
+
+
+def test_a_model_that_has_scored_records_can_be_pickled():
+    model, row = fastlogit.fit(orders(), "paid"), orders(1).to_dict("records")[0]
+    want = model.predict_one(row)["p_yes"]
+    assert_close(pickle.loads(pickle.dumps(model)).predict_one(row)["p_yes"], want, 0)
