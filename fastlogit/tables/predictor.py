@@ -19,10 +19,9 @@ from fastlogit.model.linear import evaluate
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.report.metrics import ClassMeter, Evaluation, ValueMeter
 from fastlogit.report.summary import MOST_PARAMETERS, Summary
+from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.encoding import Encoding, unseen_notes
-from fastlogit.tables.features.kinds import Category
-from fastlogit.tables.features.tallies import Tallies
-from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.batch import Batch, Tallies
 from fastlogit.tables.reading.columns import NUMBER, Column
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import opened

@@ -10,8 +10,11 @@ from fastlogit.data.atomic import PathLike, check_output
 from fastlogit.model import file
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.report.summary import Summary
-from fastlogit.tables.features import kinds as features
+from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.numeric import Indexed, Number, Product
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.columns import NUMBER, Column
 from fastlogit.tables.schema.target import Target
@@ -24,12 +27,12 @@ RECORDS: dict[str, type] = {
     "target": Target,
     "column": Column,
     "summary": Summary,
-    "number": features.Number,
-    "product": features.Product,
-    "cycle": features.Cycle,
-    "category": features.Category,
-    "hashed": features.Hashed,
-    "indexed": features.Indexed,
+    "number": Number,
+    "product": Product,
+    "cycle": Cycle,
+    "category": Category,
+    "hashed": Hashed,
+    "indexed": Indexed,
 }
 
 
@@ -56,7 +59,7 @@ def as_predictor(model: Predictor | SavedEstimator) -> Predictor:
     names = list(model.fitted["feature_names_in_"]) if by_name else numbered
     encoding = Encoding(
         [Column(name, NUMBER) for name in names],
-        [features.Number(name, np.nan, 0.0, 1.0, False) for name in names],
+        [Number(name, np.nan, 0.0, 1.0, False) for name in names],
         [*names, "target"],
         by_name,
     )

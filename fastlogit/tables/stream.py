@@ -21,10 +21,9 @@ from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.sgd.online import OnlineLearner
 from fastlogit.sgd.state import SGDState
 from fastlogit.tables import saving as files
-from fastlogit.tables.features.kinds import Number
-from fastlogit.tables.features.tallies import Tallies
+from fastlogit.tables.features.numeric import Number
 from fastlogit.tables.predictor import Predictor
-from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.batch import Batch, Tallies
 from fastlogit.tables.reading.columns import NUMBER, Column
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import is_path, opened, source_name

@@ -8,17 +8,11 @@ from fastlogit.data.resources import fits_in_memory
 from fastlogit.data.wording import counted
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.tables.features import learning
+from fastlogit.tables.features.dates import CYCLES, DAY, Cycle
 from fastlogit.tables.features.encoding import Encoding
-from fastlogit.tables.features.kinds import (
-    CYCLES,
-    DAY,
-    YES_OR_NO,
-    Cycle,
-    Feature,
-    Hashed,
-    Indexed,
-    Number,
-)
+from fastlogit.tables.features.feature import Feature
+from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.numeric import Indexed, Number
 from fastlogit.tables.features.tallies import Counts
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading import cells
@@ -35,6 +29,7 @@ from fastlogit.tables.reading.columns import (
 )
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import kinds
+from fastlogit.tables.schema.levels import YES_OR_NO, case_matters
 from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.schema.target import Target
 
@@ -153,7 +148,7 @@ def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
                 bits,
                 is_text,
                 not is_text
-                and kinds.case_matters(kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)),
+                and case_matters(kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)),
             )
         ]
     known = array[~np.isnan(array)]
