@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fastlogit.report.text import printable
+from fastlogit.report.formatting import printable
 
 
 def _together(*options: Callable[..., Any]) -> Callable[..., Any]:

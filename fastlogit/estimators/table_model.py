@@ -27,11 +27,11 @@ from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
 from fastlogit.tables import fit as tables
 from fastlogit.tables import saving as files
-from fastlogit.tables.one_row import RowScorer
+from fastlogit.tables.predict_one import RowScorer
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.sources import frame_table, source_name
 from fastlogit.tables.reading.table import Reading
-from fastlogit.tables.schema.roles import Choices
+from fastlogit.tables.schema.schema import Choices
 from fastlogit.tables.spec import OPTIONS, TableSpec
 from fastlogit.tables.training import TableFit, further_blocks
 

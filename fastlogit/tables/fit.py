@@ -14,12 +14,12 @@ from fastlogit.data.store import Store
 from fastlogit.data.threads import Team, ahead_within
 from fastlogit.data.values import is_dask
 from fastlogit.data.wording import counted
-from fastlogit.tables import preparation, rows
+from fastlogit.tables import preprocessing, rows
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import frame_table, is_path, opened, source_name
 from fastlogit.tables.reading.table import Table
 from fastlogit.tables.schema.binding import Finder
-from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.spec import TableSpec
 from fastlogit.tables.training import TableFit, train
 
@@ -53,15 +53,15 @@ def _fit_table(spec: TableSpec, table: Table, schema: Schema) -> TableFit:
         Store(0) as spool,
     ):
         with progress_bar(spec.verbose, "Reading", " rows", unit_scale=True, leave=False) as bar:
-            n_read = preparation.read_into(
+            n_read = preprocessing.read_into(
                 batches, held_out, table, schema, spec.holdout, spec.random_state, bar
             )
         if not batches:
-            raise preparation.no_rows(schema)
-        learned = preparation.learn(batches, schema, spec.degree, spec.has_tests, held_out)
+            raise preprocessing.no_rows(schema)
+        learned = preprocessing.learn(batches, schema, spec.degree, spec.has_tests, held_out)
         n_held = held_out.sum(lambda batch: batch.n_rows) if held_out else 0
         notes = [f"Read {counted(n_read, 'row')}.", *table.notes]
-        notes += preparation.skipped_note(n_read - n_held - learned.n_rows, schema)
+        notes += preprocessing.skipped_note(n_read - n_held - learned.n_rows, schema)
         for_solver, for_rows = rows.bytes_needed(learned)
         room = _memory_left(limit, for_solver)
         source: Source

@@ -6,11 +6,11 @@ import pandas as pd
 
 from fastlogit.data.cluster import Partitions, Remote
 from fastlogit.data.wording import counted
-from fastlogit.tables import preparation, rows
+from fastlogit.tables import preprocessing, rows
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.sources import frame_table
 from fastlogit.tables.reading.table import HEAD_ROWS
-from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.spec import TableSpec
 from fastlogit.tables.training import TableFit, train
 
@@ -28,13 +28,13 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
     batches = partitions.where(sizes).map(_parse, schema.without_sample()).persisted()
     del partitions  # so that the workers free them
     if not any(kept := batches.map(lambda batch: batch.n_rows).gather()):
-        raise preparation.no_rows(schema)
+        raise preprocessing.no_rows(schema)
     batches = batches.where(kept)
-    learned = preparation.learn(batches, schema, spec.degree, spec.has_tests)
+    learned = preprocessing.learn(batches, schema, spec.degree, spec.has_tests)
     source = Remote.of(batches.map(rows.as_block, schema.without_sample(), learned).persisted())
     del batches
     notes = [f"Read {counted(sum(sizes), 'row')}."]
-    notes += preparation.skipped_note(sum(sizes) - learned.n_rows, schema)
+    notes += preprocessing.skipped_note(sum(sizes) - learned.n_rows, schema)
     return train(spec, source, schema, learned, notes)
 
 

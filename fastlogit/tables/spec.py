@@ -10,7 +10,7 @@ from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.kernels.runtime.language import Ints
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.tables.reading.table import Reading
-from fastlogit.tables.schema.roles import Roles
+from fastlogit.tables.schema.schema import Roles
 
 if TYPE_CHECKING:
     from fastlogit.logistic.spec import LogisticSpec

@@ -23,12 +23,12 @@ from fastlogit.sgd.spec import SGDSpec
 from fastlogit.sgd.state import SGDState
 from fastlogit.sgd.train import SGDResult, saved_attributes
 from fastlogit.tables import saving as files
-from fastlogit.tables.features.kinds import Number
+from fastlogit.tables.features.numeric import Number
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import is_path, opened, source_name
 from fastlogit.tables.reading.table import Position
-from fastlogit.tables.schema.roles import ADVICE, Roles
+from fastlogit.tables.schema.schema import ADVICE, Roles
 from fastlogit.tables.spec import READING, picked, reading_of, require_known
 from fastlogit.tables.stream_start import StreamOptions, untrained
 

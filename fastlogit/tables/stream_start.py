@@ -11,17 +11,11 @@ from fastlogit.data.wording import counted
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.tables.features import learning
+from fastlogit.tables.features.dates import CYCLES, DAY, Cycle
 from fastlogit.tables.features.encoding import Encoding
-from fastlogit.tables.features.kinds import (
-    CYCLES,
-    DAY,
-    YES_OR_NO,
-    Cycle,
-    Feature,
-    Hashed,
-    Indexed,
-    Number,
-)
+from fastlogit.tables.features.feature import Feature
+from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.numeric import Indexed, Number
 from fastlogit.tables.features.tallies import Counts
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading import cells
@@ -38,7 +32,8 @@ from fastlogit.tables.reading.columns import (
 )
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import kinds
-from fastlogit.tables.schema.roles import Roles, Schema
+from fastlogit.tables.schema.levels import YES_OR_NO, case_matters
+from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.schema.target import Target
 
 MOST_BITS = 30
@@ -126,7 +121,7 @@ def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
         return [Indexed(name, max(1 << bits, learning.tally(head, [column], None)[name].width))]
     if column.kind not in (NUMBER, DATE):
         is_text = column.kind == TEXT
-        keeps_case = not is_text and kinds.case_matters(
+        keeps_case = not is_text and case_matters(
             kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)
         )
         return [Hashed(name, bits, is_text, keeps_case)]

@@ -16,10 +16,10 @@ from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.sgd import train as sgd
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.tables.predictor import Predictor
-from fastlogit.tables.preparation import Learned
+from fastlogit.tables.preprocessing import Learned
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.rows import as_scipy
-from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.spec import TableSpec
 
 if TYPE_CHECKING:
