@@ -5,9 +5,7 @@ from typing import Any
 
 import click
 
-from fastlogit.report.text import printable
-
-READING = ("encoding", "header", "decimal", "day_first", "missing")
+from fastlogit.report.formatting import printable
 
 
 def _together(*options: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,7 +57,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 def reading_from(options: dict[str, Any]) -> Any:
     from fastlogit.tables.reading.table import Reading
 
-    return Reading(**given({name: options[name] for name in READING}))
+    return Reading(**given(options))
 
 
 def say(*messages: str) -> None:

@@ -1,5 +1,6 @@
 """What a model file holds: an estimator, or a predictor with the settings that made it."""
 
+import dataclasses
 import os
 from collections.abc import Callable
 from typing import Any
@@ -8,10 +9,13 @@ import numpy as np
 
 from fastlogit.data.atomic import PathLike, check_output
 from fastlogit.model import file
-from fastlogit.model.saved import SavedEstimator
+from fastlogit.model.saved import SavedEstimator, plain_params
 from fastlogit.report.summary import Summary
-from fastlogit.tables.features import kinds as features
+from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.numeric import Indexed, Number, Product
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.columns import NUMBER, Column
 from fastlogit.tables.schema.target import Target
@@ -24,12 +28,12 @@ RECORDS: dict[str, type] = {
     "target": Target,
     "column": Column,
     "summary": Summary,
-    "number": features.Number,
-    "product": features.Product,
-    "cycle": features.Cycle,
-    "category": features.Category,
-    "hashed": features.Hashed,
-    "indexed": features.Indexed,
+    "number": Number,
+    "product": Product,
+    "cycle": Cycle,
+    "category": Category,
+    "hashed": Hashed,
+    "indexed": Indexed,
 }
 
 
@@ -37,6 +41,17 @@ def write(path: PathLike, model: Predictor | SavedEstimator, **more: Any) -> Non
     if isinstance(model, Predictor) and os.path.isfile(path):
         check_output(path, model.inputs)
     file.write(path, {"model": model, **more}, RECORDS)
+
+
+def save(path: PathLike, model: Predictor | SavedEstimator, options: dict[str, Any]) -> None:
+    """As `write`, without the parameters that are code. `options` are those of a table's fit."""
+    saved = model.estimator if isinstance(model, Predictor) else model
+    saved = dataclasses.replace(saved, params=plain_params(saved.params))
+    if isinstance(model, Predictor):
+        settings = plain_params({name: options[name] for name in options if name != "verbose"})
+        write(path, dataclasses.replace(model, estimator=saved), settings=settings)
+    else:
+        write(path, saved)
 
 
 def read(path: PathLike, build: Callable[[dict[str, Any]], file.Result]) -> file.Result:
@@ -56,7 +71,7 @@ def as_predictor(model: Predictor | SavedEstimator) -> Predictor:
     names = list(model.fitted["feature_names_in_"]) if by_name else numbered
     encoding = Encoding(
         [Column(name, NUMBER) for name in names],
-        [features.Number(name, np.nan, 0.0, 1.0, False) for name in names],
+        [Number(name, np.nan, 0.0, 1.0, False) for name in names],
         [*names, "target"],
         by_name,
     )

@@ -1,6 +1,5 @@
-"""From a table to parsed batches, and from those to an encoding."""
+"""What comes before a fit: parse the table's rows, hold some out, and learn the encoding."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +9,13 @@ from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted, listed, shown
 from fastlogit.tables.features import learning
 from fastlogit.tables.features.encoding import Encoding
-from fastlogit.tables.features.tallies import Counts, Tallies
-from fastlogit.tables.reading.batch import Batch, Batches
+from fastlogit.tables.features.tallies import Counts
+from fastlogit.tables.reading.batch import Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
 from fastlogit.tables.reading.table import Table
-from fastlogit.tables.schema import late, target
-from fastlogit.tables.schema.roles import Schema
+from fastlogit.tables.schema import target
+from fastlogit.tables.schema.recheck import recheck_kinds
+from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.schema.target import Target
 
 GOLDEN = (5**0.5 - 1) / 2
@@ -25,7 +25,7 @@ class Learned(NamedTuple):
     encoding: Encoding
     target: Target
     n_rows: int
-    n_entries: int  # at most
+    n_entries: int  # of the matrix, at most
     notes: list[str]
 
 
@@ -36,14 +36,14 @@ def read_into(
     schema: Schema,
     share: float,
     seed: int,
-    progress: Callable[[int], Any],
+    bar: Any,
 ) -> int:
     """Parse every row once, holding `share` of them out. Return how many there were."""
 
     def split(batch: Batch) -> tuple[Batch, ...]:
         if not share:
             return (schema.parse(batch),)
-        # Multiples of the golden ratio spread evenly over sorted rows, and fit no period in them.
+        # Multiples of the golden ratio spread evenly over sorted rows, and over periodic ones.
         draws = (np.arange(batch.first, batch.first + batch.n_rows) * GOLDEN + seed * 2**0.5) % 1
         return schema.parse(batch.where(draws >= share)), schema.parse(batch.where(draws < share))
 
@@ -53,7 +53,8 @@ def read_into(
             if part.n_rows:
                 store.add(part, part.n_bytes)
         n_read += count
-        progress(count)
+        if bar is not None:
+            bar.update(count)
     return n_read
 
 
@@ -64,23 +65,21 @@ def learn(
     is_unpenalised: bool,
     held_out: Batches | None = None,
 ) -> Learned:
-    """Held-out rows add only to the list of classes."""
-    late.settle(batches, schema)
+    """Learn the encoding and the classes. Held-out rows add only to the list of classes."""
+    recheck_kinds(batches, schema)
     tallies = batches.sum(_tally, schema.without_sample())
     n_rows = tallies[None]
     if not n_rows:
         raise no_rows(schema)
     learner = learning.Learner(tallies, n_rows, schema.sample, is_unpenalised)
     name, notes = schema.target.name, list[str]()
-    goal = Target(name, None)
+    coding = Target(name, None)
     if schema.target.kind == CATEGORY:
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
-        goal = Target.learn(name, counts.as_dict(), schema.target_type, notes)
-        sizes = batches.sum(_class_sizes, goal)
-        classes = [
-            f"{shown(label)} ({size:,})"
-            for label, size in zip(goal.classes.tolist(), sizes, strict=True)
-        ]
+        coding = Target.learn(name, counts.as_dict(), schema.target_type, notes)
+        sizes = batches.sum(_class_sizes, coding)
+        pairs = zip(coding.classes.tolist(), sizes, strict=True)
+        classes = [f"{shown(label)} ({size:,})" for label, size in pairs]
         notes.insert(0, f"Target {name}: {listed(classes, 12)}.")
     by_column = {column: learner.features_of(column) for column in schema.features}
     features = [feature for group in by_column.values() for feature in group]
@@ -90,7 +89,7 @@ def learn(
         raise ValueError(f"No column is left to predict {name!r} from. {' '.join(notes[1:])}")
     features += learner.products(features, degree)
     encoding = Encoding(used, features, schema.original, schema.by_name)
-    return Learned(encoding, goal, n_rows, learner.n_entries, notes)
+    return Learned(encoding, coding, n_rows, learner.n_entries, notes)
 
 
 def no_rows(schema: Schema) -> ValueError:
@@ -115,5 +114,5 @@ def _tally_target(batch: Batch, name: str) -> Counts:
     return Counts.of(name, batch.columns[name])
 
 
-def _class_sizes(batch: Batch, goal: Target) -> Any:
-    return np.bincount(goal.encode(batch).astype(np.intp), minlength=len(goal.classes))
+def _class_sizes(batch: Batch, coding: Target) -> Any:
+    return np.bincount(coding.encode(batch).astype(np.intp), minlength=len(coding.classes))

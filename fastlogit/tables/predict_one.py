@@ -1,0 +1,76 @@
+"""Predicts for a single record in microseconds, without building a matrix."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.wording import shown
+from fastlogit.tables.features.feature import Unseen, unboxed
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.columns import INDEXED
+from fastlogit.tables.reading.records import Record, RecordReader
+from fastlogit.tables.schema.binding import Finder
+
+
+class RowScorer:
+    """Scores are floats for one model and arrays for several, so one sum serves both."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.unseen = predictor, dict[str, int]()
+        encoding, estimator = predictor.encoding, predictor.estimator
+        models = 0 if len(estimator.coef) == 1 else slice(None)
+        coef, self.intercept = estimator.coef[models].T, unboxed(estimator.intercept[models])
+        self.reader = RecordReader(encoding.columns, predictor.missing)
+        kinds: dict[Any, list[Any]] = {}
+        for start, feature in encoding.placed:
+            prepared = feature.prepare(coef, start, self.reader)
+            kinds.setdefault(feature.score_record, []).append(prepared)
+        self.kinds = list(kinds.items())
+        classes = predictor.target.classes
+        self.labels: Any = None if classes is None else classes.tolist()
+        self.names = predictor.probability_names
+        self.is_logistic = len(self.names) == 2 and estimator.loss == "log_loss"
+
+    def predict(self, row: Record) -> dict[str, Any]:
+        score = self.intercept
+        unseen: dict[str, Unseen] = {}
+        try:
+            for score_record, prepared in self.kinds:
+                score = score_record(score, row, prepared, self.reader, unseen)
+        except KeyError:
+            return self.predict(self._renamed(row))
+        if unseen:
+            self._count(unseen)
+        if self.is_logistic:
+            odds = math.exp(-abs(score))
+            likely, unlikely = 1.0 / (1.0 + odds), odds / (1.0 + odds)
+            no, yes = self.names
+            if score > 0.0:
+                return {"prediction": self.labels[1], no: unlikely, yes: likely}
+            return {"prediction": self.labels[0], no: likely, yes: unlikely}
+        scores = np.array(score, float).reshape(1, -1)
+        (choice,) = self.predictor.decide(scores).tolist()
+        shares = self.predictor.estimator.probabilities(scores)[0].tolist() if self.names else []
+        return {
+            "prediction": self.labels[choice] if self.labels else choice,
+            **dict(zip(self.names, shares, strict=True)),
+        }
+
+    def _renamed(self, row: Record) -> Record:
+        """The row under the model's own names for its columns."""
+        columns, by_name = self.reader.columns, self.predictor.encoding.by_name
+        if any(column.kind == INDEXED for column in columns.values()):
+            return {name: dict(row) for name in columns}
+        keys = list(row.keys())
+        given = [f"column{k}" if isinstance(k, int) and not by_name else str(k) for k in keys]
+        positions = Finder(given, "The row").all_named(list(columns))
+        return {name: row[keys[position]] for name, position in positions.items()}
+
+    def _count(self, unseen: dict[str, Unseen]) -> None:
+        for name, new in unseen.items():
+            self.unseen[name] = self.unseen.get(name, 0) + 1
+            if self.unseen[name] == 1:
+                problem = f"{name} has a value not seen in training, {shown(new.example)}."
+                warnings.warn(f"{problem} unseen_ counts any more.", stacklevel=4)
