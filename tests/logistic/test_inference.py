@@ -10,12 +10,17 @@ from sklearn.model_selection import StratifiedKFold
 
 from bench import synthetic
 from fastlogit import LogisticRegression, LogisticRegressionCV, SeparationWarning, logistic_path
-from tests.datasets import assert_close, classification, real, real_file, theta
+from tests.datasets import assert_close, classification, real_file, theta
 
 
 def summary(X, y, sample_weight=None, offset=None, **options):
     model = LogisticRegression(C=np.inf).fit(X, y, sample_weight, offset=offset)
     return model.summary(X, y, sample_weight, offset, **options)
+
+
+def unscaled(n, d):
+    X, y = classification(n, d)
+    return (X + np.arange(d) % 3) * 10.0 ** (np.arange(d) % 6 - 1), y
 
 
 def test_south_african_heart_disease():
@@ -114,7 +119,7 @@ def test_the_election_study():
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
 @pytest.mark.parametrize("kind", ["plain", "robust", "counts", "robust counts", "sampling"])
 def test_it_agrees_with_statsmodels_on_unscaled_data(form, kind):
-    X, y = (part[:4000] for part in real("credit"))
+    X, y = unscaled(4000, 12)
     rng = np.random.default_rng(0)
     offset, weight = rng.normal(-1, 0.5, len(y)), rng.integers(1, 4, len(y))
     weights = (
@@ -153,7 +158,7 @@ def test_it_agrees_with_statsmodels_on_unscaled_data(form, kind):
 def test_penalty_factors_and_offsets_agree_with_glum(l1_ratio):
     from glum import GeneralizedLinearRegressor
 
-    X, y = real("horse colic")
+    X, y = unscaled(300, 5)
     factors, offset = np.arange(X.shape[1]) % 4 * 0.7, np.linspace(-1, 1, len(y))
     params = {
         "alpha": 10 / len(y),
@@ -282,20 +287,17 @@ def test_one_overlapping_pair_is_not_separation():
 
 @pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
 def test_aliasing_and_separation_together():
-    frame = pd.read_csv(real_file("titanic.csv"))
-    levels = frame[["Pclass", "Sex", "SibSp", "Parch"]].astype(str)
-    X, y = pd.get_dummies(levels, dtype=float), frame["Survived"]
+    rng = np.random.default_rng(0)
+    levels = pd.DataFrame(rng.integers(0, [2, 5, 4], (600, 3)).astype(str), columns=list("abc"))
+    y = (rng.random(600) < 0.4) & ~levels["b"].isin(["2", "4"]) & (levels["c"] != "3")
+    X = pd.get_dummies(levels, dtype=float)
     got, want = summary(X, y), summary(pd.get_dummies(levels, drop_first=True, dtype=float), y)
     assert got.aic == pytest.approx(want.aic)
-    assert (
-        sorted(got.separating)
-        == sorted(want.separating)
-        == ["Parch_4", "Parch_6", "SibSp_5", "SibSp_8"]
-    )
+    assert sorted(got.separating) == sorted(want.separating) == ["b_2", "b_4", "c_3"]
     got, want = got.to_frame(), want.to_frame()
-    np.testing.assert_allclose(got.loc["Sex_female", "z"], -want.loc["Sex_male", "z"], rtol=1e-5)
+    np.testing.assert_allclose(got.loc["a_0", "z"], -want.loc["a_1", "z"], rtol=1e-5)
     # The last level is left out as aliased, so the others are measured against one that separates.
-    assert np.isnan(got.loc["Parch_1", "coef"]) and np.isfinite(want.loc["Parch_1", "coef"])
+    assert np.isnan(got.loc["c_1", "coef"]) and np.isfinite(want.loc["c_1", "coef"])
 
 
 @pytest.mark.parametrize("robust", [False, True])

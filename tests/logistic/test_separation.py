@@ -15,10 +15,10 @@ from bench import synthetic
 from fastlogit import LogisticRegression, SeparationWarning
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
-from fastlogit.logistic.fit import Problem
+from fastlogit.logistic.fit import Problem, solving
 from fastlogit.logistic.inference import separation
 from fastlogit.logistic.objective import LogisticObjective
-from tests.datasets import classification, real_file
+from tests.datasets import classification
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
 
@@ -118,7 +118,7 @@ def check_against_the_linear_program(seed):
         np.testing.assert_array_equal(got[:, columns], is_finite[:, columns])
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", [*range(100), 5471])
 def test_it_agrees_with_a_linear_program(seed):
     check_against_the_linear_program(seed)
 
@@ -156,10 +156,11 @@ def test_the_level_at_fault_is_named_and_the_other_rows_give_the_rest(
 
 
 def test_a_rare_reference_level_is_named():
-    columns = ["EDUCATION", "AGE", "default_payment_next_month"]
-    frame = pd.read_csv(real_file("credit_default.csv.gz"))[columns]
-    with pytest.warns(SeparationWarning, match="Separation: EDUCATION=0 can"):
-        fastlogit.fit(frame, columns[-1], categorical="EDUCATION", C=np.inf)
+    X, y = classification(30_000, 1)
+    level = 1 + np.arange(len(y)) % 6
+    level[np.flatnonzero(y == 0)[:14]] = 0
+    with pytest.warns(SeparationWarning, match="Separation: level=0 can"):
+        fastlogit.fit({"level": level, "x": X[:, 0], "y": y}, "y", categorical="level", C=np.inf)
 
 
 @pytest.mark.parametrize(
@@ -229,6 +230,43 @@ def find_from_zero(X, y):
     design = problem.design(Block(Matrix(X), y * 1.0))
     objective = LogisticObjective(design, problem.penalty(X.shape[1], np.inf, 0), 1)
     return separation.find(objective, np.zeros(design.size))
+
+
+def check_the_proof_of_overlap(seed):
+    """A few rows of one class stand apart in a column, at every depth that a fit could reach."""
+    rng = np.random.default_rng(seed)
+    n_classes = 2 + seed % 2
+    X, y = classification(rng.choice([60, 3000]), 3, n_classes, seed)
+    problem = Problem(n_classes)
+    penalty, positive = problem.penalty(4, np.inf, 0), problem.positives[0]
+    model = LogisticRegression(C=np.inf).fit(X, y)
+    is_apart = np.isin(np.arange(len(y)), np.flatnonzero(y == 1)[: rng.integers(1, 4)])
+    usual, unit = rng.choice([0, 1, 0.1, 1000]), 10.0 ** rng.integers(-6, 7)
+    X = np.c_[X, (usual + is_apart + rng.integers(2) * X[:, 0]) * unit]
+    block = Block(Matrix(sp.csr_array(X) if seed % 3 == 0 else X), y * 1.0)
+    objective = LogisticObjective(design := problem.design(block), penalty, positive)
+    sample = objective.on(design.sample(600)) if len(y) > 600 and seed % 5 < 2 else None
+    apart = np.linalg.lstsq(np.c_[X / [1, 1, 1, unit], np.ones(len(y))], is_apart * 1.0)[0]
+    for depth in [*range(0, 60, 2), 300, 700, 740, 2000]:
+        coef = np.c_[model.coef_, np.zeros(len(model.coef_)), model.intercept_]
+        coef[n_classes - 2] += depth * apart / [1, 1, 1, unit, 1]
+        point = objective.at(design.from_coef(coef))
+        with solving(block):
+            assert not separation.is_ruled_out(objective, point, sample)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_rounding_never_proves_overlap(seed):
+    check_the_proof_of_overlap(seed)
+
+
+@pytest.mark.parametrize("n", [300, 100_000])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_ordinary_data_needs_no_search(n, classes, monkeypatch):
+    monkeypatch.delattr(separation, "find")
+    X, y = classification(n, 8, classes)
+    X += 100
+    assert np.isfinite(LogisticRegression(C=np.inf).fit(X, y).summary(X, y).std_err).all()
 
 
 def test_one_row_among_many_decides():

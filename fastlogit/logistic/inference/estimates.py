@@ -5,7 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, qr
+from scipy.linalg import qr
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
@@ -14,7 +14,7 @@ from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.fit import Problem, fit
 from fastlogit.logistic.hessians import gram
-from fastlogit.logistic.inference import aliasing, separation
+from fastlogit.logistic.inference import aliasing, overlap, separation
 from fastlogit.logistic.inference.separation import Separation
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import DEFAULTS
@@ -22,6 +22,7 @@ from fastlogit.model.linear import evaluate
 from fastlogit.solvers.penalty import Penalty
 
 FAR_FROM_OPTIMUM = 0.01  # the squared Newton decrement: a tenth of a standard error
+CLEARLY_INDEPENDENT = 1e6  # an inflation of variances, under which no column can be aliased
 VANISHING_MARGIN, LONGEST_MOVE = 40, 1e6  # exp(-40) is lost in rounding; so are digits of x
 
 
@@ -74,55 +75,51 @@ def estimates(
     are fitted exactly and the others determine what they can.
     """
     design, n_models, size = objective.design, objective.n_models, objective.design.size
-    kept, made_of = aliasing.independent_columns(design)
-    is_kept = np.isin(np.arange(size), kept)
-    # What the fit gave to aliased columns goes to those that they are made of.
-    fitted = design.from_coef(coef)
-    table = fitted.reshape(n_models, size) * is_kept
-    table[:, kept] += fitted.reshape(n_models, size)[:, ~is_kept] @ made_of
-    x, found = fitted, _separation(design, table.ravel(), is_kept) if may_separate else None
-    if found:
-        move = min(VANISHING_MARGIN, LONGEST_MOVE / np.abs(found.direction).max())
-        x = x + move * found.direction.ravel()
-
-    others = [k for k in range(n_models) if n_models == 1 or k != reference]
-    chosen = (np.array(others)[:, None] * size + kept).ravel()
-    to_units = block_diag(*[design.to_coef(np.eye(size)[kept].ravel()).T] * len(others))
-    basis = _flat_directions(design, found, kept, reference)
-    if (flat := np.concatenate(basis[:, kept])).size:
-        # Holding one coordinate for each of them changes nothing that has an estimate.
-        rest = np.sort(qr(flat.T, mode="r", pivoting=True)[1][flat.shape[1] :])
-        chosen, to_units = chosen[rest], to_units[:, rest]
-
-    point = objective.at(x)
+    others = np.array([k for k in range(n_models) if n_models == 1 or k != reference])
+    every, fitted = np.arange(objective.size), design.from_coef(coef)
+    point = objective.at(fitted)
     (hessian,) = point.hessian.matrices()
-    covariance = _inverse(hessian[np.ix_(chosen, chosen)])
-    gradient, step = point.gradient[chosen], np.zeros_like(x)
-    step[chosen] = covariance @ gradient
-    if not may_separate and not (
-        (covariance.diagonal() * hessian.diagonal()[chosen] < separation.MOST_INFLATION).all()
-        and max(design.source.sum(separation.largest_move, design.to_coef(step))) < 0.5
-    ):  # only a Newton step that is short on every row rules separation out
-        return estimates(objective, coef, reference, weight_power, True)
-    is_at_optimum = gradient @ step[chosen] <= FAR_FROM_OPTIMUM * design.mean_weight
+
+    def step_in(chosen: Ints) -> overlap.NewtonStep:
+        return overlap.newton_step(point.hessian, hessian, every, point.gradient, chosen)
+
+    table, is_kept = fitted.reshape(n_models, size).copy(), design.inverse_scale != 0
+    kept = np.flatnonzero(is_kept)
+    newton = step_in(chosen := (others[:, None] * size + kept).ravel())
+    if not newton.inflation < CLEARLY_INDEPENDENT:
+        kept, made_of = aliasing.independent_columns(design)
+        is_kept = np.isin(np.arange(size), kept)
+        # What the fit gave to aliased columns goes to those that they are made of.
+        table[:, kept] += table[:, ~is_kept] @ made_of
+        table[:, ~is_kept] = 0
+        newton = step_in(chosen := (others[:, None] * size + kept).ravel())
+
+    found, is_missing = None, np.zeros((len(others), size), bool) | ~is_kept
+    if may_separate or not newton.proves_overlap():
+        if found := _separation(design, table.ravel(), is_kept):
+            move = min(VANISHING_MARGIN, LONGEST_MOVE / np.abs(found.direction).max())
+            point = objective.at(fitted + move * found.direction.ravel())
+            (hessian,) = point.hessian.matrices()
+        basis = _flat_directions(design, found, kept, reference)
+        if (flat := np.concatenate(basis[:, kept])).size:
+            # Holding one coordinate for each of them changes nothing that has an estimate.
+            chosen = chosen[np.sort(qr(flat.T, mode="r", pivoting=True)[1][flat.shape[1] :])]
+            newton = step_in(chosen)
+        is_missing |= _moved_by(basis, design)
+
+    covariance = newton.covariance
     if not is_kept[:-1].all():  # the fit may have used what rounding left of aliased columns
         table.ravel()[chosen] += covariance @ (hessian @ (fitted - table.ravel()))[chosen]
     if weight_power:
-        request = gram.Request(
-            design.standard,
-            [np.arange(size)] * n_models,
-            True,
-            True,
-            math.inf,
-            None,
-        )
+        columns = [np.arange(size)] * n_models
+        request = gram.Request(design.standard, columns, True, True, math.inf, None)
         meat = design.source.sum(_score_gram, point.hessian.model.coef, request, weight_power)
         covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
-    std_err = np.sqrt(np.abs(((to_units @ covariance) * to_units).sum(axis=1))).reshape(-1, size)
     coef = design.to_coef(against(table, reference).ravel())
-    is_missing = _moved_by(basis, design) | ~is_kept
+    std_err = _standard_errors(design, covariance, chosen, n_models)[others]
     coef[is_missing] = std_err[is_missing] = np.nan
-    return Estimates(coef, std_err, bool(is_at_optimum), np.flatnonzero(~is_kept), found)
+    is_at_optimum = newton.decrement <= FAR_FROM_OPTIMUM * design.mean_weight
+    return Estimates(coef, std_err, is_at_optimum, np.flatnonzero(~is_kept), found)
 
 
 def against(table: Floats, reference: int) -> Floats:
@@ -161,19 +158,30 @@ def _flat_directions(design: Design, found: Separation | None, free: Ints, refer
 
 
 def _moved_by(basis: Any, design: Design) -> Any:
-    """Which coefficients change along some direction. The intercept absorbs the centres."""
+    """Which coefficients change along some direction."""
     is_moved = basis.any(axis=2)
-    factors = np.append(-(design.centre * design.inverse_scale)[:-1], 1)
+    factors = _intercept_of(design)
     is_moved[:, -1] = (
         np.abs(factors @ basis) > separation.NEGLIGIBLE * (np.abs(factors) @ np.abs(basis))
     ).any(axis=1)
     return is_moved
 
 
-def _inverse(matrix: Floats) -> Floats:
-    unit = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(matrix / unit / unit[:, None])
-    return (vectors / np.maximum(values, 1e-16)) @ vectors.T / unit / unit[:, None]
+def _standard_errors(design: Design, covariance: Floats, chosen: Ints, n_models: int) -> Floats:
+    """In X's units, a row for each model, from the covariance of the `chosen` coordinates of x."""
+    models, columns = np.divmod(chosen, design.size)
+    variances = np.zeros((n_models, design.size))
+    variances[models, columns] = covariance.diagonal()
+    intercepts = (models == np.arange(n_models)[:, None]) * _intercept_of(design)[columns]
+    variances[:, -1] = ((intercepts @ covariance) * intercepts).sum(axis=1)
+    return np.sqrt(np.abs(variances)) * design.inverse_scale
+
+
+def _intercept_of(design: Design) -> Floats:
+    """The intercept as a combination of one model's x. It absorbs the centres."""
+    factors = -design.centre * design.inverse_scale
+    factors[-1] = 1
+    return factors
 
 
 def _score_gram(block: Block, coef: Floats, request: gram.Request, weight_power: int) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
+import scipy
 
 from fastlogit.data.blocks import Block, Source
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
@@ -70,7 +70,7 @@ class Violations:
         return Violations(
             self.most,
             keys[: self.most],
-            sp.vstack([self.rows, other.rows], "csr")[picks[: self.most]],
+            scipy.sparse.vstack([self.rows, other.rows], "csr")[picks[: self.most]],
             self.n_separated + other.n_separated,
             min(self.least_margin, other.least_margin),
         )
@@ -87,7 +87,7 @@ def _magnitudes(block: Block, pairs: Pairs) -> Floats:
     """For each column of z: the sum of its values' binary exponents, and how many are not 0."""
     sums = np.zeros((2, len(pairs.columns)))
     for _, z, _ in _chunks(block, pairs):
-        if sp.issparse(z):
+        if scipy.sparse.issparse(z):
             sums[0] += np.bincount(z.indices, np.frexp(z.data)[1], z.shape[1])
             sums[1] += np.bincount(z.indices, z.data != 0, z.shape[1])
         else:
@@ -140,7 +140,7 @@ def violations(
     block: Block, pairs: Pairs, direction: Floats, probes: Floats, most: int
 ) -> Violations:
     """Among the pairs whose margin is not 0 throughout the space that `probes` are drawn from."""
-    found = Violations(most, np.empty(0), sp.csr_array((0, pairs.size)), 0, np.inf)
+    found = Violations(most, np.empty(0), scipy.sparse.csr_array((0, pairs.size)), 0, np.inf)
     direction_size = np.abs(direction).max() or 1.0
     for _, z, own in _chunks(block, pairs):
         sizes = abs(z)
@@ -158,7 +158,7 @@ def violations(
             picks = worse[np.unique(keys[worse], return_index=True)[1][:most]]
             rows, rivals = rows[picks], rivals[picks]
             sides = np.eye(pairs.n_classes)[:, 1:]
-            some = _spread(sp.csr_array(z[rows]), sides[own[rows]] - sides[rivals])
+            some = _spread(scipy.sparse.csr_array(z[rows]), sides[own[rows]] - sides[rivals])
             found += Violations(most, keys[picks], some, 0, np.inf)
     return found
 
@@ -168,13 +168,13 @@ def _lengths(sizes: Any) -> Floats:
 
 
 def _dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
+    return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
 
 
 def _spread(z: Any, factors: Floats) -> Any:
     """Each row's Kronecker product of its factors and its z."""
-    if sp.issparse(z):
-        return sp.hstack([z * factor[:, None] for factor in factors.T], "csr")
+    if scipy.sparse.issparse(z):
+        return scipy.sparse.hstack([z * factor[:, None] for factor in factors.T], "csr")
     return (factors[:, :, None] * z[:, None]).reshape(len(z), factors.shape[1] * z.shape[1])
 
 
@@ -235,9 +235,11 @@ def _chunks(block: Block, pairs: Pairs) -> Iterator[tuple[Any, Any, Ints]]:
         if not (n_rows := X.shape[0]):
             continue
         if matrix.is_sparse and X.nnz < DENSE_SHARE * n_rows * width:
-            ones = sp.csr_array(np.ones((n_rows, 1)))
-            z = sp.hstack([sp.csr_array(X), ones[:, : width - len(columns)]], "csr", float)
-            z = z - ones @ sp.csr_array(pairs.centre[None])
+            ones = scipy.sparse.csr_array(np.ones((n_rows, 1)))
+            z = scipy.sparse.hstack(
+                [scipy.sparse.csr_array(X), ones[:, : width - len(columns)]], "csr", float
+            )
+            z = z - ones @ scipy.sparse.csr_array(pairs.centre[None])
             z.data *= pairs.scale[z.indices]
         else:
             z = np.ones((n_rows, width))

@@ -9,7 +9,7 @@ one direction in it raises the margin of every pair that is not 0 throughout the
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
+import scipy
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from fastlogit.data.blocks import Source
@@ -57,7 +57,7 @@ def overlap_space(source: Source, pairs: Pairs, multipliers: Multipliers) -> Any
 
 
 def whole_space(pairs: Pairs) -> Any:
-    return sp.eye_array(pairs.size, format="csr")
+    return scipy.sparse.eye_array(pairs.size, format="csr")
 
 
 def search(source: Source, pairs: Pairs, space: Any, hint: Floats, work: float) -> Cone | None:
@@ -70,7 +70,7 @@ def search(source: Source, pairs: Pairs, space: Any, hint: Floats, work: float) 
     if not space.shape[1]:
         return None
     direction = space @ lsqr(space, hint)[0]
-    rows, seen = sp.csr_array((0, pairs.size)), np.empty(0)
+    rows, seen = scipy.sparse.csr_array((0, pairs.size)), np.empty(0)
     fingerprint = np.random.default_rng(0).normal(size=pairs.size)
     for _ in range(MOST_ROUNDS):
         most = FEWEST_ADDED + 2 * space.shape[1] if work else 1
@@ -81,7 +81,10 @@ def search(source: Source, pairs: Pairs, space: Any, hint: Floats, work: float) 
             return cone if found.n_separated else None
         if not work:
             break
-        rows, seen = sp.vstack([rows, found.rows[new]], "csr"), np.append(seen, marks[new])
+        rows, seen = (
+            scipy.sparse.vstack([rows, found.rows[new]], "csr"),
+            np.append(seen, marks[new]),
+        )
         while (reduced := _within(rows, space)).shape[0]:
             overlaps, coordinates, spent = _linear_program(reduced, work)
             direction, work = space @ coordinates, max(1, work - spent)
@@ -108,7 +111,7 @@ def _linear_program(rows: Any, work: float) -> tuple[Any, Floats, float]:
         raise TooLargeError("There are too many columns to work out which have a finite estimate.")
     result = linprog(
         np.repeat([-1.0, 0.0], n_rows),
-        A_eq=sp.vstack([rows, rows]).T,
+        A_eq=scipy.sparse.vstack([rows, rows]).T,
         b_eq=np.zeros(size),
         bounds=np.repeat([[0, 1], [0, np.inf]], n_rows, axis=0),
         method="highs-ds",
@@ -125,7 +128,7 @@ def _within(rows: Any, space: Any) -> Any:
     reduced = reduced * (abs(reduced) - NOISE * (abs(rows) @ (space != 0)) > NOISE)
     largest = abs(reduced).max(axis=1).toarray().ravel()
     kept = np.flatnonzero(largest)
-    return sp.csr_array(reduced[kept] * (1 / largest[kept, None]))
+    return scipy.sparse.csr_array(reduced[kept] * (1 / largest[kept, None]))
 
 
 def _factorised(gram: Floats, unit: Floats) -> tuple[Floats, Any, Any]:
@@ -133,13 +136,15 @@ def _factorised(gram: Floats, unit: Floats) -> tuple[Floats, Any, Any]:
     factor, order, rank, _ = lapack.dpstrf(gram / unit / unit[:, None], LEAST_PIVOT)
     square, order = factor[:rank, :rank], order - 1
     made_of = solve_triangular(square, factor[:rank, rank:]) if rank else factor[:0]
-    basis = sp.vstack([sp.csr_array(-made_of), sp.eye_array(len(gram) - rank)], "csr")
+    basis = scipy.sparse.vstack(
+        [scipy.sparse.csr_array(-made_of), scipy.sparse.eye_array(len(gram) - rank)], "csr"
+    )
     return square, order[:rank], _tidied(basis[np.argsort(order)] * (1 / unit[:, None]))
 
 
 def _tidied(basis: Any) -> Any:
     """With largest entries of 1, and without those that are rounding."""
-    basis = sp.csr_array(basis)
+    basis = scipy.sparse.csr_array(basis)
     if basis.shape[1]:
         basis.data /= abs(basis).max(axis=0).toarray().ravel()[basis.indices]
         basis.data[np.abs(basis.data) < NOISE / 100] = 0

@@ -8,11 +8,11 @@ import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
+import scipy
 
-from fastlogit.data.blocks import Block, Source
+from fastlogit.data.blocks import Source
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.logistic.inference import margins
+from fastlogit.logistic.inference import margins, overlap
 from fastlogit.logistic.inference.margins import Multipliers, Pairs
 from fastlogit.logistic.inference.recession import (
     Cone,
@@ -22,15 +22,12 @@ from fastlogit.logistic.inference.recession import (
     whole_space,
 )
 from fastlogit.logistic.objective import LogisticObjective
-from fastlogit.model.linear import evaluate
-from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Point
 
 MOST_COORDINATES = 2000  # that are searched together
 MOST_WORK = 3e9  # see recession.search: some seconds
 SHORTLISTS = (0, 1, 2, 4, 8)  # of the chief columns, that are tried in place of them all
 LEAST_MULTIPLIER = 1e-9  # over their sum, and so well above recession.LEAST_PIVOT
-MOST_INFLATION = 1e10  # of a variance by other columns, beyond which a Newton step is rounding
 NEGLIGIBLE = 1e-8  # share of a direction
 
 
@@ -69,33 +66,18 @@ def find(objective: LogisticObjective, x: Floats, exhaustive: bool = False) -> S
 def is_ruled_out(
     objective: LogisticObjective, point: Point, sample: LogisticObjective | None
 ) -> bool:
-    """Whether a Newton step from `point` proves overlap, at far less cost than `find`.
-
-    It does if the probabilities that it predicts stay well above 0, for they then balance every
-    direction. The step may rest on a `sample` of the rows alone.
-    """
+    """Whether a Newton step from `point` proves overlap. It may rest on a `sample` of the rows."""
     design, n_models = objective.design, objective.n_models
-    is_free = objective.coef_penalty.is_unpenalised & (design.inverse_scale != 0)
-    is_free = np.tile(is_free, (n_models, 1))
-    is_free[: n_models > 1] = False  # the first class is the reference
-    is_chosen = is_free | (np.arange(design.size) == design.size - 1)
-    if is_chosen.sum() > MOST_COORDINATES:
+    is_free = np.zeros((n_models, design.size), bool)
+    first = int(n_models > 1)  # a softmax's first class is the reference
+    is_free[first:] = objective.coef_penalty.is_unpenalised & (design.inverse_scale != 0)
+    chosen = np.flatnonzero(is_free)
+    if len(chosen) > MOST_COORDINATES:
         return False
-    hessian = (sample.at(point.x) if sample else point).hessian
-    (matrix,), kept = hessian.matrices(np.flatnonzero(is_chosen)), is_free[is_chosen]
-    if not matrix.diagonal()[kept].min() > 0:
-        return False
-    factor, step = Cholesky(matrix[np.ix_(kept, kept)]), np.zeros(objective.size)
-    step[is_free.ravel()] = factor.solve(point.gradient[is_free.ravel()])
-    move = max(hessian.design.source.sum(largest_move, design.to_coef(step)))
-    return factor.smallest_pivot() > 1 / MOST_INFLATION and move < hessian.design.least_chance / 2
-
-
-def largest_move(block: Block, step: Floats) -> list[float]:
-    """In the difference between two classes' scores."""
-    scores = evaluate(block.matrix, step[:, :-1], step[:, -1], n_jobs=block.team.size)
-    moves = np.abs(scores[:, 0]) if len(step) == 1 else np.ptp(scores, axis=1)
-    return [moves.max(where=block.weights() > 0, initial=0)]
+    is_free[:, -1] = True  # a Gram matrix needs the intercepts
+    hessian, held = (sample.at(point.x) if sample else point).hessian, np.flatnonzero(is_free)
+    (matrix,) = hessian.matrices(held)
+    return overlap.newton_step(hessian, matrix, held, point.gradient, chosen).proves_overlap()
 
 
 def _free_pairs(objective: LogisticObjective) -> Pairs | None:
@@ -218,6 +200,6 @@ def _to_x(objective: LogisticObjective, pairs: Pairs) -> Any:
     design, models = objective.design, _models(objective, pairs)
     places = (models[:, None] * design.size + pairs.columns).ravel()
     factors = np.tile(pairs.scale / design.inverse_scale[pairs.columns], len(models))
-    return sp.csr_array(
+    return scipy.sparse.csr_array(
         (factors, (places, np.arange(pairs.size))), (objective.n_models * design.size, pairs.size)
     )
