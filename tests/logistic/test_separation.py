@@ -118,7 +118,7 @@ def check_against_the_linear_program(seed):
         np.testing.assert_array_equal(got[:, columns], is_finite[:, columns])
 
 
-@pytest.mark.parametrize("seed", [*range(100), 5471])
+@pytest.mark.parametrize("seed", [*range(100), 5471, 9489, 9982, 10305])
 def test_it_agrees_with_a_linear_program(seed):
     check_against_the_linear_program(seed)
 

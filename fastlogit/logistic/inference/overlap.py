@@ -5,6 +5,7 @@ score less the mean change. Those values make the gradient 0. If they stay posit
 overlap (see `recession`); and if the Hessian has full rank, that leaves no direction to separate.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from fastlogit.logistic.hessians.hessian import LogisticHessian
 from fastlogit.model.linear import evaluate
 from fastlogit.solvers.cholesky import Cholesky
 
-MOST_INFLATION = 1e10  # beyond which a Newton step may be rounding
+# Sums are taken before they are centred, so their rounding goes by the uncentred columns.
+MOST_INFLATION = 1e10  # over those, beyond which a Newton step may be rounding
 LEAST_CURVATURE = 1e-280  # well clear of underflow
 CHUNK_VALUES = 1 << 20
 
@@ -26,13 +28,12 @@ class NewtonStep(NamedTuple):
     covariance: Floats  # the inverse Hessian, on the chosen coordinates
     step: Floats  # uphill, in all coordinates
     decrement: float  # squared
-    inflation: float  # the largest factor by which other columns multiply a variance
-    uncentred_inflation: float  # which rounding goes by, since gradients are centred last
+    inflation: float  # the largest factor by which other columns multiply a variance; inf if unsure
 
     def proves_overlap(self) -> bool:
         """A sampled row stands for 1 / its chance, so its probabilities move that much further."""
         design = self.hessian.design
-        return self.uncentred_inflation < MOST_INFLATION and not self.hessian.sum(
+        return self.inflation < math.inf and not self.hessian.sum(
             _moves_far, design.to_coef(self.step), self.decrement, design.least_chance / 2
         )
 
@@ -43,7 +44,7 @@ def newton_step(
     """In the `chosen` coordinates. `matrix` is the Hessian on those `held`, intercepts included."""
     size, places = hessian.design.size, np.searchsorted(held, chosen)
     covariance = square = matrix.take(places, axis=0).take(places, axis=1)
-    diagonal, step = square.diagonal() + LEAST_CURVATURE, np.zeros(len(gradient))
+    diagonal, step = np.abs(square.diagonal()) + LEAST_CURVATURE, np.zeros(len(gradient))
     centres = (hessian.design.centre * hessian.design.inverse_scale)[chosen % size]
     intercepts = matrix.diagonal()[np.searchsorted(held, chosen // size * size + size - 1)]
     if len(chosen):
@@ -55,9 +56,10 @@ def newton_step(
         covariance = upper + upper.T
         covariance.flat[:: len(chosen) + 1] = upper.diagonal()
     step[chosen] = covariance @ gradient[chosen]
-    inflations = covariance.diagonal() * [diagonal, diagonal + centres**2 * intercepts]
-    decrement = float(gradient @ step)
-    return NewtonStep(hessian, covariance, step, decrement, *inflations.max(axis=1, initial=0))
+    variances = covariance.diagonal()
+    is_sure = (variances * (diagonal + centres**2 * intercepts) < MOST_INFLATION).all()
+    inflation = (variances * diagonal).max(initial=0) if is_sure else math.inf
+    return NewtonStep(hessian, covariance, step, float(gradient @ step), inflation)
 
 
 def _moves_far(block: Block, table: Floats, step: Floats, decrement: float, limit: float) -> bool:
