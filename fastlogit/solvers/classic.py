@@ -27,7 +27,7 @@ class Newton:
 
 class BFGS:
     def __init__(self, solve: Operator, size: int) -> None:
-        self.inverse = np.array([solve(unit) for unit in np.eye(size)])
+        self.inverse = np.array([solve(unit) for unit in np.eye(size)]).T.copy()
         self.latest: Point | None = None
 
     def __call__(self, point: Point) -> Floats:
