@@ -11,7 +11,9 @@ from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.penalty import Penalty
 
 MEMORY = 12
-REVIEW, LEAST_PROGRESS = 6, 10  # steps, over which the relative fall must shrink by this factor
+NOISE = 1e-7
+MOST_STEPS = 60  # which leaves Newton-CG enough of the default 100 iterations
+MOST_SETBACKS = 3  # steps that gained under a tenth of what they predicted
 
 
 class LimitedMemory:
@@ -19,27 +21,28 @@ class LimitedMemory:
 
     def __init__(self, preconditioner: Preconditioner, size: int) -> None:
         self.preconditioner = preconditioner
-        self.n_pairs, self.scale = 0, 1.0
+        self.n_pairs = 0
         self.latest: tuple[Floats, Floats] | None = None
         moves, changes = np.empty((2, MEMORY, size))
         self.secants = Secants(moves, changes, np.empty(MEMORY), np.empty(MEMORY), MEMORY, size)
 
     def __call__(self, point: Point) -> Floats:
-        solve, secants = self.preconditioner.solve, self.secants
+        secants = self.secants
         if self.latest:
             moved, changed = point.x - self.latest[0], point.gradient - self.latest[1]
             if (curvature := float(moved.dot(changed))) > 0:
                 k, self.n_pairs = self.n_pairs % MEMORY, self.n_pairs + 1
-                secants.moves[k], secants.changes[k], secants.curvatures[k] = (
-                    moved,
-                    changed,
-                    curvature,
-                )
-                if not self.preconditioner.is_complete:
-                    self.scale = curvature / (float(changed @ solve(changed)) or curvature)
+                secants.moves[k], secants.changes[k] = moved, changed
+                secants.curvatures[k] = curvature
         self.latest = point.x, point.gradient
+        solve, scale = self.preconditioner.solve, 1.0
+        if self.n_pairs and not self.preconditioner.is_complete:
+            changed = secants.changes[k := (self.n_pairs - 1) % MEMORY]
+            scale = secants.curvatures[k] / (
+                float(changed @ solve(changed)) or secants.curvatures[k]
+            )
         unwind_secants(secants, self.n_pairs, direction := -point.gradient)
-        rewind_secants(secants, self.n_pairs, direction := solve(direction) * self.scale)
+        rewind_secants(secants, self.n_pairs, direction := solve(direction) * scale)
         return direction
 
 
@@ -50,21 +53,28 @@ class QuasiNewton:
         self.penalty, self.preconditioners = penalty, preconditioners
         self.memory: LimitedMemory | None = None
         self.falls: list[float] = []  # relative to the value
-        self.built_at = 0
+        self.built_at = self.n_setbacks = 0
+        self.promise = math.inf
         self.successor: NewtonCG | None = None
 
     def step(self, point: Point, allowed: float) -> Step:
         if self.successor:
             return self.successor.step(point, allowed)
+        self.n_setbacks += point.value > self.promise + NOISE * point.value
         step = self.memory and _step_of(self.memory, point)
         if not step or (step.fall > allowed and self._renewal_pays(step, point, allowed)):
             self.built_at = len(self.falls)
-            self.memory = LimitedMemory(
-                self.preconditioners.build(point, self.built_at), len(point.x)
-            )
+            preconditioner = self.preconditioners.build(point, self.built_at)
+            if self.memory and not preconditioner.is_complete:
+                self.memory.preconditioner = (
+                    preconditioner  # its pairs still know what that leaves out
+                )
+            else:
+                self.memory = LimitedMemory(preconditioner, len(point.x))
             step = _step_of(self.memory, point)
         self.falls.append(step.fall / point.value)
-        if len(self.falls) > REVIEW and self.falls[-1] * LEAST_PROGRESS > self.falls[-1 - REVIEW]:
+        self.promise = point.value - step.fall / 10
+        if len(self.falls) >= MOST_STEPS or self.n_setbacks >= MOST_SETBACKS:
             self.improve()
         return step
 

@@ -66,11 +66,11 @@ def _add_rows(
     own = passes.own_curvature(block, table, rows.start, rows.stop)
 
     def sample(curvature: Floats) -> tuple[Ints, Floats | float]:
-        return choose(
-            curvature if priority is None else curvature * priority,
-            len(curvature),
-            request.fraction,
-        )
+        if priority is not None:  # a rare column's rows matter to it, whatever their curvature
+            curvature = curvature + (curvature > 0) * (priority - 1) * np.maximum(
+                curvature, curvature.mean()
+            )
+        return choose(curvature, len(curvature), request.fraction)
 
     if len(own) == 1 or not request.couples:
         for k, square in enumerate(squares(sums, request.columns)):

@@ -46,12 +46,16 @@ def find_basis(hessian: LogisticHessian, rank: int) -> Basis | None:
     inverse = design.standard.inverse_scale.copy()
     inverse[: design.size] /= roots
     standard = design.standard._replace(inverse_scale=inverse)
-    Z = np.concatenate(hessian.sum(_sketch, standard, SKETCH_ROWS * rank / design.shape.n_rows))
+    Z = np.concatenate(
+        hessian.sum(
+            _sketch, standard, SKETCH_ROWS * rank * hessian.n_models**0.5 / design.shape.n_rows
+        )
+    )
     rank = min(rank, len(Z))
     if not (rank and np.isfinite(Z.sum())):
         return None
-    guess = _orthonormal(Z[np.arange(rank) * len(Z) // rank].T)
-    found = _orthonormal(_product(team, Z.T, _product(team, Z, guess)))
+    found = _orthonormal(Z[np.arange(rank) * len(Z) // rank].T)
+    found = _orthonormal(_product(team, Z.T, _product(team, Z, found)))
     vectors = block_diag(found, np.float32(1))
     noise = squares / (squares / roots**2)[:-1].sum() / (1 - rank / design.size)
     noise[-1] *= 1e-3  # the intercept leaves none, but Woodbury's formula needs some

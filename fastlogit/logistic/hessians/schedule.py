@@ -10,7 +10,7 @@ from fastlogit.logistic.hessians.diagonal import diagonal
 from fastlogit.logistic.hessians.factorised import COPIES, factorised
 from fastlogit.solvers.contracts import Point, Preconditioner
 
-FIRST_BUDGET = 10  # evaluations that a first preconditioner may cost
+FIRST_BUDGET = 4  # evaluations that a first preconditioner may cost
 BUDGET_SHARE = 0.5  # of the work so far, that a later one may
 ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
 FEWEST_ROWS = 2000
