@@ -25,6 +25,7 @@ _last_checked: dict[type, tuple[tuple[Any, ...], SGDSpec]] = {}
 class SGDEstimator(LinearModel):
     _allowed: ClassVar[dict[str, Allowed]]
     _classifies: ClassVar[bool]
+    _get_parameters: ClassVar[Any]  # their values, from the instance's dict
     _state_: SGDState
     t_: float
 
@@ -33,12 +34,16 @@ class SGDEstimator(LinearModel):
         self.__dict__.pop("_state_", None)
         return super().sparsify()
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        for name in self._allowed:
+            setattr(self, name, arguments[name])
+
     def _spec(self) -> SGDSpec:
         """Check the parameters, unless they are the very objects that were checked last time."""
-        given = tuple(map(self.__dict__.get, self._allowed))
         checked, spec = _last_checked.get(type(self), ((), None))
+        given = self._get_parameters(self.__dict__)
         if spec is None or not all(map(operator.is_, given, checked)):
-            spec = SGDSpec(self._classifies, **{key: getattr(self, key) for key in self._allowed})
+            spec = SGDSpec(self._classifies, **dict(zip(self._allowed, given, strict=True)))
             _last_checked[type(self)] = given, spec
         return spec
 
@@ -74,7 +79,8 @@ class SGDEstimator(LinearModel):
                 result = train_more(spec, block, n_classes, state, t, history, progress)
         else:
             result = train_more(spec, block, n_classes, state, t, history)
-        own.update(_attributes(spec, result, dtype), **fitted)
+        own |= _attributes(spec, result, dtype)
+        own |= fitted
 
     def _refuse_early_stopping(self) -> None:
         if self.early_stopping:
@@ -85,12 +91,10 @@ class SGDEstimator(LinearModel):
     def _resume(self, *shape: int) -> tuple[SGDState, Any]:
         """The state to go on from, and its dtype. An edited `coef_` or `intercept_` wins."""
         coef, state = self._dense_coef(), self.__dict__.get("_state_")
-        dtype = np.float32 if coef.dtype == np.float32 else np.float64
-        if state is not None and (len(state.models.weights), state.n_features) == shape:
-            own_coef, own_intercept, _ = state.read()
-            if _is_rounding_of(coef, own_coef) and _is_rounding_of(
-                np.asarray(self.intercept_), own_intercept
-            ):
+        dtype = np.float32 if coef.dtype.char == "f" else np.float64
+        if state is not None and (state.models.size, state.n_features) == shape:
+            w, b, _ = state.read()
+            if _is_rounding_of(coef, w) and _is_rounding_of(np.asarray(self.intercept_), b):
                 return state, dtype
         return SGDState.starting_at(*as_start(coef, self.intercept_, *shape)), dtype
 
@@ -119,7 +123,4 @@ def _attributes(spec: SGDSpec, result: SGDResult, dtype: Any) -> dict[str, Any]:
 
 
 def _is_rounding_of(shown: Any, exact: Floats) -> bool:
-    return (
-        shown.tobytes()
-        == (exact.astype(np.float32) if shown.dtype == np.float32 else exact).tobytes()
-    )
+    return shown.tobytes() == (exact.astype("f") if shown.dtype.char == "f" else exact).tobytes()

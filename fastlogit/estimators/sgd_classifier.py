@@ -1,5 +1,6 @@
 """SGDClassifier."""
 
+import operator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,8 +12,7 @@ from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SGDEstimator, as_block
 from fastlogit.kernels.linear.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
-from fastlogit.sgd.rule import LOSSES
-from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS
+from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS, LOSSES
 
 
 class SGDClassifier(LinearClassifier, SGDEstimator):
@@ -29,6 +29,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
     loss_functions: ClassVar = LOSSES
     _classifies = True
     _allowed: ClassVar = CLASSIFIER_PARAMETERS
+    _get_parameters = operator.itemgetter(*CLASSIFIER_PARAMETERS)
 
     def __init__(
         self,
@@ -57,29 +58,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         eta_min: float = 0.0,
         history: str | None = None,
     ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.tol = tol
-        self.shuffle = shuffle
-        self.verbose = verbose
-        self.epsilon = epsilon
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.learning_rate = learning_rate
-        self.eta0 = eta0
-        self.power_t = power_t
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.average = average
-        self.eta_min = eta_min
-        self.history = history
+        self._keep_parameters(locals())
 
     def fit(
         self,

@@ -1,5 +1,6 @@
 """SGDRegressor."""
 
+import operator
 from typing import Any, ClassVar, Self
 
 from sklearn.base import RegressorMixin
@@ -7,8 +8,7 @@ from sklearn.base import RegressorMixin
 from fastlogit.estimators import inputs
 from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SGDEstimator, as_block
-from fastlogit.sgd.rule import REGRESSION_LOSSES
-from fastlogit.sgd.spec import REGRESSOR_PARAMETERS
+from fastlogit.sgd.spec import REGRESSION_LOSSES, REGRESSOR_PARAMETERS
 
 
 class SGDRegressor(RegressorMixin, SGDEstimator):
@@ -25,6 +25,7 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
     loss_functions: ClassVar = REGRESSION_LOSSES
     _classifies = False
     _allowed: ClassVar = REGRESSOR_PARAMETERS
+    _get_parameters = operator.itemgetter(*REGRESSOR_PARAMETERS)
 
     def __init__(
         self,
@@ -51,27 +52,7 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         eta_min: float = 0.0,
         history: str | None = None,
     ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.tol = tol
-        self.shuffle = shuffle
-        self.verbose = verbose
-        self.epsilon = epsilon
-        self.random_state = random_state
-        self.learning_rate = learning_rate
-        self.eta0 = eta0
-        self.power_t = power_t
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.warm_start = warm_start
-        self.average = average
-        self.eta_min = eta_min
-        self.history = history
+        self._keep_parameters(locals())
 
     def fit(
         self,

@@ -1,14 +1,18 @@
 """The rows of an SGD run: which are learned, in what order, and how a fixed model does on them."""
 
+from functools import partial
+
 import numpy as np
 
-from fastlogit.data.matrix import Matrix
-from fastlogit.data.threads import Team
+from fastlogit.data.blocks import Block
 from fastlogit.kernels.linear.order import shuffle
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, Ints
-from fastlogit.kernels.sgd.epochs import Samples, summed_loss
+from fastlogit.kernels.sgd.epochs import summed_loss
 from fastlogit.kernels.sgd.losses import MISCLASSIFIED, SQUARED_ERROR
-from fastlogit.kernels.sgd.step import Rule
+from fastlogit.kernels.sgd.rule import Rule
+from fastlogit.kernels.sgd.step import Samples
+
+_PADDING = np.zeros(MAX_WIDTH)
 
 
 class SGDData:
@@ -18,77 +22,64 @@ class SGDData:
     """
 
     def __init__(
-        self,
-        matrix: Matrix,
-        target: Floats,
-        weight: Floats | None,
-        n_models: int,
-        seed: int | None,
-        held_out: Ints | None = None,
+        self, block: Block, n_models: int, seed: int | None, held_out: Ints | None
     ) -> None:
-        self.matrix = matrix
-        self.first_class = int(n_models == 1)
-        n_rows = n_turns = matrix.n_rows
+        self.matrix, self.team, weight = block.matrix.by_rows(), block.team, block.weight
+        n_rows = n_positions = self.matrix.n_rows
         self.first_order: Ints = ABSENT
         kept = None
-        if weight is not None and not weight.all():
+        if weight is not ABSENT and not weight.all():
             self.first_order = kept = np.flatnonzero(weight)
-            n_turns = len(kept)
+            n_positions = len(kept)
         successor = ABSENT
         if seed is not None:
-            self.first_order = successor = np.arange(n_turns) if kept is None else kept.copy()
-            shuffle(self.first_order, n_turns, seed)
+            self.first_order = successor = np.arange(n_positions) if kept is None else kept.copy()
+            shuffle(self.first_order, n_positions, seed)
             if kept is not None:
                 successor = np.zeros(n_rows, np.int64)
                 successor[kept] = self.first_order
 
-        n_learned = n_turns
-        self.held_out_weight: Floats | None = None
+        n_learned = n_positions
+        self.held_out_weight: Floats = ABSENT
         if held_out is not None:
-            weight = np.ones(n_rows) if weight is None else weight.copy()
+            weight = np.ones(n_rows) if weight is ABSENT else weight.copy()
             self.held_out_weight = np.zeros(n_rows)
             self.held_out_weight[held_out] = weight[held_out]
             weight[held_out] = 0
             n_learned -= len(held_out)
         if n_learned < n_rows:  # no score would reveal a NaN in the others
-            matrix.require_finite()
+            self.matrix.require_finite()
         self.samples = Samples(
-            target,
-            ABSENT if weight is None else weight,
-            successor,
-            n_rows,
-            n_turns,
-            n_learned,
-            ABSENT,
+            block.target, weight, int(n_models == 1), n_rows, n_positions, n_learned, successor
         )
 
     def loss(
-        self, rule: Rule, k: int, coef: Floats, intercept: float, team: Team, held_out: bool = False
+        self,
+        rule: Rule,
+        k: int,
+        coef: Floats,
+        b: float,
+        samples: Samples | None = None,
+        row: int | None = None,
     ) -> float:
-        """The weighted sum of the losses of model k's task. `coef` may be ABSENT."""
-        rows, samples = self.matrix.rows, self.samples
-        if held_out and self.held_out_weight is not None:
-            samples = samples._replace(weight=self.held_out_weight)
-        if coef is not ABSENT:
-            coef = np.concatenate([coef, np.zeros(MAX_WIDTH)])
+        """Model k's weighted loss at intercept b, on all rows or one. `coef` may be ABSENT."""
+        coef = ABSENT if coef is ABSENT else np.concatenate([coef, _PADDING])
+        part = partial(summed_loss, self.matrix.rows, samples or self.samples, rule, k, coef, b)
+        if row is not None:
+            return part(row, row + 1)
+        return sum(self.team.over_rows(part, self.matrix.n_rows, self.matrix.work))
 
-        def part(first: int, last: int) -> float:
-            return summed_loss(
-                rows, samples, rule, self.first_class + k, coef, intercept, first, last
-            )
+    def losses(self, rule: Rule, coef: Floats, b: Floats, row: int | None = None) -> list[float]:
+        """Every model's."""
+        return [self.loss(rule, k, coef[k], own, None, row) for k, own in enumerate(b.tolist())]
 
-        return sum(team.over_rows(part, samples.n_rows, self.matrix.work))
-
-    def held_out_error(
-        self, rule: Rule, k: int, coef: Floats, intercept: float, team: Team
-    ) -> float:
+    def held_out_error(self, rule: Rule, k: int, coef: Floats, b: float) -> float:
         """1 - accuracy, or 1 - R², on the held-out rows."""
-        weight = self.held_out_weight
-        assert weight is not None
+        samples = self.samples._replace(weight=self.held_out_weight)
         rule = rule._replace(loss=MISCLASSIFIED if rule.classifies else SQUARED_ERROR)
-        error = self.loss(rule, k, coef, intercept, team, held_out=True)
+        error = self.loss(rule, k, coef, b, samples)
         if rule.classifies:
-            return error / weight.sum()
-        mean = float(np.average(self.samples.target, weights=weight))
-        spread = self.loss(rule, k, ABSENT, mean, team, held_out=True)
+            return error / samples.weight.sum()
+        mean = float(np.average(samples.target, weights=samples.weight))
+        spread = self.loss(rule, k, ABSENT, mean, samples)
         return error / spread if spread else float(error > 0)

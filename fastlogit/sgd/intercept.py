@@ -8,44 +8,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlogit.data.threads import Team
 from fastlogit.kernels.runtime.language import ABSENT, Floats
-from fastlogit.kernels.sgd.epochs import slope_at, step_at
-from fastlogit.kernels.sgd.losses import LOG_LOSS
-from fastlogit.kernels.sgd.step import ADAGRAD, INTERCEPT, Rule
+from fastlogit.kernels.sgd.losses import LOG_LOSS, slope_at
+from fastlogit.kernels.sgd.models import INTERCEPT
+from fastlogit.kernels.sgd.rule import ADAGRAD, Rule, step_at
 from fastlogit.model.linear import evaluate
 from fastlogit.sgd.data import SGDData
-from fastlogit.sgd.epochs import Run
+from fastlogit.sgd.epochs import SGDResult
 from fastlogit.sgd.state import SGDState
 
 SAMPLE_ROWS = 500  # their centre is good to a twentieth of a standard deviation
-# In mean absolute deviations of the target.
-CONVERGED_BIAS = 0.25  # costs 0.04 of R²
-LARGE_BIAS = 1.25  # costs all of it
-LARGE_ERROR = math.sqrt(2)  # twice a constant's, in squares
+# An intercept lags if the residuals pass these, in mean absolute deviations of the target.
+CONVERGED_BIAS = 0.25  # their centre, in a run with a tol; this much costs 0.04 of R²
+LARGE_BIAS = 1.25  # their centre, in any other run; this much brings R² to 0
+LARGE_ERROR = math.sqrt(2)  # their mean size; this much is twice a constant's squared error
 RARE = 0.1  # a share of the rows whose log-odds are over 2 from zero
 
 FIRST_ROWS = 50  # no run is judged sooner, and a single pass is judged then
-MANY_STEPS = 5000.0
+MANY_STEPS = 5000.0  # a single pass starts at zero if its intercept can arrive in so many rows
 
 
 def follows_targets(rule: Rule) -> bool:
     """Whether the intercept has to travel to wherever the targets are."""
-    return bool(rule.intercept_rate) and not rule.classifies and rule.schedule != ADAGRAD
+    return bool(rule.intercept_rate) and not rule.classifies and rule.update != ADAGRAD
 
 
-def better_start(
-    data: SGDData, rule: Rule, start: SGDState, run: Run, team: Team
-) -> SGDState | None:
+def better_start(data: SGDData, rule: Rule, start: SGDState, run: SGDResult) -> SGDState | None:
     """`start` with the intercepts in place, if they lagged in the run from it."""
     if follows_targets(rule):
         return _amid_targets(data, rule, start, run)
     if rule.loss == LOG_LOSS and 0 < rule.intercept_rate < 1:
-        return _at_log_odds(data, rule, start, run, team)
+        return _at_log_odds(data, rule, start, run)
     return None
 
 
-def _amid_targets(data: SGDData, rule: Rule, start: SGDState, run: Run) -> SGDState | None:
+def _amid_targets(data: SGDData, rule: Rule, start: SGDState, run: SGDResult) -> SGDState | None:
     """Judges by evenly spaced rows, to spare a pass over them all."""
     samples, n_rows = data.samples, data.samples.n_rows
     step = -(-samples.n_learned // SAMPLE_ROWS)
@@ -75,19 +72,17 @@ def _amid_targets(data: SGDData, rule: Rule, start: SGDState, run: Run) -> SGDSt
     return _centred(start, rule, centre(residuals(*start.read()[:2])))
 
 
-def _at_log_odds(
-    data: SGDData, rule: Rule, start: SGDState, run: Run, team: Team
-) -> SGDState | None:
+def _at_log_odds(data: SGDData, rule: Rule, start: SGDState, run: SGDResult) -> SGDState | None:
     """For very rare or very common classes that ended worse than their constant."""
-    samples, first = data.samples, data.first_class
+    samples, first = data.samples, data.samples.first_class
     counts = np.bincount(samples.target.astype(np.intp), samples.weight, first + len(run.coef))
     state = None
     for k, count in enumerate(counts[first:].tolist()):
         rest = float(counts.sum()) - count
         if 0 < min(count, rest) < RARE * (count + rest):
             constant = count * math.log1p(rest / count) + rest * math.log1p(count / rest)
-            if data.loss(rule, k, run.coef[k], run.intercept[k], team) > constant:
-                state = state or start.copy_for(rule, align=False)
+            if data.loss(rule, k, run.coef[k], run.intercept[k]) > constant:
+                state = state or start.copy_for(rule)
                 state.models.scalars[k, INTERCEPT] = math.log(count / rest)
     return state
 
@@ -121,15 +116,16 @@ def _arrives(rule: Rule, distance: float, spread: float) -> bool:
     """Whether an intercept comes within `spread` of the targets in MANY_STEPS rows."""
     if distance <= spread:
         return True
-    speed = step_at(rule, MANY_STEPS) * rule.intercept_rate * abs(slope_at(rule, distance, 0.0))
+    slope = slope_at(rule.loss, distance, 0.0, rule.epsilon)
+    speed = step_at(rule, MANY_STEPS) * rule.intercept_rate * abs(slope)
     # An iterate forgets its start exponentially at best, and an average as 1 / t.
     ratio = distance / spread if spread else 100.0  # with equal targets, to within 1%
-    lifetimes = ratio if rule.average_from < math.inf else max(1.0, math.log(ratio))
-    return MANY_STEPS * speed >= lifetimes * distance
+    time_constants = ratio if rule.average_from < math.inf else max(1.0, math.log(ratio))
+    return MANY_STEPS * speed >= time_constants * distance
 
 
 def _centred(start: SGDState, rule: Rule, shift: float) -> SGDState:
-    state = start.copy_for(rule, align=False)
+    state = start.copy_for(rule)
     state.models.scalars[:, INTERCEPT] += shift
     state.is_centred = True
     return state

@@ -1,6 +1,7 @@
-"""What an SGD run is asked to do."""
+"""What an SGD run is asked to do, and the kernels' Rule for it."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,8 +9,39 @@ import numpy as np
 
 from fastlogit.data import parameters as allow
 from fastlogit.data.caching import cached_property
-from fastlogit.kernels.sgd.step import Rule
-from fastlogit.sgd.rule import LEARNING_RATES, LOSSES, REGRESSION_LOSSES, make_rule
+from fastlogit.kernels.sgd import losses, rule
+from fastlogit.kernels.sgd.rule import ADAGRAD, CONSTANT, GRADIENT_STEP, Rule
+
+REGRESSION_LOSSES = {
+    "squared_error": losses.SQUARED_ERROR,
+    "huber": losses.HUBER,
+    "epsilon_insensitive": losses.EPSILON_INSENSITIVE,
+    "squared_epsilon_insensitive": losses.SQUARED_EPSILON_INSENSITIVE,
+}
+LOSSES = {
+    "hinge": losses.HINGE,
+    "perceptron": losses.PERCEPTRON,
+    "squared_hinge": losses.SQUARED_HINGE,
+    "modified_huber": losses.MODIFIED_HUBER,
+    "log_loss": losses.LOG_LOSS,
+    **REGRESSION_LOSSES,
+}
+# The losses whose slope has no bound, so that too long a step makes the next one longer.
+CURVATURES = {"squared_error": 1.0, "squared_hinge": 2.0, "squared_epsilon_insensitive": 2.0}
+
+# scikit-learn's `learning_rate` names a schedule and an update at once.
+LEARNING_RATES = {
+    "constant": (CONSTANT, GRADIENT_STEP),
+    "adaptive": (CONSTANT, GRADIENT_STEP),
+    "optimal": (rule.OPTIMAL, GRADIENT_STEP),
+    "invscaling": (rule.INVSCALING, GRADIENT_STEP),
+    "sawtooth": (rule.SAWTOOTH, GRADIENT_STEP),
+    "adagrad": (CONSTANT, ADAGRAD),
+    "pa1": (CONSTANT, rule.PA1),
+    "pa2": (CONSTANT, rule.PA2),
+}
+# Sparse rows touch the intercept far more often than any weight. The value is scikit-learn's.
+SPARSE_INTERCEPT_RATE = 0.01
 
 REGRESSOR_PARAMETERS = {
     "penalty": allow.one_of(["l2", "l1", "elasticnet"]) | allow.NONE,
@@ -113,7 +145,38 @@ class SGDSpec:
     @cached_property
     def rules(self) -> tuple[Rule, Rule]:
         """The kernels' form of this, for dense rows and for sparse ones."""
-        return make_rule(self, sparse=False), make_rule(self, sparse=True)
+        return self._rule(sparse=False), self._rule(sparse=True)
+
+    def _rule(self, sparse: bool) -> Rule:
+        schedule, update = LEARNING_RATES[self.learning_rate]
+        alpha, is_adagrad = float(self.alpha), update == ADAGRAD
+        l1_ratio = (self.l1_ratio or 0.0) if self.penalty == "elasticnet" else self.penalty == "l1"
+        strength = alpha if self.penalty else 0.0
+        intercept_rate = SPARSE_INTERCEPT_RATE if sparse and not is_adagrad else 1.0
+        return Rule(
+            loss=LOSSES[self.loss],
+            epsilon=float(self.epsilon),
+            classifies=self.classifies,
+            schedule=schedule,
+            eta0=float(self.eta0),
+            eta_min=float(self.eta_min),
+            power_t=float(self.power_t),
+            t0=alpha**-0.75 if alpha else 0.0,
+            alpha=alpha,
+            adaptive=self.learning_rate == "adaptive",
+            update=update,
+            curvature=0.0
+            if is_adagrad
+            else CURVATURES.get(self.loss, 0.0),  # its steps are bounded
+            centres=is_adagrad and bool(self.fit_intercept) and not sparse,
+            l1=strength * float(l1_ratio),
+            l2=strength * (1 - float(l1_ratio)),
+            intercept_rate=intercept_rate if self.fit_intercept else 0.0,
+            average_from=float(self.average) or math.inf,
+            monitors=self.tol is not None and not self.early_stopping,
+            tol=-math.inf if self.tol is None else float(self.tol),
+            patience=int(self.n_iter_no_change),
+        )
 
     def draw_seed(self, n_rows: int) -> int | None:
         """The seed of the shuffle, if there is one."""

@@ -4,40 +4,25 @@ A block's target holds class numbers or, for a regression, values. Its weights a
 class weights. `n_classes` is 0 for a regression.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastlogit.data.blocks import Block, class_totals
 from fastlogit.data.threads import Team
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
-from fastlogit.kernels.sgd.step import STOPPED
+from fastlogit.kernels.sgd.models import STOPPED, begin_run
+from fastlogit.kernels.sgd.rule import Rule
 from fastlogit.model.history import History
 from fastlogit.model.linear import in_precision
 from fastlogit.model.weightless import limiting_intercepts
-from fastlogit.sgd import divergence
 from fastlogit.sgd.data import SGDData
-from fastlogit.sgd.epochs import Progress, Trainer
+from fastlogit.sgd.epochs import Progress, SGDResult, Trainer
 from fastlogit.sgd.intercept import follows_targets, start_of_pass
-from fastlogit.sgd.online import learn_row
-from fastlogit.sgd.recording import Recorder
+from fastlogit.sgd.online import learn_in_order
+from fastlogit.sgd.restarts import best_run, can_diverge
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.sgd.state import SGDState
-
-DIVERGED = (
-    "SGD diverged, so it started again with steps too short to overshoot. "
-    "Scaled features (StandardScaler) or a smaller eta0 would fit better and sooner."
-)
-
-
-class SGDResult(NamedTuple):
-    coef: Floats  # a row for each model
-    intercept: Floats
-    state: SGDState
-    t: float  # the number of the next step
-    n_epochs: int
-    history: History | None = None
-    warnings: tuple[str, ...] = ()  # about convergence, for the caller to issue
 
 
 def n_models(n_classes: int) -> int:
@@ -59,16 +44,14 @@ def train(
     """
     if spec.early_stopping and held_out is None:
         raise ValueError("early_stopping needs held-out rows.")
-    matrix, weight, t = block.matrix.by_rows(), block.weight, 1.0
-    state = SGDState.starting_at(*start) if start else _zero(block, n_classes)
-    if spec.max_iter == 1 and not start and not spec.early_stopping:
-        rule = spec.rules[matrix.is_sparse]
-        state.first_targets = np.empty(0) if follows_targets(rule) else None
-        state, weight, t = start_of_pass(state, rule, block.target, weight, t)
-    seed = spec.draw_seed(matrix.n_rows)
-    data = SGDData(matrix, block.target, weight, n_models(n_classes), seed, held_out)
-    result = _run(spec, data, state, t, progress, is_batch=False)
-    result = result._replace(t=t + result.n_epochs * data.samples.n_turns)
+    rule, weight, t = spec.rules[block.matrix.is_sparse], block.weight, 1.0
+    is_one_pass = spec.max_iter == 1 and not spec.early_stopping
+    state = SGDState.starting_at(*start) if start else _zero(rule, block, n_classes, is_one_pass)
+    state, weight, t = start_of_pass(state, rule, block.target, weight, t)
+    result = _run(spec, block, weight, state, t, progress, held_out, is_batch=False)
+    # scikit-learn's t_ counts the rows that were held out or skipped too.
+    n_positions = block.matrix.n_rows if weight is ABSENT else int(np.count_nonzero(weight))
+    result = result._replace(t=t + result.n_epochs * n_positions)
     if spec.tol is not None and not result.state.models.scalars[:, STOPPED].all():
         unfinished = (
             f"Maximum number of iteration reached before convergence "
@@ -91,17 +74,19 @@ def train_more(
     progress: Progress | None = None,
 ) -> SGDResult:
     """One pass that goes on from an earlier result, or from zero. `history` is added to."""
-    matrix, target = block.matrix.by_rows(), block.target
+    matrix, target = block.matrix, block.target
     rule = spec.rules[matrix.is_sparse]
-    if state is None:
-        state = _zero(block, n_classes)
-        state.first_targets = np.empty(0) if follows_targets(rule) else None
+    state = state or _zero(rule, block, n_classes, is_one_pass=True)
     state, weight, t = start_of_pass(state, rule, target, block.weight, t)
     is_plain_row = matrix.n_rows == 1 and weight is ABSENT and not (spec.history or progress)
-    if is_plain_row and (run := learn_row(state, rule, matrix, target, t)):
-        return SGDResult(run.coef, run.intercept, run.state, run.t, 1)
-    data = SGDData(matrix, target, weight, n_models(n_classes), spec.draw_seed(matrix.n_rows))
-    result = _run(spec, data, state, t, progress, is_batch=True)
+    if is_plain_row and not (can_diverge(rule) or state.safe_from):  # it needs no Trainer
+        new = state.copy_for(rule)
+        begin_run(new.models)
+        new_t = learn_in_order(new, new.adjusted(rule), matrix.by_rows(), target, ABSENT, t, ABSENT)
+        new.n_epochs += 1
+        if (result := SGDResult(*new.read(), new, new_t, 1)).is_finite:
+            return result
+    result = _run(spec, block, weight, state, t, progress, None, is_batch=True)
     if history and result.history:
         history.add(**result.history.entries())
         return result._replace(history=history)
@@ -129,25 +114,27 @@ def saved_attributes(spec: SGDSpec, result: SGDResult, dtype: Any = np.float64) 
     return attributes(spec, result, dtype) | {"_state_": result.state.as_dict()}
 
 
-def _zero(block: Block, n_classes: int) -> SGDState:
-    return SGDState.starting_at(np.zeros((n_models(n_classes), block.matrix.n_columns)), 0.0)
+def _zero(rule: Rule, block: Block, n_classes: int, is_one_pass: bool) -> SGDState:
+    state = SGDState.starting_at(np.zeros((n_models(n_classes), block.matrix.n_columns)), 0.0)
+    state.first_targets = np.empty(0) if is_one_pass and follows_targets(rule) else None
+    return state
 
 
 def _run(
     spec: SGDSpec,
-    data: SGDData,
+    block: Block,
+    weight: Floats,
     start: SGDState,
     t: float,
     progress: Progress | None,
+    held_out: Ints | None,
     is_batch: bool,
 ) -> SGDResult:
-    rule, max_epochs = spec.rules[data.matrix.is_sparse], 1 if is_batch else int(spec.max_iter)
-    recorder = Recorder(data, rule, max_epochs, spec.history == "update") if spec.history else None
+    rule, max_epochs = spec.rules[block.matrix.is_sparse], 1 if is_batch else int(spec.max_iter)
     with Team(spec.n_jobs) as team:
-        trainer = Trainer(data, rule, t, max_epochs, team, progress, recorder)
-        run, diverged = divergence.train(trainer, start, is_batch)
+        block = Block(block.matrix, block.target, weight, team=team)
+        data = SGDData(block, start.models.size, spec.draw_seed(block.matrix.n_rows), held_out)
+        run = best_run(Trainer(data, rule, t, max_epochs, spec.history, progress), start, is_batch)
     if run.history:
         run.history.trim()
-    return SGDResult(
-        run.coef, run.intercept, run.state, run.t, run.n_epochs, run.history, (DIVERGED,) * diverged
-    )
+    return run

@@ -189,8 +189,8 @@ class Stream:
             if not self.is_begun:
                 predictor = untrained(table, self.roles, self.reading, self.settings)
                 self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
-                # An outlier must not be the first value to set a column's reach.
-                self.learner.state.models.reach[:, predictor.encoding.places_of(Number)] = 1
+                # An outlier must not be the first value to set a column's bound.
+                self.learner.state.arrays["reach"][:, predictor.encoding.places_of(Number)] = 1
                 self._save_checkpoint(0, Position())
             encode = self._encoder(table)
             for (matrix, labels, weight, unseen), batch, position in ahead(

@@ -1,4 +1,4 @@
-"""The order in which rows are visited, and fetching them ahead of their turn."""
+"""The order in which rows are visited, and fetching them ahead of time."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from fastlogit.kernels.runtime.storage import Rows
 
 LOW_32_BITS = 2**32 - 1
 LOW_31_BITS = 2**31 - 1
-CACHED_WEIGHTS = 1 << 17  # beyond so many, they are worth prefetching
+CACHED_WEIGHTS = 1 << 17  # 1 MB, about a second-level cache; more are worth prefetching
 LINES_IN_FLIGHT = 48  # enough cache lines to cover the latency of memory
 
 
@@ -27,13 +27,13 @@ def shuffle(items: Ints, size: int, seed: int) -> None:
 
 @kernel
 def rows_ahead(rows: Rows, n_rows: int) -> int:
-    """How many rows before its turn to prefetch one."""
+    """How many rows in advance to prefetch one."""
     lines_per_row: int = start_of(rows, n_rows) // (n_rows * per_line(rows)) + 2
     return 2 + LINES_IN_FLIGHT // lines_per_row
 
 
 @kernel
-def row_at(order: Ints, turn: int, n_turns: int) -> int:
-    """The row whose turn it is, or the last one."""
-    turn = min(turn, n_turns - 1)
-    return order[turn] if present(order) else turn
+def row_at(order: Ints, position: int, size: int) -> int:
+    """The row at this position of the order, or the last one."""
+    position = min(position, size - 1)
+    return order[position] if present(order) else position

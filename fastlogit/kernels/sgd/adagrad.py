@@ -1,15 +1,18 @@
 """SGD with a step for each weight, which needs no scaling. docs/sgd.md states the rule.
 
-It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by each column's reach so far (Ross,
-Mineiro and Langford, 2013). Dense columns are also centred on running means. SCALE stays 1.
+It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by a running bound on each column's
+magnitude (Ross, Mineiro and Langford, 2013). Dense columns are also centred on running means.
+SCALE stays 1.
 
-No centre or reach rests on one value, which might be wild. Centres start at a median of three, and
-a reach is stored with a minus sign until a second value has confirmed or replaced it.
+No centre or bound rests on one value, which might be an outlier. Centres start at a median of
+three, and a bound is stored with a minus sign until a second value has confirmed or replaced it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Container
 from math import sqrt
+from typing import NamedTuple
 
 from fastlogit.kernels.linear.order import CACHED_WEIGHTS, row_at, rows_ahead
 from fastlogit.kernels.linear.rows import dot, gather, prefetch_row, scatter, values_at
@@ -18,6 +21,7 @@ from fastlogit.kernels.runtime.language import (
     Floats,
     Lanes,
     column,
+    entry,
     is_sparse,
     kernel,
     lane,
@@ -35,50 +39,78 @@ from fastlogit.kernels.runtime.language import (
     where_less,
 )
 from fastlogit.kernels.runtime.storage import Rows
-from fastlogit.kernels.sgd.losses import loss_slope, loss_value
-from fastlogit.kernels.sgd.step import (
+from fastlogit.kernels.sgd.models import (
     ABSOLUTES,
     EPOCH_VALUE,
     INTERCEPT,
     INTERCEPT_SUM,
-    IS_WILD,
-    N_ADAPTED,
     N_AVERAGED,
-    N_OFF_CENTRE,
-    POISON,
-    RESIDUAL_HIGH,
-    RESIDUAL_LOW,
-    ROW_SQUARES,
+    ROW_LOSS,
+    ROW_PRODUCT,
+    ROW_SLOPE,
     SCALE_SUM,
-    SLOPE_SQUARES,
     SQUARES,
-    TARGET_CENTRE,
-    TARGET_REACH,
-    TARGET_SPREAD,
-    TARGET_SQUARES,
     Models,
-    Rule,
     count_iterate,
     model_of,
+    score_of,
+    state_of,
 )
-from fastlogit.kernels.sgd.visits import Crew, Samples, sample_at, target_for
+from fastlogit.kernels.sgd.rule import Rule
+from fastlogit.kernels.sgd.step import Options, Samples, Sweep, sample_at, take_slopes, weight_of
+
+# The rows so far, and the sums over them of the squared slope and of |x / bound|².
+N_ADAPTED, SLOPE_SQUARES, ROW_SQUARES = range(3)
+# A regression's target has a bound, a centre and a sum of squares about it. Its spread is a robust
+# mean distance from the centre, over the N_OFF_CENTRE rows where that is not 0.
+TARGET_BOUND, TARGET_CENTRE, TARGET_SQUARES, TARGET_SPREAD, N_OFF_CENTRE = range(3, 8)
+RESIDUAL_LOW, RESIDUAL_HIGH = 8, 9  # towards the median of the first three residuals
+IS_OUTLIER = 10  # whether the current row has a value far beyond its bound
+ADAGRAD_SCALARS = (
+    *("n_adapted", "slope_squares", "row_squares"),
+    *("target_reach", "target_centre", "target_squares", "target_spread", "n_off_centre"),
+    *("residual_low", "residual_high"),
+)
+ADAGRAD_ARRAYS = ("reach", "gradient_squares", "last_penalised", "centre")
 
 ADAGRAD_STEP = 70.0  # times eta0, so that its default suits
-PRIOR_ROWS = 10.0  # of average slope that each weight starts as if it had seen
-SMALLEST_REACH = 1e-300
-CENTRING_ROWS = 3.0
-WILD_RATIO = 1.0 + PRIOR_ROWS  # the most that a reach can grow at once
+PRIOR_ROWS = 10.0  # each weight starts as if it had seen this many rows of average slope
+SMALLEST_BOUND = 1e-300  # keeps 0 / 0 out of empty columns
+CENTRING_ROWS = 3.0  # the fewest whose median ignores an outlier
+OUTLIER_RATIO = 1.0 + PRIOR_ROWS  # the most that a bound can grow at once
 SPREADS_PER_UNIT = 4.0  # about the largest of many normal values, in mean absolute values
+
+
+class AdagradArrays(NamedTuple):
+    bound: Floats
+    squares: Floats  # the sum of the weight's squared gradients
+    last_penalised: Floats  # a value of N_ADAPTED; absent without a penalty
+    centre: Floats  # absent for sparse rows, or without an intercept
+
+
+@kernel
+def adagrad_of(model: Models) -> AdagradArrays:
+    return AdagradArrays(model.array0, model.array1, model.array2, model.array3)
+
+
+def adagrad_needs(rule: Rule, held: Container[str]) -> tuple[str, ...]:
+    centre = ("centre",) if rule.centres or "centre" in held else ()
+    return ADAGRAD_ARRAYS[: 3 if rule.l1 + rule.l2 else 2] + centre
+
+
+@kernel
+def is_centred(model: Models, row: Rows) -> bool:
+    return present(adagrad_of(model).centre) and not is_sparse(row)
 
 
 @kernel
 def centre_at(model: Models, row: Rows, k: int) -> Lanes:
-    return load(model.centre, k) if present(model.centre) and not is_sparse(row) else splat(0.0)
+    return load(adagrad_of(model).centre, k) if is_centred(model, row) else splat(0.0)
 
 
 @kernel
-def within(x: Lanes, reach: Lanes) -> Lanes:
-    return minimum(maximum(x, -reach), reach)
+def within(x: Lanes, bound: Lanes) -> Lanes:
+    return minimum(maximum(x, -bound), bound)
 
 
 @kernel
@@ -86,8 +118,8 @@ def change_weights(model: Models, rule: Rule, row: Rows, k: int, old: Lanes, new
     """The intercept makes up for the change, so that the score at the centre stays."""
     own: Floats = model.scalars
     scatter(model.weights, row, k, new)
-    if present(model.centre) and not is_sparse(row):
-        own[INTERCEPT] -= total((new - old) * load(model.centre, k))
+    if is_centred(model, row):
+        own[INTERCEPT] -= total((new - old) * load(adagrad_of(model).centre, k))
     if present(model.sums):
         scatter(model.sums, row, k, gather(model.sums, row, k) - own[SCALE_SUM] * (new - old))
     if rule.monitors:
@@ -105,217 +137,221 @@ def next_low(count: float, low: Lanes, high: Lanes, value: Lanes) -> Lanes:
 
 @kernel
 def next_high(count: float, low: Lanes, value: Lanes) -> Lanes:
-    """The greater of the first two values. It borrows the place of a reach, which starts at 0."""
+    """The greater of the first two values. It is kept where the bound will start, at 0."""
     return maximum(low, value) if count == 1.0 else splat(0.0)
 
 
 @kernel
-def seek_median(own: Floats, low_slot: int, high_slot: int, value: float) -> None:
-    low: Lanes = splat(own[low_slot])
-    own[low_slot] = lane(next_low(own[N_ADAPTED], low, splat(own[high_slot]), splat(value)), 0)
-    own[high_slot] = lane(next_high(own[N_ADAPTED], low, splat(value)), 0)
+def seek_median(state: Floats, low_slot: int, high_slot: int, value: float) -> None:
+    low: Lanes = splat(state[low_slot])
+    state[low_slot] = lane(
+        next_low(state[N_ADAPTED], low, splat(state[high_slot]), splat(value)), 0
+    )
+    state[high_slot] = lane(next_high(state[N_ADAPTED], low, splat(value)), 0)
 
 
 @kernel
-def seek_centres(model: Models, rule: Rule, row: Rows, y: float) -> float:
-    """Take one of the first rows, which only place the centres and the intercept. Score it."""
-    own: Floats = model.scalars
-    count: float = own[N_ADAPTED]
-    score: float = dot(row, model.weights) + own[INTERCEPT]
-    own[ROW_SQUARES] += 1.0
+def seek_centres(model: Models, rule: Rule, row: Rows, y: float) -> None:
+    """Score one of the first rows, which only place the centres and the intercept."""
+    arrays: AdagradArrays = adagrad_of(model)
+    state: Floats = state_of(model)
+    count: float = state[N_ADAPTED]
+    model.scalars[ROW_PRODUCT] = dot(row, model.weights)
+    state[ROW_SQUARES] += 1.0
     if rule.centres:
         for k in range(0, row.size, WIDTH):
-            low: Lanes = load(model.centre, k)
-            store(model.centre, k, next_low(count, low, load(model.reach, k), values_at(row, k)))
-            store(model.reach, k, next_high(count, low, values_at(row, k)))
+            low: Lanes = load(arrays.centre, k)
+            store(arrays.centre, k, next_low(count, low, load(arrays.bound, k), values_at(row, k)))
+            store(arrays.bound, k, next_high(count, low, values_at(row, k)))
     if not rule.classifies:
-        seek_median(own, TARGET_CENTRE, TARGET_REACH, y)
-        seek_median(own, RESIDUAL_LOW, RESIDUAL_HIGH, y - score)
-        if count + 1.0 == CENTRING_ROWS:  # as if the intercept had started there
-            own[INTERCEPT] += own[RESIDUAL_LOW]
-            own[INTERCEPT_SUM] += own[N_AVERAGED] * own[RESIDUAL_LOW]
-    return score
+        seek_median(state, TARGET_CENTRE, TARGET_BOUND, y)
+        seek_median(state, RESIDUAL_LOW, RESIDUAL_HIGH, y - score_of(model.scalars))
 
 
 @kernel
-def next_reach(signed: Lanes, size: Lanes, squares: Lanes, unit: float) -> Lanes:
-    """The more a column has taught, the less one value can stretch its reach.
+def next_bound(signed: Lanes, size: Lanes, squares: Lanes, unit: float) -> Lanes:
+    """The bound after a value of this size. The more evidence it rests on, the less it can grow.
 
-    `squares` sums its lessons, and `unit` times the squared reach is one lesson.
+    The evidence is `squares` / (`unit` bound²): about the number of typical rows in that sum.
     """
     zero: Lanes = splat(0.0)
-    reach: Lanes = magnitude(signed)
-    lessons: Lanes = squares / maximum(unit * reach * reach, splat(SMALLEST_REACH))
-    most: Lanes = reach + PRIOR_ROWS * reach / (1.0 + lessons)
-    most = where_less(WILD_RATIO * reach, size, minimum(most, 2.0 * reach), most)
-    grown: Lanes = maximum(reach, minimum(size, most))
-    smaller: Lanes = minimum(size, reach)  # of a column's first two values, stands if one is wild
-    second: Lanes = where_less(WILD_RATIO * smaller, maximum(size, reach), smaller, grown)
+    bound: Lanes = magnitude(signed)
+    evidence: Lanes = squares / maximum(unit * bound * bound, splat(SMALLEST_BOUND))
+    most: Lanes = bound + PRIOR_ROWS * bound / (1.0 + evidence)
+    most = where_less(OUTLIER_RATIO * bound, size, minimum(most, 2.0 * bound), most)
+    grown: Lanes = maximum(bound, minimum(size, most))
+    smaller: Lanes = minimum(size, bound)  # of the first two values, used if they are far apart
+    second: Lanes = where_less(OUTLIER_RATIO * smaller, maximum(size, bound), smaller, grown)
     grown = where_less(signed, zero, second, grown)
-    return where_less(zero, size, where_less(zero, reach, grown, -size), signed)
+    return where_less(zero, size, where_less(zero, bound, grown, -size), signed)
 
 
 @kernel
-def kept_share(old: Lanes, new: Lanes) -> Lanes:
+def ratio_below_one(old: Lanes, new: Lanes) -> Lanes:
     """new / old where that is under 1, else 1."""
     return where_less(new, old, new / old, splat(1.0))
 
 
 @kernel
-def measured_target(own: Floats, y: float) -> float:
-    """A regression's target, held within its reach as a column's value is."""
-    offset: float = y - own[TARGET_CENTRE]
-    if abs(offset) > own[TARGET_REACH]:
-        old: Lanes = splat(own[TARGET_REACH])
-        new: Lanes = next_reach(old, splat(abs(offset)), splat(own[TARGET_SQUARES]), 1.0)
-        own[TARGET_REACH] = lane(new, 0)
-        reach: float = max(0.0, own[TARGET_REACH])  # an unconfirmed one must not set the spread
-        own[IS_WILD] += abs(offset) > WILD_RATIO * reach
-        offset = min(reach, max(-reach, offset))
-        y = own[TARGET_CENTRE] + offset
+def clipped_target(state: Floats, y: float) -> float:
+    """A regression's target, clipped to its bound as a column's value is."""
+    offset: float = y - state[TARGET_CENTRE]
+    if abs(offset) > state[TARGET_BOUND]:
+        old: Lanes = splat(state[TARGET_BOUND])
+        new: Lanes = next_bound(old, splat(abs(offset)), splat(state[TARGET_SQUARES]), 1.0)
+        state[TARGET_BOUND] = lane(new, 0)
+        bound: float = max(0.0, state[TARGET_BOUND])  # an unconfirmed one must not set the spread
+        state[IS_OUTLIER] += abs(offset) > OUTLIER_RATIO * bound
+        offset = min(bound, max(-bound, offset))
+        y = state[TARGET_CENTRE] + offset
     if offset != 0.0:
-        own[TARGET_SQUARES] += offset * offset
-        # Epochs repeat an outlier until the reach takes it in. It must never set the step.
-        spread: float = own[TARGET_SPREAD] if own[N_OFF_CENTRE] else own[TARGET_REACH]
-        own[N_OFF_CENTRE] += 1.0
-        own[TARGET_SPREAD] = spread + (min(abs(offset), WILD_RATIO * spread) - spread) * (
-            1.0 / own[N_OFF_CENTRE]
+        state[TARGET_SQUARES] += offset * offset
+        # Epochs repeat an outlier until the bound takes it in. It must never set the step.
+        spread: float = state[TARGET_SPREAD] if state[N_OFF_CENTRE] else state[TARGET_BOUND]
+        state[N_OFF_CENTRE] += 1.0
+        state[TARGET_SPREAD] = spread + (min(abs(offset), OUTLIER_RATIO * spread) - spread) * (
+            1.0 / state[N_OFF_CENTRE]
         )
     return y
 
 
 @kernel
-def measured_score(model: Models, rule: Rule, row: Rows) -> float:
-    """Of the row held within each column's reach, after any weight has shrunk as its reach grew."""
-    own: Floats = model.scalars
-    own[IS_WILD] = 0.0
+def clipped_product(model: Models, rule: Rule, row: Rows) -> float:
+    """w . x, for x clipped to its bounds. Where one grows, the weight shrinks to match."""
+    arrays: AdagradArrays = adagrad_of(model)
+    state: Floats = state_of(model)
+    state[IS_OUTLIER] = 0.0
     products: Lanes = splat(0.0)
     squares: Lanes = splat(0.0)
     for k in range(0, row.size, WIDTH):
         x: Lanes = values_at(row, k) - centre_at(model, row, k)
         size: Lanes = magnitude(x)
-        signed: Lanes = gather(model.reach, row, k)
-        reach: Lanes = magnitude(signed)
+        signed: Lanes = gather(arrays.bound, row, k)
+        bound: Lanes = magnitude(signed)
         w: Lanes = gather(model.weights, row, k)
         if total(where_less(signed, size, size, splat(0.0))) > 0.0:
             zero: Lanes = splat(0.0)
             # Most are first values, or second ones that only confirm: they skip the arithmetic.
-            moves: Lanes = where_less(WILD_RATIO * size, -signed, size, maximum(size - reach, zero))
-            if total(where_less(zero, reach, moves, zero)) > 0.0:
-                taught: Lanes = gather(model.gradient_squares, row, k)
-                usual: float = own[SLOPE_SQUARES] / max(1.0, own[N_ADAPTED])
-                signed = next_reach(signed, size, taught, usual)
+            moves: Lanes = where_less(
+                OUTLIER_RATIO * size, -signed, size, maximum(size - bound, zero)
+            )
+            if total(where_less(zero, bound, moves, zero)) > 0.0:
+                history: Lanes = gather(arrays.squares, row, k)
+                usual: float = state[SLOPE_SQUARES] / max(1.0, state[N_ADAPTED])
+                signed = next_bound(signed, size, history, usual)
                 wider: Lanes = magnitude(signed)
-                fall: Lanes = kept_share(reach, wider)
-                scatter(model.gradient_squares, row, k, taught * fall * fall)
-                shrunk: Lanes = where_less(zero, reach, w * kept_share(wider, reach), w)
+                shrink: Lanes = ratio_below_one(bound, wider)
+                scatter(arrays.squares, row, k, history * shrink * shrink)
+                shrunk: Lanes = where_less(zero, bound, w * ratio_below_one(wider, bound), w)
                 change_weights(model, rule, row, k, w, shrunk)
-                own[IS_WILD] += total(where_less(WILD_RATIO * wider, size, splat(1.0), zero))
+                state[IS_OUTLIER] += total(
+                    where_less(OUTLIER_RATIO * wider, size, splat(1.0), zero)
+                )
                 w = shrunk
             else:
-                signed = where_less(zero, size, where_less(zero, reach, reach, -size), signed)
-            scatter(model.reach, row, k, signed)
-            reach = magnitude(signed)
+                signed = where_less(zero, size, where_less(zero, bound, bound, -size), signed)
+            scatter(arrays.bound, row, k, signed)
+            bound = magnitude(signed)
         products += 0.0 * x  # NaN and infinity must show
-        x = within(x, reach)
+        x = within(x, bound)
         products += w * (x + centre_at(model, row, k))
-        x /= maximum(reach, splat(SMALLEST_REACH))
+        x /= maximum(bound, splat(SMALLEST_BOUND))
         squares += x * x
-    own[ROW_SQUARES] += total(squares) + rule.intercept_rate
-    return total(products) + own[INTERCEPT]
+    state[ROW_SQUARES] += total(squares) + rule.intercept_rate
+    return total(products)
 
 
 @kernel
 def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
     """One step, given the weighted slope."""
-    own: Floats = model.scalars
-    own[SLOPE_SQUARES] += slope * slope
-    if own[SLOPE_SQUARES] == 0.0 or own[ROW_SQUARES] == 0.0:
+    arrays: AdagradArrays = adagrad_of(model)
+    state: Floats = state_of(model)
+    state[SLOPE_SQUARES] += slope * slope
+    if state[SLOPE_SQUARES] == 0.0 or state[ROW_SQUARES] == 0.0:
         return
-    count: float = own[N_ADAPTED]
-    prior: float = PRIOR_ROWS * own[SLOPE_SQUARES] / count
-    unit: float = 1.0 if rule.classifies else SPREADS_PER_UNIT * own[TARGET_SPREAD]
-    step: float = ADAGRAD_STEP * rule.eta0 * unit * sqrt(count / own[ROW_SQUARES])
-    own[INTERCEPT] -= rule.intercept_rate * step * slope / sqrt(own[SLOPE_SQUARES] + prior)
+    count: float = state[N_ADAPTED]
+    prior: float = PRIOR_ROWS * state[SLOPE_SQUARES] / count
+    unit: float = 1.0 if rule.classifies else SPREADS_PER_UNIT * state[TARGET_SPREAD]
+    step: float = ADAGRAD_STEP * rule.eta0 * unit * sqrt(count / state[ROW_SQUARES])
+    model.scalars[INTERCEPT] -= (
+        rule.intercept_rate * step * slope / sqrt(state[SLOPE_SQUARES] + prior)
+    )
     for k in range(0, row.size, WIDTH):
-        signed: Lanes = gather(model.reach, row, k)
-        reach: Lanes = magnitude(signed)
-        x: Lanes = within(values_at(row, k) - centre_at(model, row, k), reach)
+        signed: Lanes = gather(arrays.bound, row, k)
+        bound: Lanes = magnitude(signed)
+        x: Lanes = within(values_at(row, k) - centre_at(model, row, k), bound)
         is_set: Lanes = magnitude(x)
-        reach = where_less(splat(0.0), is_set, reach, splat(1.0))
-        squares: Lanes = gather(model.gradient_squares, row, k) + (slope * x) * (slope * x)
-        scatter(model.gradient_squares, row, k, squares)
-        rate: Lanes = splat(step) / (reach * root(squares + prior * reach * reach))
+        bound = where_less(splat(0.0), is_set, bound, splat(1.0))
+        squares: Lanes = gather(arrays.squares, row, k) + (slope * x) * (slope * x)
+        scatter(arrays.squares, row, k, squares)
+        rate: Lanes = splat(step) / (bound * root(squares + prior * bound * bound))
         old: Lanes = gather(model.weights, row, k)
         new: Lanes = old - rate * slope * x
-        if present(model.last_penalised):  # a proximal step, for every row since the last
-            last: Lanes = gather(model.last_penalised, row, k)
+        if present(arrays.last_penalised):  # a proximal step, for every row since the last
+            last: Lanes = gather(arrays.last_penalised, row, k)
             now: Lanes = where_less(splat(0.0), is_set, splat(count), last)
-            scatter(model.last_penalised, row, k, now)
+            scatter(arrays.last_penalised, row, k, now)
             rate *= now - last
             new = (new - within(new, rule.l1 * rate)) / (1.0 + rule.l2 * rate)
         change_weights(model, rule, row, k, old, where_less(splat(0.0), is_set, new, old))
-        if present(model.centre) and not is_sparse(row):
+        if is_centred(model, row):
             x = where_less(splat(0.0), signed, x, splat(0.0))
-            store(model.centre, k, load(model.centre, k) + x * (1.0 / count))
+            store(arrays.centre, k, load(arrays.centre, k) + x * (1.0 / count))
 
 
-@kernel
-def visit_adaptively(
+@entry
+def sweep_adagrad(
     rows: Rows,
     samples: Samples,
     models: Models,
     rule: Rule,
-    crew: Crew,
-    first: int,
-    last: int,
+    sweep: Sweep,
+    options: Options,
     t: float,
 ) -> float:
-    """Take turns first to last of one epoch, and return t."""
     ahead: int = rows_ahead(rows, samples.n_rows)
     has_centres: bool = rule.centres or (rule.intercept_rate != 0.0 and not rule.classifies)
-    for turn in range(first, last):
-        if present(crew.order):
-            prefetch(samples.target, sample_at(crew, turn + ahead, last))
-            prefetch_row(row_of(rows, row_at(crew.order, turn + ahead, last)))
-        i: int = row_at(crew.order, turn, last)
-        weight: float = (
-            samples.weight[sample_at(crew, turn, last)] if present(samples.weight) else 1.0
-        )
+    for position in range(sweep.first, sweep.last):
+        if present(sweep.order):
+            prefetch(samples.target, sample_at(samples, sweep, position + ahead))
+            prefetch_row(row_of(rows, row_at(sweep.order, position + ahead, sweep.last)))
+        i: int = row_at(sweep.order, position, sweep.last)
+        weight: float = weight_of(samples, sample_at(samples, sweep, position))
         if weight == 0.0:
             continue
-        for member in range(crew.size):
-            k: int = crew.members[member]
-            model: Models = model_of(models, k)
-            own: Floats = model.scalars
+        target: float = samples.target[sample_at(samples, sweep, position)]
+        for member in range(sweep.size):
+            model: Models = model_of(models, sweep.members[member])
             if is_sparse(rows) and rows.size > CACHED_WEIGHTS:
-                following: Rows = row_of(rows, row_at(crew.order, turn + 1, last))
+                following: Rows = row_of(rows, row_at(sweep.order, position + 1, sweep.last))
                 for m in range(following.size):
                     prefetch(model.weights, column(following, m))
-                    prefetch(model.reach, column(following, m))
-                    prefetch(model.gradient_squares, column(following, m))
-            y: float = target_for(
-                rule, samples.target[sample_at(crew, turn, last)], crew.first_class + k
-            )
-            score: float = 0.0
-            learns: bool = own[N_ADAPTED] >= CENTRING_ROWS or not has_centres
-            if learns:
-                score = measured_score(model, rule, row_of(rows, i))
-                y = y if rule.classifies else measured_target(own, y)
+                    prefetch(adagrad_of(model).bound, column(following, m))
+                    prefetch(adagrad_of(model).squares, column(following, m))
+            if has_centres and state_of(model)[N_ADAPTED] < CENTRING_ROWS:
+                seek_centres(model, rule, row_of(rows, i), target)
             else:
-                score = seek_centres(model, rule, row_of(rows, i), y)
-            own[POISON] += score - score
-            own[N_ADAPTED] += 1.0
+                model.scalars[ROW_PRODUCT] = clipped_product(model, rule, row_of(rows, i))
+                if not rule.classifies:
+                    target = clipped_target(state_of(model), target)
+        take_slopes(samples, models, rule, sweep, options, target)
+        for member in range(sweep.size):
+            model = model_of(models, sweep.members[member])
+            own: Floats = model.scalars
+            state: Floats = state_of(model)
+            state[N_ADAPTED] += 1.0
             if present(samples.scores):
-                samples.scores[i * crew.size + member] = score
+                samples.scores[i * sweep.size + member] = score_of(own)
             if rule.monitors:
-                own[EPOCH_VALUE] += weight * loss_value(rule.loss, y, score, rule.epsilon)
+                own[EPOCH_VALUE] += weight * own[ROW_LOSS]
                 own[EPOCH_VALUE] += 0.5 * rule.l2 * own[SQUARES] + rule.l1 * own[ABSOLUTES]
-            if learns:
-                slope: float = loss_slope(rule.loss, y, score, rule.epsilon)
-                if own[IS_WILD] != 0.0 and not rule.classifies:  # its residual means nothing
-                    slope = 0.0
-                adapt(model, rule, row_of(rows, i), weight * slope)
+            if state[N_ADAPTED] > CENTRING_ROWS or not has_centres:
+                # The residual of a row that was clipped so far means nothing.
+                ignores: bool = state[IS_OUTLIER] != 0.0 and not rule.classifies
+                adapt(model, rule, row_of(rows, i), weight * (0.0 if ignores else own[ROW_SLOPE]))
+            elif state[N_ADAPTED] == CENTRING_ROWS and not rule.classifies:
+                own[INTERCEPT] += state[RESIDUAL_LOW]  # as if it had started there
+                own[INTERCEPT_SUM] += own[N_AVERAGED] * state[RESIDUAL_LOW]
             if t >= rule.average_from:
                 count_iterate(own)
         t += 1.0

@@ -2,228 +2,142 @@
 
 from __future__ import annotations
 
-from fastlogit.kernels.linear.elementary import store_within
 from fastlogit.kernels.linear.rows import dot
 from fastlogit.kernels.runtime.language import (
-    WIDTH,
     Floats,
     Ints,
-    Lanes,
-    at,
     entry,
     is_sparse,
     kernel,
-    load,
     present,
     row_of,
-    splat,
-    total,
 )
 from fastlogit.kernels.runtime.storage import Rows
-from fastlogit.kernels.sgd.adagrad import visit_adaptively
-from fastlogit.kernels.sgd.losses import loss_slope, loss_value
-from fastlogit.kernels.sgd.step import (
-    ADAGRAD,
+from fastlogit.kernels.sgd.adagrad import sweep_adagrad
+from fastlogit.kernels.sgd.gradient import sweep_rows
+from fastlogit.kernels.sgd.losses import loss_value
+from fastlogit.kernels.sgd.models import (
     BEST_VALUE,
     DAMPING,
     EPOCH_VALUE,
-    INTERCEPT,
-    INTERCEPT_SUM,
-    N_AVERAGED,
     N_EPOCHS,
-    N_SCALARS,
-    PA1,
-    POISON,
+    N_NO_CHANGE,
+    NOT_FINITE,
     RATE,
-    SCALE,
-    SCALE_SUM,
     STOPPED,
-    STRIKES,
     Models,
-    Options,
-    Rule,
-    fold_scale,
     model_of,
-    scheduled_step,
 )
-from fastlogit.kernels.sgd.tiles import visit_tiles
-from fastlogit.kernels.sgd.visits import Crew, Samples, target_for, visit_rows
+from fastlogit.kernels.sgd.rule import ADAGRAD, Rule, is_passive
+from fastlogit.kernels.sgd.step import Options, Samples, Sweep, target_for, weight_of
+from fastlogit.kernels.sgd.tiles import sweep_tiles
 
-ADAPTIVE_DIVISOR = 5.0
-SMALLEST_ADAPTIVE_STEP = 1e-6
-LARGEST_FLOAT = 1.7976931348623157e308
+ADAPTIVE_DIVISOR, SMALLEST_ADAPTIVE_STEP = 5.0, 1e-6  # as in scikit-learn
 
 
-@kernel
-def judge(own: Floats, rule: Rule, value: float) -> None:
+@entry
+def judge_epoch(own: Floats, rule: Rule, value: float) -> None:
     """Apply the stopping rule to an epoch's value, of which less is better."""
-    own[STRIKES] = own[STRIKES] + 1.0 if value > own[BEST_VALUE] - rule.tol else 0.0
+    own[N_NO_CHANGE] = own[N_NO_CHANGE] + 1.0 if value > own[BEST_VALUE] - rule.tol else 0.0
     own[BEST_VALUE] = min(own[BEST_VALUE], value)
-    if own[STRIKES] >= rule.patience:
+    if own[N_NO_CHANGE] >= rule.patience:
         if rule.adaptive and rule.eta0 * own[RATE] > SMALLEST_ADAPTIVE_STEP:
             own[RATE] /= ADAPTIVE_DIVISOR
-            own[STRIKES] = 0.0
+            own[N_NO_CHANGE] = 0.0
         else:
             own[STOPPED] = 1.0
 
 
-@entry
-def judge_held_out(models: Models, rule: Rule, k: int, value: float) -> None:
-    judge(at(models.scalars, k * N_SCALARS), rule, value)
-
-
 @kernel
-def close_epoch(samples: Samples, models: Models, rule: Rule, crew: Crew) -> int:
+def close_epoch(samples: Samples, models: Models, rule: Rule, sweep: Sweep) -> int:
     """Judge the members and move on to the next order. Keep those that go on, and count them."""
     size: int = 0
-    for member in range(crew.size):
-        own: Floats = at(models.scalars, crew.members[member] * N_SCALARS)
+    for member in range(sweep.size):
+        own: Floats = model_of(models, sweep.members[member]).scalars
         own[N_EPOCHS] += 1.0
-        if own[POISON] != 0.0:
+        if own[NOT_FINITE] != 0.0:
             own[STOPPED] = 1.0
         elif rule.monitors:
-            judge(own, rule, own[EPOCH_VALUE] / samples.n_learned)
+            judge_epoch(own, rule, own[EPOCH_VALUE] / samples.n_learned)
         own[EPOCH_VALUE] = 0.0
         if own[STOPPED] == 0.0:
-            crew.members[size] = crew.members[member]
+            sweep.members[size] = sweep.members[member]
             size += 1
     if size and present(samples.successor):
         # Epoch e's order is the e-th power of one permutation, and powers commute.
-        for turn in range(samples.n_turns):
-            crew.order[turn] = samples.successor[crew.order[turn]]
+        for position in range(samples.n_positions):
+            sweep.order[position] = samples.successor[sweep.order[position]]
     return size
 
 
 @kernel
-def visit_leanly(
-    rows: Rows,
-    samples: Samples,
-    models: Models,
-    rule: Rule,
-    crew: Crew,
-    first: int,
-    last: int,
-    t: float,
+def sweep_by_update(
+    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, t: float
 ) -> float:
-    """Take turns first to last of one epoch, in a loop compiled for the options of most fits."""
-    if rule.schedule == ADAGRAD:
-        return visit_adaptively(rows, samples, models, rule, crew, first, last, t)
-    needs_norm: bool = rule.schedule >= PA1
-    for member in range(crew.size):
-        needs_norm = needs_norm or model_of(models, crew.members[member]).scalars[DAMPING] != 0.0
-    options: Options = Options(
-        crew.size, rule.l1 != 0.0, present(models.sums), rule.monitors, needs_norm
-    )
-    if crew.tiles and not is_sparse(rows):
-        return visit_tiles(rows, samples, models, rule, crew, options, first, last, t)
-    if crew.size > 1 or options.truncates or options.averages or needs_norm:
-        return visit_rows(rows, samples, models, rule, crew, options, first, last, t)
+    """Do a sweep within one epoch, in the update's loop, and return t."""
+    k: int = sweep.members[0]
+    needs_norm: bool = is_passive(rule)
+    for member in range(sweep.size):
+        needs_norm = needs_norm or model_of(models, sweep.members[member]).scalars[DAMPING] != 0.0
+    averages: bool = present(models.sums)
+    options: Options = Options(sweep.size, k, rule.l1 != 0.0, averages, rule.monitors, needs_norm)
+    if rule.update == ADAGRAD:
+        return sweep_adagrad(rows, samples, models, rule, sweep, options, t)
+    if sweep.tiles and not options.truncates and not is_sparse(rows):
+        return sweep_tiles(rows, samples, models, rule, sweep, options, t)
+    if sweep.size > 1:
+        return sweep_rows(rows, samples, models, rule, sweep, options, t)
+    # One model gets loops compiled for its options.
+    if options.truncates or averages or needs_norm:
+        options = Options(1, k, options.truncates, averages, rule.monitors, needs_norm)
+        return sweep_rows(rows, samples, models, rule, sweep, options, t)
     if rule.monitors:
-        options = Options(1, False, False, True, False)
-        return visit_rows(rows, samples, models, rule, crew, options, first, last, t)
-    options = Options(1, False, False, False, False)
-    return visit_rows(rows, samples, models, rule, crew, options, first, last, t)
+        options = Options(1, k, False, False, True, False)
+        return sweep_rows(rows, samples, models, rule, sweep, options, t)
+    options = Options(1, k, False, False, False, False)
+    return sweep_rows(rows, samples, models, rule, sweep, options, t)
 
 
 @entry
-def take_turns(
-    rows: Rows,
-    samples: Samples,
-    models: Models,
-    rule: Rule,
-    crew: Crew,
-    start: int,
-    stop: int,
-    t: float,
+def run_sweep(
+    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, t: float
 ) -> float:
-    """Take turns start to stop, counted across epochs, or until all have stopped. Return t."""
-    size: int = crew.size
-    while start < stop and size:
-        first: int = start % samples.n_turns
-        last: int = min(samples.n_turns, first + stop - start)
-        epoch: int = crew.epoch + start // samples.n_turns
-        now: Crew = Crew(
-            crew.members, size, crew.first_class, crew.order, crew.tiles, crew.by_turn, epoch
-        )
-        t = visit_leanly(rows, samples, models, rule, now, first, last, t)
+    """Do a sweep, whose positions count on across epochs, or until all have stopped. Return t."""
+    size: int = sweep.size
+    start: int = sweep.first
+    while start < sweep.last and size:
+        first: int = start % samples.n_positions
+        last: int = min(samples.n_positions, first + sweep.last - start)
+        epoch: int = sweep.epoch + start // samples.n_positions
+        part: Sweep = Sweep(sweep.members, sweep.order, size, epoch, first, last, sweep.tiles)
+        t = sweep_by_update(rows, samples, models, rule, part, t)
         start += last - first
-        if last == samples.n_turns:
-            size = close_epoch(samples, models, rule, now)
+        if last == samples.n_positions:
+            size = close_epoch(samples, models, rule, part)
     return t
 
 
 @entry
-def arrange_next(samples: Samples, order: Ints, out: Samples, first: int, last: int) -> None:
-    """What close_epoch would do, while this epoch runs. The next order goes in out.successor."""
-    for turn in range(first, last):
-        out.successor[turn] = samples.successor[order[turn]]
-    for turn in range(first, last):
-        out.target[turn] = samples.target[out.successor[turn]]
+def gather_next(samples: Samples, order: Ints, out: Samples, first: int, last: int) -> None:
+    """Write the next epoch's order to out.successor, and its targets and weights by position."""
+    for position in range(first, last):
+        out.successor[position] = samples.successor[order[position]]
+    for position in range(first, last):
+        out.target[position] = samples.target[out.successor[position]]
         if present(samples.weight):
-            out.weight[turn] = samples.weight[out.successor[turn]]
-
-
-@entry
-def begin_run(models: Models, n_models: int) -> None:
-    for k in range(n_models):
-        model: Models = model_of(models, k)
-        own: Floats = model.scalars
-        for slot in range(EPOCH_VALUE, POISON + 1):
-            own[slot] = 0.0
-        own[BEST_VALUE] = LARGEST_FLOAT
-        own[RATE] = own[DAMPING] if own[DAMPING] != 0.0 else 1.0
-        fold_scale(model)
-
-
-@entry
-def read_models(models: Models, n_models: int, size: int, coef: Floats, intercept: Floats) -> bool:
-    """Write out the models that training would now return. Return whether all is finite."""
-    poison: Lanes = splat(0.0)
-    for k in range(n_models):
-        model: Models = model_of(models, k)
-        own: Floats = model.scalars
-        count: float = own[N_AVERAGED] if present(model.sums) else 0.0
-        intercept[k] = own[INTERCEPT_SUM] / count if count else own[INTERCEPT]
-        poison += own[POISON] + 0.0 * intercept[k]
-        for j in range(0, size, WIDTH):
-            w: Lanes = load(model.weights, j)
-            w = (
-                (load(model.sums, j) + own[SCALE_SUM] * w) / splat(count)
-                if count
-                else own[SCALE] * w
-            )
-            store_within(at(coef, k * size), j, size, w)
-            poison += 0.0 * w
-    return total(poison) == 0.0
-
-
-@entry
-def step_at(rule: Rule, t: float) -> float:
-    return scheduled_step(rule, t, 0)
-
-
-@entry
-def slope_at(rule: Rule, y: float, score: float) -> float:
-    return loss_slope(rule.loss, y, score, rule.epsilon)
+            out.weight[position] = samples.weight[out.successor[position]]
 
 
 @entry
 def summed_loss(
-    rows: Rows,
-    samples: Samples,
-    rule: Rule,
-    positive_class: int,
-    coef: Floats,
-    intercept: float,
-    first: int,
-    last: int,
+    rows: Rows, samples: Samples, rule: Rule, k: int, coef: Floats, b: float, first: int, last: int
 ) -> float:
-    """The weighted loss of one fixed model. `coef` is padded, or absent for zeros."""
+    """Model k's weighted loss at intercept b and `coef`, which is padded, or absent for zeros."""
     value: float = 0.0
     for i in range(first, last):
-        weight: float = samples.weight[i] if present(samples.weight) else 1.0
+        weight: float = weight_of(samples, i)
         if weight != 0.0:
-            score: float = intercept + (dot(row_of(rows, i), coef) if present(coef) else 0.0)
-            y: float = target_for(rule, samples.target[i], positive_class)
+            score: float = b + (dot(row_of(rows, i), coef) if present(coef) else 0.0)
+            y: float = target_for(samples, rule, samples.target[i], k)
             value += weight * loss_value(rule.loss, y, score, rule.epsilon)
     return value

@@ -5,20 +5,11 @@ from __future__ import annotations
 from math import exp
 
 from fastlogit.kernels.linear.elementary import softplus
-from fastlogit.kernels.runtime.language import kernel, lane, splat
+from fastlogit.kernels.runtime.language import entry, kernel, lane, splat
 
-(
-    HINGE,
-    PERCEPTRON,
-    SQUARED_HINGE,
-    MODIFIED_HUBER,
-    LOG_LOSS,
-    SQUARED_ERROR,
-    HUBER,
-    EPSILON_INSENSITIVE,
-    SQUARED_EPSILON_INSENSITIVE,
-    MISCLASSIFIED,  # for scoring held-out rows; it has no slope
-) = range(10)
+HINGE, PERCEPTRON, SQUARED_HINGE, MODIFIED_HUBER, LOG_LOSS = range(5)
+SQUARED_ERROR, HUBER, EPSILON_INSENSITIVE, SQUARED_EPSILON_INSENSITIVE = range(5, 9)
+MISCLASSIFIED = 9  # the 0-1 loss, for scoring held-out rows; it has no slope
 
 
 @kernel
@@ -35,7 +26,7 @@ def loss_value(loss: int, y: float, f: float, epsilon: float) -> float:
     shortfall: float = max(0.0, 1.0 - z)
     if loss == HINGE:
         return shortfall
-    if loss <= MODIFIED_HUBER:
+    if loss in (SQUARED_HINGE, MODIFIED_HUBER):
         return shortfall * shortfall
     r: float = abs(f - y)
     if loss == SQUARED_ERROR or (loss == HUBER and r <= epsilon):
@@ -53,7 +44,7 @@ def loss_slope(loss: int, y: float, f: float, epsilon: float) -> float:
     if loss == LOG_LOSS:
         return -y / (1.0 + exp(z))  # an infinite exp gives the right limit
     if loss == HINGE:
-        return -y if z <= 1.0 else 0.0
+        return 0.0 - y * (z <= 1.0)  # a branch here would be unpredictable
     if loss == PERCEPTRON:
         return -y if z <= 0.0 else 0.0
     if loss == SQUARED_HINGE:
@@ -69,3 +60,9 @@ def loss_slope(loss: int, y: float, f: float, epsilon: float) -> float:
         return 0.0
     side: float = 1.0 if r > 0.0 else -1.0
     return side if loss == EPSILON_INSENSITIVE else 2.0 * (r - side * epsilon)
+
+
+@entry
+def slope_at(loss: int, y: float, f: float, epsilon: float) -> float:
+    """For Python. The loops over rows need the slope inlined, which an entry is not."""
+    return loss_slope(loss, y, f, epsilon)

@@ -26,30 +26,31 @@ from fastlogit.kernels.runtime.language import (
     kernel,
     per_line,
     prefetch,
-    present,
     row_of,
     splat,
     window,
 )
 from fastlogit.kernels.runtime.storage import Rows
-from fastlogit.kernels.sgd.step import (
-    N_SCALARS,
-    PRODUCT,
-    SCALE_SUM,
-    SQUARES,
+from fastlogit.kernels.sgd.gradient import (
     TILE_FACTORS,
     TILE_GRAM,
     TILE_PRODUCTS,
     TILE_SUM_FACTORS,
+    begin_update,
+    is_skipped,
+)
+from fastlogit.kernels.sgd.models import (
+    N_SCALARS,
+    ROW_PRODUCT,
+    SCALE_SUM,
+    SQUARES,
     Models,
-    Options,
-    Rule,
-    choose_factor,
     count_iterate,
     model_of,
-    scheduled_step,
+    state_of,
 )
-from fastlogit.kernels.sgd.visits import Crew, Samples, is_skipped, sample_at, target_for
+from fastlogit.kernels.sgd.rule import Rule, scheduled_step
+from fastlogit.kernels.sgd.step import Options, Samples, Sweep, sample_at, take_slopes, weight_of
 
 
 @kernel
@@ -89,34 +90,30 @@ def measure_tile(rows: Rows, lines: Lines, gram: Floats) -> None:
 
 
 @kernel
-def pair_of(values: Floats, stride: int, crew: Crew, member: int) -> Vectors:
+def pair_of(values: Floats, stride: int, sweep: Sweep, member: int) -> Vectors:
     """The vectors of this member and of the next, if there is one."""
-    size: int = min(2, crew.size - member)
-    k: int = crew.members[member]
-    return Vectors(at(values, k * stride), size, (crew.members[member + size - 1] - k) * stride)
+    size: int = min(2, sweep.size - member)
+    k: int = sweep.members[member]
+    return Vectors(at(values, k * stride), size, (sweep.members[member + size - 1] - k) * stride)
 
 
 @kernel
-def step_in_tile(
-    model: Models,
-    rule: Rule,
-    options: Options,
-    i: int,
-    gram: Floats,
-    y: float,
-    weight: float,
-    eta: float,
-) -> None:
-    """Row i's step, with the change to v left pending. `gram` holds the row's products."""
-    own: Floats = model.scalars
-    product: float = own[TILE_PRODUCTS + i]
+def score_in_tile(model: Models, i: int, gram: Floats) -> None:
+    """Row i's product with v, pending changes included."""
+    state: Floats = state_of(model)
+    product: float = state[TILE_PRODUCTS + i]
     for j in range(i):
-        product += own[TILE_FACTORS + j] * gram[j]
-    own[PRODUCT] = product
-    factor: float = choose_factor(model, rule, options, gram[i], y, weight, eta)
-    own[TILE_FACTORS + i] = factor
-    own[TILE_SUM_FACTORS + i] = -own[SCALE_SUM] * factor
-    own[SQUARES] += factor * (2.0 * own[PRODUCT] + factor * gram[i])
+        product += state[TILE_FACTORS + j] * gram[4 * i + j]
+    model.scalars[ROW_PRODUCT] = product
+
+
+@kernel
+def defer(model: Models, i: int, factor: float, norm: float) -> None:
+    """Leave v += factor * row i pending."""
+    state: Floats = state_of(model)
+    state[TILE_FACTORS + i] = factor
+    state[TILE_SUM_FACTORS + i] = -model.scalars[SCALE_SUM] * factor
+    model.scalars[SQUARES] += factor * (2.0 * model.scalars[ROW_PRODUCT] + factor * norm)
 
 
 @kernel
@@ -130,60 +127,57 @@ def add_pending(rows: Rows, lines: Lines, factors: Vectors, out: Vectors) -> Non
 
 
 @kernel
-def visit_tiles(
+def sweep_tiles(
     rows: Rows,
     samples: Samples,
     models: Models,
     rule: Rule,
-    crew: Crew,
+    sweep: Sweep,
     options: Options,
-    first: int,
-    last: int,
     t: float,
 ) -> float:
-    """Take turns first to last of one epoch, and return t."""
-    gram: Floats = at(model_of(models, crew.members[0]).scalars, TILE_GRAM)
-    products: Floats = at(models.scalars, TILE_PRODUCTS)
+    gram: Floats = at(state_of(model_of(models, sweep.members[0])), TILE_GRAM)
+    products: Floats = at(state_of(models), TILE_PRODUCTS)
     ahead: int = 2 + rows_ahead(rows, samples.n_rows)
-    share: int = (rows.size // (per_line(rows) * crew.size) + 1) * per_line(rows)
-    for start in range(first, last, 4):
-        lines: Lines = Lines(start, min(4, last - start), 0, rows.size, 0, crew.order)
+    # Each member prefetches this share of a later row.
+    share: int = (rows.size // (per_line(rows) * sweep.size) + 1) * per_line(rows)
+    for start in range(sweep.first, sweep.last, 4):
+        lines: Lines = Lines(start, min(4, sweep.last - start), 0, rows.size, 0, sweep.order)
         measure_tile(rows, lines, gram)
-        for member in range(0, crew.size, 2):
-            weights: Vectors = pair_of(models.weights, models.stride, crew, member)
-            add_dots(rows, lines, weights, pair_of(products, N_SCALARS, crew, member))
+        for member in range(0, sweep.size, 2):
+            weights: Vectors = pair_of(models.weights, models.stride, sweep, member)
+            add_dots(rows, lines, weights, pair_of(products, N_SCALARS, sweep, member))
 
         for i in range(lines.size):
-            later: int = row_at(crew.order, start + i + ahead, last)
-            prefetch(samples.target, sample_at(crew, start + i + ahead, last))
-            row: int = sample_at(crew, start + i, last)
-            weight: float = samples.weight[row] if present(samples.weight) else 1.0
-            if is_skipped(rule, options, weight, gram[5 * i]):
+            later: int = row_at(sweep.order, start + i + ahead, sweep.last)
+            prefetch(samples.target, sample_at(samples, sweep, start + i + ahead))
+            sample: int = sample_at(samples, sweep, start + i)
+            weight: float = weight_of(samples, sample)
+            norm: float = gram[5 * i]
+            if is_skipped(rule, options, weight, norm):
                 continue
-            eta: float = scheduled_step(rule, t, crew.epoch + start + i)
-            for member in range(crew.size):
-                part: int = min(member * share, rows.size - 1)
-                prefetch_row(window(row_of(rows, later), part, min(share, rows.size - part)))
-                model: Models = model_of(models, crew.members[member])
-                y: float = target_for(
-                    rule, samples.target[row], crew.first_class + crew.members[member]
-                )
-                step_in_tile(model, rule, options, i, at(gram, 4 * i), y, weight, eta)
+            eta: float = scheduled_step(rule, t, sweep.epoch, start + i)
+            for member in range(sweep.size):
+                score_in_tile(model_of(models, sweep.members[member]), i, gram)
+            take_slopes(samples, models, rule, sweep, options, samples.target[sample])
+            for member in range(sweep.size):
+                model: Models = model_of(models, sweep.members[member])
+                defer(model, i, begin_update(model, rule, options, norm, weight, eta), norm)
                 if t >= rule.average_from:
                     count_iterate(model.scalars)
+                part: int = member * share
+                if part < rows.size:
+                    prefetch_row(window(row_of(rows, later), part, min(share, rows.size - part)))
             t += 1.0
 
-        for member in range(0, crew.size, 2):
-            for target in range(2 if options.averages else 1):
-                pending: Floats = at(models.scalars, TILE_SUM_FACTORS if target else TILE_FACTORS)
-                out: Floats = models.sums if target else models.weights
-                add_pending(
-                    rows,
-                    lines,
-                    pair_of(pending, N_SCALARS, crew, member),
-                    pair_of(out, models.stride, crew, member),
-                )
-        for member in range(crew.size):
-            for slot in range(TILE_PRODUCTS, TILE_GRAM):
-                model_of(models, crew.members[member]).scalars[slot] = 0.0
+        for member in range(0, sweep.size, 2):
+            for to_sums in range(2 if options.averages else 1):
+                slot: int = TILE_SUM_FACTORS if to_sums else TILE_FACTORS
+                pending: Floats = at(state_of(models), slot)
+                out: Floats = models.sums if to_sums else models.weights
+                factors: Vectors = pair_of(pending, N_SCALARS, sweep, member)
+                add_pending(rows, lines, factors, pair_of(out, models.stride, sweep, member))
+        for member in range(sweep.size):
+            for k in range(TILE_PRODUCTS, TILE_GRAM):
+                state_of(model_of(models, sweep.members[member]))[k] = 0.0
     return t
