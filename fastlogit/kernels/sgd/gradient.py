@@ -227,7 +227,8 @@ def sweep_rows(
         for member in range(options.n_members):
             model = model_of(models, member_at(sweep, options, member))
             factor: float = begin_update(model, rule, options, norm, weight, eta) if learns else 0.0
-            if (options.truncates and learns) or factor != 0.0:
+            # The slope is known sooner than the factor.
+            if (options.truncates and learns) or (model.scalars[ROW_SLOPE] != 0.0 and factor != 0.0):
                 model.scalars[ROW_PRODUCT] = update_weights(
                     model, options, row, factor, following, upcoming, prefetches
                 )

@@ -5,11 +5,17 @@ from __future__ import annotations
 from math import exp
 
 from fastlogit.kernels.linear.elementary import softplus
-from fastlogit.kernels.runtime.language import entry, kernel, lane, splat
+from fastlogit.kernels.runtime.language import entry, kernel, lane, splat, where_less
 
 HINGE, PERCEPTRON, SQUARED_HINGE, MODIFIED_HUBER, LOG_LOSS = range(5)
 SQUARED_ERROR, HUBER, EPSILON_INSENSITIVE, SQUARED_EPSILON_INSENSITIVE = range(5, 9)
 MISCLASSIFIED = 9  # the 0-1 loss, for scoring held-out rows; it has no slope
+
+
+@kernel
+def if_less(a: float, b: float, yes: float, no: float) -> float:
+    """Without a branch, which a processor would often mispredict at a margin."""
+    return lane(where_less(splat(a), splat(b), splat(yes), splat(no)), 0)
 
 
 @kernel
@@ -23,7 +29,7 @@ def loss_value(loss: int, y: float, f: float, epsilon: float) -> float:
         return max(0.0, -z)
     if loss == MODIFIED_HUBER and z < -1.0:
         return -4.0 * z
-    shortfall: float = max(0.0, 1.0 - z)
+    shortfall: float = if_less(z, 1.0, 1.0 - z, 0.0)
     if loss == HINGE:
         return shortfall
     if loss in (SQUARED_HINGE, MODIFIED_HUBER):
@@ -44,7 +50,7 @@ def loss_slope(loss: int, y: float, f: float, epsilon: float) -> float:
     if loss == LOG_LOSS:
         return -y / (1.0 + exp(z))  # an infinite exp gives the right limit
     if loss == HINGE:
-        return 0.0 - y * (z <= 1.0)  # a branch here would be unpredictable
+        return if_less(1.0, z, 0.0, -y)
     if loss == PERCEPTRON:
         return -y if z <= 0.0 else 0.0
     if loss == SQUARED_HINGE:
