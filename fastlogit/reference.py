@@ -56,21 +56,21 @@ def permutation(n: int, seed: int) -> Array:
     return order
 
 
-class Reach:
+class Bound:
     """How far each column's values are trusted to lie from its centre."""
 
     def __init__(self, size: int) -> None:
         self.size, self.count = np.zeros(size), np.zeros(size, int)
 
-    def meet(self, distance: Array, squares: Array, unit: float) -> None:
+    def widen(self, distance: Array, squares: Array, unit: float) -> None:
         for j in np.flatnonzero(distance):
             old = self.size[j]
             smaller, larger = sorted([old, distance[j]])
             if not old or (self.count[j] == 1 and larger > 11 * smaller):
                 self.size[j] = smaller or larger
             elif distance[j] > old:
-                lessons = squares[j] / (unit * old**2 or 1)
-                growth = min(1 + 10 / (1 + lessons), 2 if distance[j] > 11 * old else 11)
+                evidence = squares[j] / (unit * old**2 or 1)
+                growth = min(1 + 10 / (1 + evidence), 2 if distance[j] > 11 * old else 11)
                 self.size[j] = min(distance[j], old * growth)
             self.count[j] += 1
 
@@ -83,7 +83,7 @@ class Adagrad:
     ) -> None:
         self.eta, self.fit_intercept, self.centres = 70 * eta0, fit_intercept, centres
         self.centre, self.squares, self.last = np.zeros((3, size))
-        self.reach, self.target_reach, self.regresses = Reach(size), Reach(1), regresses
+        self.bound, self.target_bound, self.regresses = Bound(size), Bound(1), regresses
         self.t = self.slopes = self.norms = self.target_centre = self.target_squares = 0.0
         self.spread = self.n_off_centre = 0.0
         self.first: list[Array] = []
@@ -99,24 +99,24 @@ class Adagrad:
         self.centre, self.target_centre = self.centres * median[:-2], median[-2]
         return median[-1] if self.regresses and self.t == 3 else 0.0
 
-    def meet(self, w: Array, b: float, x: Array) -> tuple[Array, float, Array]:
-        """The model after the reaches have changed, and the row as held within them."""
-        old, shrunk = self.reach.size.copy(), w.copy()
-        self.reach.meet(abs(x - self.centre), self.squares, self.slopes / max(1, self.t))
-        new = self.reach.size
+    def clip_row(self, w: Array, b: float, x: Array) -> tuple[Array, float, Array]:
+        """The model after the bounds have changed, and the row clipped to them."""
+        old, shrunk = self.bound.size.copy(), w.copy()
+        self.bound.widen(abs(x - self.centre), self.squares, self.slopes / max(1, self.t))
+        new = self.bound.size
         for j in np.flatnonzero(old):
             shrunk[j] *= min(1, old[j] / new[j])
             self.squares[j] *= min(1, new[j] / old[j]) ** 2
-        self.is_wild = (abs(x - self.centre) > 11 * new).any()
+        self.is_outlier = (abs(x - self.centre) > 11 * new).any()
         self.z = np.clip(x - self.centre, -new, new)
         return shrunk, b - (shrunk - w) @ self.centre, self.centre + self.z
 
-    def meet_target(self, y: float) -> float:
-        """A regression's target, as held within its reach."""
-        reach, offset = self.target_reach, y - self.target_centre
-        reach.meet(np.array([abs(offset)]), [self.target_squares], 1)
-        limit = reach.size[0] * (reach.count[0] > 1)
-        self.is_wild |= abs(offset) > 11 * limit
+    def clip_target(self, y: float) -> float:
+        """A regression's target, clipped to its bound."""
+        bound, offset = self.target_bound, y - self.target_centre
+        bound.widen(np.array([abs(offset)]), [self.target_squares], 1)
+        limit = bound.size[0] * (bound.count[0] > 1)
+        self.is_outlier |= abs(offset) > 11 * limit
         if offset := np.clip(offset, -limit, limit):
             self.n_off_centre += 1
             size = min(abs(offset), 11 * (self.spread or limit))
@@ -126,22 +126,22 @@ class Adagrad:
 
     def step(self, w: Array, b: float, slope: float, l1: float, l2: float) -> tuple[Array, float]:
         j, new, z = np.flatnonzero(self.z), w.copy(), self.z
-        reach, slope = self.reach.size[j], 0.0 if self.regresses and self.is_wild else slope
+        bound, slope = self.bound.size[j], 0.0 if self.regresses and self.is_outlier else slope
         self.t, self.slopes = self.t + 1, self.slopes + slope**2
-        self.norms += ((z[j] / reach) ** 2).sum() + self.fit_intercept
+        self.norms += ((z[j] / bound) ** 2).sum() + self.fit_intercept
         if not (self.slopes and self.norms):
             return w, b
         eta = self.eta * (4 * self.spread if self.regresses else 1) * np.sqrt(self.t / self.norms)
         prior = 10 * self.slopes / self.t
         self.squares += (slope * z) ** 2
-        rate = eta / reach / np.sqrt(self.squares[j] + prior * reach**2)
+        rate = eta / bound / np.sqrt(self.squares[j] + prior * bound**2)
         moved, owed = w[j] - rate * slope * z[j], rate * (self.t - self.last[j])
         new[j] = np.sign(moved) * np.maximum(0, abs(moved) - owed * l1) / (1 + owed * l2)
         b -= (new - w) @ self.centre + self.fit_intercept * eta * slope / np.sqrt(
             self.slopes + prior
         )
         self.last[j] = self.t
-        self.centre = self.centre + self.centres * (self.reach.count > 1) * z / self.t
+        self.centre = self.centre + self.centres * (self.bound.count > 1) * z / self.t
         return new, b
 
 
@@ -189,8 +189,8 @@ def sgd(
     )
     due, paid = 0.0, np.zeros_like(w)
     iterates: list[Array] = []
-    order, best, strikes, n_epochs = np.arange(len(y)), np.inf, 0, 0
-    while n_epochs < max_iter and strikes < n_iter_no_change:
+    order, best, n_stale, n_epochs = np.arange(len(y)), np.inf, 0, 0
+    while n_epochs < max_iter and n_stale < n_iter_no_change:
         order = order if seed is None else order[permutation(len(y), seed)]
         objective = 0.0
         for position, i in enumerate(order):
@@ -198,8 +198,8 @@ def sgd(
             if learning_rate == "pa1" and not x.any():
                 continue
             if adagrad and not adagrad.is_centring():
-                w, b, x = adagrad.meet(w, b, x)
-                target = adagrad.meet_target(target) if regresses else target
+                w, b, x = adagrad.clip_row(w, b, x)
+                target = adagrad.clip_target(target) if regresses else target
             value, slope = loss_and_slope(loss, target, w @ x + b, epsilon)
             objective += weight[i] * value + (not passive) * (l2 * w @ w / 2 + l1 * abs(w).sum())
             eta = step = eta0
@@ -230,10 +230,10 @@ def sgd(
                 iterates.append(np.r_[w, b])
             t += 1
         n_epochs, objective = n_epochs + 1, objective / len(y)
-        strikes = strikes + 1 if tol is not None and objective > best - tol else 0
+        n_stale = n_stale + 1 if tol is not None and objective > best - tol else 0
         best = min(best, objective)
-        if strikes == n_iter_no_change and learning_rate == "adaptive" and eta0 > 1e-6:
-            eta0, strikes = eta0 / 5, 0
+        if n_stale == n_iter_no_change and learning_rate == "adaptive" and eta0 > 1e-6:
+            eta0, n_stale = eta0 / 5, 0
     final = np.mean(iterates, axis=0) if iterates else np.r_[w, b]
     return final[:-1], final[-1], n_epochs
 

@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
 from fastlogit.data.blocks import Block
-from fastlogit.data.matrix import Matrix
 from fastlogit.data.parameters import Allowed
 from fastlogit.estimators.inputs import as_start
 from fastlogit.estimators.linear import LinearModel
@@ -26,8 +25,6 @@ class SGDEstimator(LinearModel):
     _allowed: ClassVar[dict[str, Allowed]]
     _classifies: ClassVar[bool]
     _get_parameters: ClassVar[Any]  # their values, from the instance's dict
-    _state_: SGDState
-    t_: float
 
     def sparsify(self) -> Self:
         """Make `coef_` sparse, and drop the averages and L1 totals that `partial_fit` would use."""
@@ -106,10 +103,6 @@ class SGDEstimator(LinearModel):
         kind = StratifiedShuffleSplit if self._classifies else ShuffleSplit
         splitter = kind(test_size=self.validation_fraction, random_state=self.random_state)
         return kept[next(splitter.split(kept, target[kept]))[1]]
-
-
-def as_block(matrix: Matrix, target: Floats, weight: Floats | None) -> Block:
-    return Block(matrix, target, ABSENT if weight is None else weight)
 
 
 def _attributes(spec: SGDSpec, result: SGDResult, dtype: Any) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from fastlogit.data.blocks import Block
 from fastlogit.estimators import inputs, labels
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
-from fastlogit.estimators.sgd import SGDEstimator, as_block
+from fastlogit.estimators.sgd import SGDEstimator
 from fastlogit.kernels.linear.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
 from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS, LOSSES
@@ -73,12 +74,12 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         matrix = inputs.as_matrix(X)
         spec = self._spec()
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         counted = None if weight is None else weight > 0
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, counted)
         inputs.require_some_weight(weight)
         fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
-        self._fit(spec, as_block(matrix, target, weight), coef_init, intercept_init, fitted)
+        self._fit(spec, Block(matrix, target, weight), coef_init, intercept_init, fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -103,9 +104,9 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         elif classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
             raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
         target = labels.encode_as(inputs.as_column(y, matrix.n_rows), known)
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         weight = labels.weigh_classes(self.class_weight, known, target, weight, None)
-        self._partial_fit(spec, as_block(matrix, target, weight), len(known), fitted)
+        self._partial_fit(spec, Block(matrix, target, weight), len(known), fitted)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import RegressorMixin
 
+from fastlogit.data.blocks import Block
 from fastlogit.estimators import inputs
 from fastlogit.estimators.on_dask import collected
-from fastlogit.estimators.sgd import SGDEstimator, as_block
+from fastlogit.estimators.sgd import SGDEstimator
 from fastlogit.sgd.spec import REGRESSION_LOSSES, REGRESSOR_PARAMETERS
 
 
@@ -67,10 +68,10 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         matrix = inputs.as_matrix(X)
         spec = self._spec()
         target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         inputs.require_some_weight(weight)
         fitted = inputs.describe_features(X, matrix)
-        self._fit(spec, as_block(matrix, target, weight), coef_init, intercept_init, fitted)
+        self._fit(spec, Block(matrix, target, weight), coef_init, intercept_init, fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -81,9 +82,9 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         matrix = inputs.as_matrix(X) if is_first else inputs.as_known_matrix(self, X)
         spec = self._spec()
         target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         fitted = inputs.describe_features(X, matrix) if is_first else {}
-        self._partial_fit(spec, as_block(matrix, target, weight), 0, fitted)
+        self._partial_fit(spec, Block(matrix, target, weight), 0, fitted)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

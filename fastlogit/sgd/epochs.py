@@ -15,7 +15,7 @@ from fastlogit.kernels.sgd.rule import Rule, step_at
 from fastlogit.kernels.sgd.step import Sweep
 from fastlogit.model.history import History
 from fastlogit.sgd.data import SGDData
-from fastlogit.sgd.prefetch import Prefetcher
+from fastlogit.sgd.prefetch import FEWEST_ROWS, Prefetcher
 from fastlogit.sgd.recording import Recorder
 from fastlogit.sgd.state import SGDState
 
@@ -73,15 +73,16 @@ class Trainer:
         validates = data.held_out_weight is not ABSENT and rule.tol > -np.inf
         n_threads = team.size if is_long and not each_update else 1
         has_spare = n_models == 1 < n_threads and self.max_epochs > 1
-        prefetcher = Prefetcher(data) if has_spare and Prefetcher.pays(data.samples) else None
+        misses_cache = data.samples.successor is not ABSENT and n_positions >= FEWEST_ROWS
+        prefetcher = Prefetcher(data) if has_spare and misses_cache else None
         members, scalars = np.arange(n_models), state.models.scalars
         groups = _class_groups(members, data.first_order, n_threads)
 
-        def work(group: "ClassGroup | None") -> float:  # None is the prefetcher's thread
+        def work(group: ClassGroup | None) -> float:  # None is the prefetcher's thread
             if group:
-                sweep = Sweep(*group, len(group[0]), state.n_epochs, first, last, n_models > 1)
+                sweep = Sweep(*group, len(group[0]), state.n_epochs, first, last, t, n_models > 1)
                 samples = prefetcher.samples if prefetcher else data.samples
-                return run_sweep(data.matrix.rows, samples, state.models, rule, sweep, t)
+                return run_sweep(data.matrix.rows, samples, state.models, rule, sweep)
             if prefetcher and first < end - n_positions:
                 prefetcher.gather(first % n_positions, (last - 1) % n_positions + 1)
             return t
@@ -104,7 +105,9 @@ class Trainer:
             elif recorder and not each_update and ends_epoch:
                 recorder.after_epoch()
             if validates and ends_epoch:
-                self._validate(state)
+                coef, b, _ = state.read()
+                for k in np.flatnonzero(scalars[:, STOPPED] == 0).tolist():
+                    judge_epoch(scalars[k], rule, data.held_out_error(rule, k, coef[k], b[k]))
             if self.progress:
                 self.progress(max(scalars[:, N_EPOCHS]))
             if first < end and np.count_nonzero(scalars[members, STOPPED]):
@@ -117,10 +120,3 @@ class Trainer:
         n_epochs = int(max(scalars[:, N_EPOCHS].tolist()))
         state.n_epochs += n_epochs
         return SGDResult(*state.read(), state, t, n_epochs, recorder.history if recorder else None)
-
-    def _validate(self, state: SGDState) -> None:
-        coef, intercept, _ = state.read()
-        for k, own in enumerate(state.models.scalars):
-            if not own[STOPPED]:
-                error = self.data.held_out_error(self.rule, k, coef[k], intercept[k])
-                judge_epoch(own, self.rule, error)

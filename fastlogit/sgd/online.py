@@ -37,5 +37,5 @@ def learn_in_order(
     """One pass in place, on a state whose run has begun. Return t."""
     n, size = X.n_rows, state.models.size
     samples = Samples(y, weight, int(size == 1), n, n, n, ABSENT, False, scores)
-    sweep = Sweep(np.arange(size), ABSENT, size, state.n_epochs, 0, n, False)
-    return run_sweep(X.rows, samples, state.models, rule, sweep, t)
+    sweep = Sweep(np.arange(size), ABSENT, size, state.n_epochs, 0, n, t, False)
+    return run_sweep(X.rows, samples, state.models, rule, sweep)

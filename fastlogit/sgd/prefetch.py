@@ -20,10 +20,6 @@ class Prefetcher:
         self.samples = data.samples._replace(successor=ABSENT)  # for the epoch in progress
         self.next, self.spare = self._blank(), self._blank()
 
-    @staticmethod
-    def pays(samples: Samples) -> bool:
-        return samples.successor is not ABSENT and samples.n_positions >= FEWEST_ROWS
-
     def gather(self, first: int, last: int) -> None:
         gather_next(self.given, self.order, self.next, first, last)
 

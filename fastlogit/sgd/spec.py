@@ -71,11 +71,6 @@ CLASSIFIER_PARAMETERS = REGRESSOR_PARAMETERS | {
     "n_jobs": allow.N_JOBS,
     "class_weight": allow.CLASS_WEIGHT,
 }
-REGRESSOR_DEFAULTS: dict[str, Any] = {
-    "loss": "squared_error",
-    "learning_rate": "invscaling",
-    "power_t": 0.25,
-}
 LARGEST_SEED = 2**31 - 1
 
 
@@ -113,7 +108,8 @@ class SGDSpec:
 
     @classmethod
     def regressor(cls, **params: Any) -> Self:
-        return cls(False, **REGRESSOR_DEFAULTS | params)
+        defaults: Any = {"loss": "squared_error", "learning_rate": "invscaling", "power_t": 0.25}
+        return cls(False, **defaults | params)
 
     def __post_init__(self) -> None:
         allow.check_parameters(self, self._allowed, self.kind)

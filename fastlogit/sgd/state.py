@@ -70,13 +70,10 @@ class SGDState:
             set_aside, scalars[:, slot.UPDATE_SLOTS :] = self._update_scalars(), 0
             for i, name in enumerate(layout.scalars, slot.UPDATE_SLOTS):
                 scalars[:, i] = set_aside.get(name, 0.0)
-        own = map(arrays.get, layout.arrays) if arrays else ()
-        models = Models(
-            old.size, old.stride, copy(old.weights), arrays.get("sums", ABSENT), scalars, *own
-        )
-        return SGDState(
-            models, self.n_features, arrays, layout.scalars, set_aside, *_counters_of(self)
-        )
+        weights, own = copy(old.weights), map(arrays.get, layout.arrays) if arrays else ()
+        new = Models(old.size, old.stride, weights, arrays.get("sums", ABSENT), scalars, *own)
+        counters = _counters_of(self)
+        return SGDState(new, self.n_features, arrays, layout.scalars, set_aside, *counters)
 
     def _update_scalars(self) -> dict[str, Any]:
         own = self.models.scalars.T[slot.UPDATE_SLOTS :]
@@ -92,11 +89,10 @@ class SGDState:
         models, saved = self.models, dict.fromkeys(_ARRAYS)
         for name, array in (self.arrays | {"weights": models.weights}).items():
             saved[name] = array[:, : self.n_features]
-        shared = dict(zip(slot.SAVED_SCALARS, models.scalars.T, strict=False))
-        for name, values in (
-            dict.fromkeys(_SCALARS, 0.0) | self._update_scalars() | shared
-        ).items():
-            saved[name] = np.full(models.size, values)
+        scalars = dict(zip(slot.SAVED_SCALARS, models.scalars.T, strict=False))
+        scalars |= self._update_scalars()
+        for name in _SCALARS + slot.SAVED_SCALARS:
+            saved[name] = np.full(models.size, scalars.get(name, 0.0))
         return saved | dict(zip(_COUNTERS, _counters_of(self), strict=True))
 
     @classmethod
@@ -110,9 +106,8 @@ class SGDState:
         state.models = state.models._replace(sums=state.arrays.get("sums", ABSENT))
         for i, name in enumerate(slot.SAVED_SCALARS):
             state.models.scalars[:, i] = saved[name]
-        state.set_aside = {
-            name: np.full(state.models.size, saved.get(name, 0.0), float) for name in _SCALARS
-        }
+        for name in _SCALARS:
+            state.set_aside[name] = np.full(state.models.size, saved.get(name, 0.0), float)
         return replace(state, **{name: saved[name] for name in _COUNTERS if name in saved})
 
     def read(self) -> tuple[Floats, Floats, bool]:

@@ -24,6 +24,11 @@ from fastlogit.sgd.restarts import best_run, can_diverge
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.sgd.state import SGDState
 
+UNFINISHED = (
+    "Maximum number of iteration reached before convergence (max_iter={}). "
+    "Raise max_iter, or set tol=None."
+)
+
 
 def n_models(n_classes: int) -> int:
     """Two classes, or a regression, need one vector of coefficients."""
@@ -53,11 +58,7 @@ def train(
     n_positions = block.matrix.n_rows if weight is ABSENT else int(np.count_nonzero(weight))
     result = result._replace(t=t + result.n_epochs * n_positions)
     if spec.tol is not None and not result.state.models.scalars[:, STOPPED].all():
-        unfinished = (
-            f"Maximum number of iteration reached before convergence "
-            f"(max_iter={spec.max_iter}). Raise max_iter, or set tol=None."
-        )
-        result = result._replace(warnings=(*result.warnings, unfinished))
+        result = result._replace(warnings=(*result.warnings, UNFINISHED.format(spec.max_iter)))
     if spec.classifies and spec.fit_intercept and block.weight is not ABSENT:
         limits = limiting_intercepts(class_totals(block, n_classes) > 0)
         result.coef[limits != 0], result.intercept[limits != 0] = 0, limits[limits != 0]

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn import linear_model
 
 from fastlogit import SGDClassifier, SGDRegressor, reference
-from tests.datasets import STORAGES, assert_close, classification, real, regression, theta
+from tests.datasets import STORAGES, assert_close, classification, regression, theta
 
 LOSSES = list(SGDClassifier.loss_functions)
 PENALTIES = [None, "l2", "l1", "elasticnet"]
@@ -177,17 +177,23 @@ def test_default_dense_fits_stop_where_scikit_learn_does():
     assert_equals_scikit_learn("SGDRegressor", *regression(2000), learning_rate="adaptive")
 
 
-@pytest.mark.parametrize(("name", "alpha"), [("a9a", 0.01), ("rcv1", 0.0001)])
-def test_real_binary_data_equals_scikit_learn(name, alpha):
-    """On a9a the default alpha's long first steps are chaotic: one ulp changes the whole run."""
-    params = {"loss": "log_loss", "alpha": alpha, "tol": None, "max_iter": 3}
-    assert_equals_scikit_learn("SGDClassifier", *real(name), **params)
+def test_wide_sparse_rows_equal_scikit_learn():
+    X = sp.random_array((2000, 200_000), density=2e-4, format="csr", rng=0)
+    y = X @ np.random.default_rng(0).normal(size=X.shape[1]) > 0
+    assert_equals_scikit_learn("SGDClassifier", X, y, loss="log_loss", tol=None, max_iter=3)
 
 
-@pytest.mark.parametrize("name", ["mnist", "covertype"])
-def test_real_classes_equal_scikit_learn_one_at_a_time(name):
-    X, y = real(name)
-    X = X / np.maximum(1, np.abs(X).max(axis=0))
+def test_one_hot_rows_equal_scikit_learn():
+    rng = np.random.default_rng(0)
+    X = sp.csr_array(np.eye(9)[rng.integers(9, size=(30_000, 14))].reshape(30_000, -1))
+    y = X @ rng.normal(size=X.shape[1]) + rng.logistic(size=30_000) > 0
+    params = {"loss": "log_loss", "alpha": 0.01, "tol": None, "max_iter": 3}
+    assert_equals_scikit_learn("SGDClassifier", X, y, **params)
+
+
+@pytest.mark.parametrize("shape", [(2001, 784, 10), (20_002, 54, 7)])
+def test_many_classes_equal_scikit_learn_one_at_a_time(shape):
+    X, y = classification(*shape, zeros=0.7)
     params = {"loss": "log_loss", "alpha": 0.01, "tol": None, "max_iter": 3, "random_state": 0}
     params |= {"learning_rate": "constant"}
     model = SGDClassifier(**params).fit(X, y)

@@ -50,9 +50,9 @@ def test_a_stream_follows_the_reference_and_scores_each_row_first(classes):
     shares = np.empty((150, classes))
     for k in range(classes):
         rule, w, b = reference.Adagrad(3, 0.01, True, False), np.zeros(3), 0.0
-        rule.reach.size[:], rule.reach.count[:] = 1, 2
+        rule.bound.size[:], rule.bound.count[:] = 1, 2
         for i, (x, sign) in enumerate(zip(Z, np.where(y == k, 1, -1), strict=True)):
-            w, b, x = rule.meet(w, b, x)
+            w, b, x = rule.clip_row(w, b, x)
             shares[i, k] = reference.sigmoid(w @ x + b)
             w, b = rule.step(w, b, shares[i, k] - (sign > 0), 0, 0)
     assert_close(model.decision_function(frame).reshape(150, -1)[:, -1], Z @ w + b, 1e-9)

@@ -66,10 +66,10 @@ N_ADAPTED, SLOPE_SQUARES, ROW_SQUARES = range(3)
 TARGET_BOUND, TARGET_CENTRE, TARGET_SQUARES, TARGET_SPREAD, N_OFF_CENTRE = range(3, 8)
 RESIDUAL_LOW, RESIDUAL_HIGH = 8, 9  # towards the median of the first three residuals
 IS_OUTLIER = 10  # whether the current row has a value far beyond its bound
+# Their keys in model files, where a bound is called a reach.
 ADAGRAD_SCALARS = (
-    *("n_adapted", "slope_squares", "row_squares"),
-    *("target_reach", "target_centre", "target_squares", "target_spread", "n_off_centre"),
-    *("residual_low", "residual_high"),
+    *("n_adapted", "slope_squares", "row_squares", "target_reach", "target_centre"),
+    *("target_squares", "target_spread", "n_off_centre", "residual_low", "residual_high"),
 )
 ADAGRAD_ARRAYS = ("reach", "gradient_squares", "last_penalised", "centre")
 
@@ -77,7 +77,7 @@ ADAGRAD_STEP = 70.0  # times eta0, so that its default suits
 PRIOR_ROWS = 10.0  # each weight starts as if it had seen this many rows of average slope
 SMALLEST_BOUND = 1e-300  # keeps 0 / 0 out of empty columns
 CENTRING_ROWS = 3.0  # the fewest whose median ignores an outlier
-OUTLIER_RATIO = 1.0 + PRIOR_ROWS  # the most that a bound can grow at once
+MAX_GROWTH = 1.0 + PRIOR_ROWS  # of a bound at once; a value further out is an outlier
 SPREADS_PER_UNIT = 4.0  # about the largest of many normal values, in mean absolute values
 
 
@@ -144,9 +144,8 @@ def next_high(count: float, low: Lanes, value: Lanes) -> Lanes:
 @kernel
 def seek_median(state: Floats, low_slot: int, high_slot: int, value: float) -> None:
     low: Lanes = splat(state[low_slot])
-    state[low_slot] = lane(
-        next_low(state[N_ADAPTED], low, splat(state[high_slot]), splat(value)), 0
-    )
+    high: Lanes = splat(state[high_slot])
+    state[low_slot] = lane(next_low(state[N_ADAPTED], low, high, splat(value)), 0)
     state[high_slot] = lane(next_high(state[N_ADAPTED], low, splat(value)), 0)
 
 
@@ -178,10 +177,10 @@ def next_bound(signed: Lanes, size: Lanes, squares: Lanes, unit: float) -> Lanes
     bound: Lanes = magnitude(signed)
     evidence: Lanes = squares / maximum(unit * bound * bound, splat(SMALLEST_BOUND))
     most: Lanes = bound + PRIOR_ROWS * bound / (1.0 + evidence)
-    most = where_less(OUTLIER_RATIO * bound, size, minimum(most, 2.0 * bound), most)
+    most = where_less(MAX_GROWTH * bound, size, minimum(most, 2.0 * bound), most)
     grown: Lanes = maximum(bound, minimum(size, most))
     smaller: Lanes = minimum(size, bound)  # of the first two values, used if they are far apart
-    second: Lanes = where_less(OUTLIER_RATIO * smaller, maximum(size, bound), smaller, grown)
+    second: Lanes = where_less(MAX_GROWTH * smaller, maximum(size, bound), smaller, grown)
     grown = where_less(signed, zero, second, grown)
     return where_less(zero, size, where_less(zero, bound, grown, -size), signed)
 
@@ -201,7 +200,7 @@ def clipped_target(state: Floats, y: float) -> float:
         new: Lanes = next_bound(old, splat(abs(offset)), splat(state[TARGET_SQUARES]), 1.0)
         state[TARGET_BOUND] = lane(new, 0)
         bound: float = max(0.0, state[TARGET_BOUND])  # an unconfirmed one must not set the spread
-        state[IS_OUTLIER] += abs(offset) > OUTLIER_RATIO * bound
+        state[IS_OUTLIER] += abs(offset) > MAX_GROWTH * bound
         offset = min(bound, max(-bound, offset))
         y = state[TARGET_CENTRE] + offset
     if offset != 0.0:
@@ -209,7 +208,7 @@ def clipped_target(state: Floats, y: float) -> float:
         # Epochs repeat an outlier until the bound takes it in. It must never set the step.
         spread: float = state[TARGET_SPREAD] if state[N_OFF_CENTRE] else state[TARGET_BOUND]
         state[N_OFF_CENTRE] += 1.0
-        state[TARGET_SPREAD] = spread + (min(abs(offset), OUTLIER_RATIO * spread) - spread) * (
+        state[TARGET_SPREAD] = spread + (min(abs(offset), MAX_GROWTH * spread) - spread) * (
             1.0 / state[N_OFF_CENTRE]
         )
     return y
@@ -232,21 +231,17 @@ def clipped_product(model: Models, rule: Rule, row: Rows) -> float:
         if total(where_less(signed, size, size, splat(0.0))) > 0.0:
             zero: Lanes = splat(0.0)
             # Most are first values, or second ones that only confirm: they skip the arithmetic.
-            moves: Lanes = where_less(
-                OUTLIER_RATIO * size, -signed, size, maximum(size - bound, zero)
-            )
+            moves: Lanes = where_less(MAX_GROWTH * size, -signed, size, maximum(size - bound, zero))
             if total(where_less(zero, bound, moves, zero)) > 0.0:
-                history: Lanes = gather(arrays.squares, row, k)
+                past: Lanes = gather(arrays.squares, row, k)
                 usual: float = state[SLOPE_SQUARES] / max(1.0, state[N_ADAPTED])
-                signed = next_bound(signed, size, history, usual)
+                signed = next_bound(signed, size, past, usual)
                 wider: Lanes = magnitude(signed)
                 shrink: Lanes = ratio_below_one(bound, wider)
-                scatter(arrays.squares, row, k, history * shrink * shrink)
+                scatter(arrays.squares, row, k, past * shrink * shrink)
                 shrunk: Lanes = where_less(zero, bound, w * ratio_below_one(wider, bound), w)
                 change_weights(model, rule, row, k, w, shrunk)
-                state[IS_OUTLIER] += total(
-                    where_less(OUTLIER_RATIO * wider, size, splat(1.0), zero)
-                )
+                state[IS_OUTLIER] += total(where_less(MAX_GROWTH * wider, size, splat(1.0), zero))
                 w = shrunk
             else:
                 signed = where_less(zero, size, where_less(zero, bound, bound, -size), signed)
@@ -273,9 +268,8 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
     prior: float = PRIOR_ROWS * state[SLOPE_SQUARES] / count
     unit: float = 1.0 if rule.classifies else SPREADS_PER_UNIT * state[TARGET_SPREAD]
     step: float = ADAGRAD_STEP * rule.eta0 * unit * sqrt(count / state[ROW_SQUARES])
-    model.scalars[INTERCEPT] -= (
-        rule.intercept_rate * step * slope / sqrt(state[SLOPE_SQUARES] + prior)
-    )
+    own: Floats = model.scalars
+    own[INTERCEPT] -= rule.intercept_rate * step * slope / sqrt(state[SLOPE_SQUARES] + prior)
     for k in range(0, row.size, WIDTH):
         signed: Lanes = gather(arrays.bound, row, k)
         bound: Lanes = magnitude(signed)
@@ -301,14 +295,9 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
 
 @entry
 def sweep_adagrad(
-    rows: Rows,
-    samples: Samples,
-    models: Models,
-    rule: Rule,
-    sweep: Sweep,
-    options: Options,
-    t: float,
+    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, options: Options
 ) -> float:
+    t: float = sweep.t
     ahead: int = rows_ahead(rows, samples.n_rows)
     has_centres: bool = rule.centres or (rule.intercept_rate != 0.0 and not rule.classifies)
     for position in range(sweep.first, sweep.last):

@@ -72,7 +72,7 @@ def close_epoch(samples: Samples, models: Models, rule: Rule, sweep: Sweep) -> i
 
 @kernel
 def sweep_by_update(
-    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, t: float
+    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep
 ) -> float:
     """Do a sweep within one epoch, in the update's loop, and return t."""
     k: int = sweep.members[0]
@@ -82,35 +82,34 @@ def sweep_by_update(
     averages: bool = present(models.sums)
     options: Options = Options(sweep.size, k, rule.l1 != 0.0, averages, rule.monitors, needs_norm)
     if rule.update == ADAGRAD:
-        return sweep_adagrad(rows, samples, models, rule, sweep, options, t)
+        return sweep_adagrad(rows, samples, models, rule, sweep, options)
     if sweep.tiles and not options.truncates and not is_sparse(rows):
-        return sweep_tiles(rows, samples, models, rule, sweep, options, t)
+        return sweep_tiles(rows, samples, models, rule, sweep, options)
     if sweep.size > 1:
-        return sweep_rows(rows, samples, models, rule, sweep, options, t)
+        return sweep_rows(rows, samples, models, rule, sweep, options)
     # One model gets loops compiled for its options.
     if options.truncates or averages or needs_norm:
         options = Options(1, k, options.truncates, averages, rule.monitors, needs_norm)
-        return sweep_rows(rows, samples, models, rule, sweep, options, t)
+        return sweep_rows(rows, samples, models, rule, sweep, options)
     if rule.monitors:
         options = Options(1, k, False, False, True, False)
-        return sweep_rows(rows, samples, models, rule, sweep, options, t)
+        return sweep_rows(rows, samples, models, rule, sweep, options)
     options = Options(1, k, False, False, False, False)
-    return sweep_rows(rows, samples, models, rule, sweep, options, t)
+    return sweep_rows(rows, samples, models, rule, sweep, options)
 
 
 @entry
-def run_sweep(
-    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, t: float
-) -> float:
+def run_sweep(rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep) -> float:
     """Do a sweep, whose positions count on across epochs, or until all have stopped. Return t."""
     size: int = sweep.size
     start: int = sweep.first
+    t: float = sweep.t
     while start < sweep.last and size:
         first: int = start % samples.n_positions
         last: int = min(samples.n_positions, first + sweep.last - start)
         epoch: int = sweep.epoch + start // samples.n_positions
-        part: Sweep = Sweep(sweep.members, sweep.order, size, epoch, first, last, sweep.tiles)
-        t = sweep_by_update(rows, samples, models, rule, part, t)
+        part: Sweep = Sweep(sweep.members, sweep.order, size, epoch, first, last, t, sweep.tiles)
+        t = sweep_by_update(rows, samples, models, rule, part)
         start += last - first
         if last == samples.n_positions:
             size = close_epoch(samples, models, rule, part)

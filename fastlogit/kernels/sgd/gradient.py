@@ -188,14 +188,9 @@ def update_weights(
 
 @kernel
 def sweep_rows(
-    rows: Rows,
-    samples: Samples,
-    models: Models,
-    rule: Rule,
-    sweep: Sweep,
-    options: Options,
-    t: float,
+    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, options: Options
 ) -> float:
+    t: float = sweep.t
     ahead: int = rows_ahead(rows, samples.n_rows)
     row: Rows = row_of(rows, row_at(sweep.order, sweep.first, sweep.last))
     for member in range(sweep.size):
@@ -227,16 +222,16 @@ def sweep_rows(
         for member in range(options.n_members):
             model = model_of(models, member_at(sweep, options, member))
             factor: float = begin_update(model, rule, options, norm, weight, eta) if learns else 0.0
-            # The slope is known sooner than the factor.
-            if (options.truncates and learns) or (model.scalars[ROW_SLOPE] != 0.0 and factor != 0.0):
-                model.scalars[ROW_PRODUCT] = update_weights(
+            own: Floats = model.scalars  # its slope is known sooner than the factor
+            if (options.truncates and learns) or (own[ROW_SLOPE] != 0.0 and factor != 0.0):
+                own[ROW_PRODUCT] = update_weights(
                     model, options, row, factor, following, upcoming, prefetches
                 )
                 prefetches = False
             else:
-                model.scalars[ROW_PRODUCT] = dot(following, model.weights)
+                own[ROW_PRODUCT] = dot(following, model.weights)
             if options.averages and t >= rule.average_from and learns:
-                count_iterate(model.scalars)
+                count_iterate(own)
         if prefetches:
             prefetch_row(upcoming)
         t += 1.0 if learns else 0.0

@@ -36,6 +36,7 @@ class Sweep(NamedTuple):
     epoch: int  # the one that position 0 is in
     first: int
     last: int
+    t: float  # the number of its first step
     tiles: bool  # whether dense rows may be taken four at a time
 
 

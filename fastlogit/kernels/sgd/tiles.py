@@ -108,15 +108,6 @@ def score_in_tile(model: Models, i: int, gram: Floats) -> None:
 
 
 @kernel
-def defer(model: Models, i: int, factor: float, norm: float) -> None:
-    """Leave v += factor * row i pending."""
-    state: Floats = state_of(model)
-    state[TILE_FACTORS + i] = factor
-    state[TILE_SUM_FACTORS + i] = -model.scalars[SCALE_SUM] * factor
-    model.scalars[SQUARES] += factor * (2.0 * model.scalars[ROW_PRODUCT] + factor * norm)
-
-
-@kernel
 def add_pending(rows: Rows, lines: Lines, factors: Vectors, out: Vectors) -> None:
     size: float = 0.0
     for k in range(factors.size):
@@ -128,14 +119,9 @@ def add_pending(rows: Rows, lines: Lines, factors: Vectors, out: Vectors) -> Non
 
 @kernel
 def sweep_tiles(
-    rows: Rows,
-    samples: Samples,
-    models: Models,
-    rule: Rule,
-    sweep: Sweep,
-    options: Options,
-    t: float,
+    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, options: Options
 ) -> float:
+    t: float = sweep.t
     gram: Floats = at(state_of(model_of(models, sweep.members[0])), TILE_GRAM)
     products: Floats = at(state_of(models), TILE_PRODUCTS)
     ahead: int = 2 + rows_ahead(rows, samples.n_rows)
@@ -162,9 +148,13 @@ def sweep_tiles(
             take_slopes(samples, models, rule, sweep, options, samples.target[sample])
             for member in range(sweep.size):
                 model: Models = model_of(models, sweep.members[member])
-                defer(model, i, begin_update(model, rule, options, norm, weight, eta), norm)
+                own: Floats = model.scalars
+                factor: float = begin_update(model, rule, options, norm, weight, eta)
+                state_of(model)[TILE_FACTORS + i] = factor  # v += factor * row is left pending
+                state_of(model)[TILE_SUM_FACTORS + i] = -own[SCALE_SUM] * factor
+                own[SQUARES] += factor * (2.0 * own[ROW_PRODUCT] + factor * norm)
                 if t >= rule.average_from:
-                    count_iterate(model.scalars)
+                    count_iterate(own)
                 part: int = member * share
                 if part < rows.size:
                     prefetch_row(window(row_of(rows, later), part, min(share, rows.size - part)))
