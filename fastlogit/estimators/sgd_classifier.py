@@ -1,19 +1,20 @@
 """SGDClassifier."""
 
+import operator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from fastlogit.data import labels
+from fastlogit.data.blocks import Block
 from fastlogit.estimators import inputs
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
-from fastlogit.estimators.sgd import SGDEstimator, as_block
+from fastlogit.estimators.sgd import SGDEstimator
 from fastlogit.kernels.linear.predict import ONE_VS_REST
 from fastlogit.model.linear import modified_huber_probabilities
-from fastlogit.sgd.rule import LOSSES
-from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS
+from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS, LOSSES
 
 
 class SGDClassifier(LinearClassifier, SGDEstimator):
@@ -30,6 +31,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
     loss_functions: ClassVar = LOSSES
     _classifies = True
     _allowed: ClassVar = CLASSIFIER_PARAMETERS
+    _get_parameters = operator.itemgetter(*CLASSIFIER_PARAMETERS)
 
     def __init__(
         self,
@@ -58,29 +60,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         eta_min: float = 0.0,
         history: str | None = None,
     ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.tol = tol
-        self.shuffle = shuffle
-        self.verbose = verbose
-        self.epsilon = epsilon
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.learning_rate = learning_rate
-        self.eta0 = eta0
-        self.power_t = power_t
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.average = average
-        self.eta_min = eta_min
-        self.history = history
+        self._keep_parameters(locals())
 
     def fit(
         self,
@@ -95,12 +75,12 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         matrix = inputs.as_matrix(X)
         spec = self._spec()
         classes, target = labels.encode(inputs.as_column(y, matrix.n_rows))
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         counted = None if weight is None else weight > 0
         weight = labels.weigh_classes(self.class_weight, classes, target, weight, counted)
         inputs.require_some_weight(weight)
         fitted = inputs.describe_features(X, matrix) | {"classes_": classes}
-        self._fit(spec, as_block(matrix, target, weight), coef_init, intercept_init, fitted)
+        self._fit(spec, Block(matrix, target, weight), coef_init, intercept_init, fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -125,9 +105,9 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         elif classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
             raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
         target = labels.encode_as(inputs.as_column(y, matrix.n_rows), known)
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         weight = labels.weigh_classes(self.class_weight, known, target, weight, None)
-        self._partial_fit(spec, as_block(matrix, target, weight), len(known), fitted)
+        self._partial_fit(spec, Block(matrix, target, weight), len(known), fitted)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

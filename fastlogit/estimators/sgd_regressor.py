@@ -1,14 +1,15 @@
 """SGDRegressor."""
 
+import operator
 from typing import Any, ClassVar, Self
 
 from sklearn.base import RegressorMixin
 
+from fastlogit.data.blocks import Block
 from fastlogit.estimators import inputs
 from fastlogit.estimators.on_dask import collected
-from fastlogit.estimators.sgd import SGDEstimator, as_block
-from fastlogit.sgd.rule import REGRESSION_LOSSES
-from fastlogit.sgd.spec import REGRESSOR_PARAMETERS
+from fastlogit.estimators.sgd import SGDEstimator
+from fastlogit.sgd.spec import REGRESSION_LOSSES, REGRESSOR_PARAMETERS
 
 
 class SGDRegressor(RegressorMixin, SGDEstimator):
@@ -25,6 +26,7 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
     loss_functions: ClassVar = REGRESSION_LOSSES
     _classifies = False
     _allowed: ClassVar = REGRESSOR_PARAMETERS
+    _get_parameters = operator.itemgetter(*REGRESSOR_PARAMETERS)
 
     def __init__(
         self,
@@ -51,27 +53,7 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         eta_min: float = 0.0,
         history: str | None = None,
     ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.tol = tol
-        self.shuffle = shuffle
-        self.verbose = verbose
-        self.epsilon = epsilon
-        self.random_state = random_state
-        self.learning_rate = learning_rate
-        self.eta0 = eta0
-        self.power_t = power_t
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.warm_start = warm_start
-        self.average = average
-        self.eta_min = eta_min
-        self.history = history
+        self._keep_parameters(locals())
 
     def fit(
         self,
@@ -86,10 +68,10 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         matrix = inputs.as_matrix(X)
         spec = self._spec()
         target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         inputs.require_some_weight(weight)
         fitted = inputs.describe_features(X, matrix)
-        self._fit(spec, as_block(matrix, target, weight), coef_init, intercept_init, fitted)
+        self._fit(spec, Block(matrix, target, weight), coef_init, intercept_init, fitted)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -100,9 +82,9 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         matrix = inputs.as_matrix(X) if is_first else inputs.as_known_matrix(self, X)
         spec = self._spec()
         target = inputs.as_finite(inputs.as_column(y, matrix.n_rows), "y")
-        weight = inputs.as_weights(sample_weight, matrix.n_rows)
+        weight: Any = inputs.as_weights(sample_weight, matrix.n_rows)
         fitted = inputs.describe_features(X, matrix) if is_first else {}
-        self._partial_fit(spec, as_block(matrix, target, weight), 0, fitted)
+        self._partial_fit(spec, Block(matrix, target, weight), 0, fitted)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
