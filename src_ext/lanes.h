@@ -76,6 +76,7 @@ INLINE Lanes minimum(Lanes a, Lanes b) { return where_less(a, b, a, b); }
 INLINE Lanes maximum(Lanes a, Lanes b) { return where_less(b, a, a, b); }
 #endif
 
+INLINE int64_t peek(const int64_t *p) { return *(const volatile int64_t *)p; }
 INLINE Lanes splat(double x) { return x - (Lanes){0}; }
 INLINE Lanes with_lane(Lanes v, Py_ssize_t l, double x) { lane(v, l) = x; return v; }
 INLINE Lanes load(const double *p, Py_ssize_t k) { return *(const Unaligned *)(p + k); }

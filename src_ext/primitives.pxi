@@ -36,6 +36,7 @@ cdef extern from "lanes.h" nogil:
     Lanes root(Lanes)
     Lanes low_bits_as_exponent(Lanes)
     void prefetch(...)
+    int64_t peek(const int64_t*)
     Lanes load_f32(const float*)
     Lanes head_f32(const float*, Py_ssize_t)
     Lanes head_f64(const double*, Py_ssize_t)

@@ -9,15 +9,20 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from fastlogit.data.resources import cpu_quota
+from fastlogit.kernels.runtime.waiting import spin_until
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Work is counted in stored values visited, at a nanosecond or so each.
 WORTH_A_THREAD = 400_000  # several times what waking one costs
+SPINS, LINGER = 1_000_000, 20_000  # reads of a counter: about 300 and 6 microseconds
 MOST_AHEAD = 8  # threads
 ROOM_AHEAD = 100 << 20  # bytes that each may need for its batches, as text, cells and numbers
 WORTH_SHARING = 100_000
@@ -48,6 +53,55 @@ def thread_count(n_jobs: int | None) -> int:
     return cores if threading.current_thread() is threading.main_thread() else 1
 
 
+class _Task:
+    """Work that a helper joins in, unless it is all done before the helper comes to it."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work, self.context = work, contextvars.copy_context()  # for np.errstate
+        self.claim, self.is_done = threading.Lock(), np.zeros(1, np.int64)
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        if self.claim.acquire(False):
+            try:
+                self.context.run(self.work)
+            except BaseException as error:
+                self.error = error
+            self.claim.release()
+            self.is_done[0] = 1
+
+    def finish(self) -> None:
+        if not self.claim.acquire(False):
+            spin_until(self.is_done, 1, SPINS, LINGER)
+            self.claim.acquire()
+        if self.error:
+            raise self.error
+
+
+class _Helper:
+    """A thread that spins briefly between tasks, since waking one takes as long as a small pass."""
+
+    def __init__(self) -> None:
+        self.tasks: SimpleQueue[_Task | None] = SimpleQueue()
+        self.n_posted = np.zeros(1, np.int64)
+        self.thread = threading.Thread(target=self._serve, name="fastlogit")
+        self.thread.start()
+
+    def post(self, task: _Task | None) -> None:
+        self.tasks.put(task)
+        self.n_posted[0] += 1
+
+    def end(self) -> None:
+        self.post(None)
+        self.thread.join()
+
+    def _serve(self) -> None:
+        for n_taken, task in enumerate(iter(self.tasks.get, None), 1):
+            task.run()
+            del task  # and the arrays that it holds
+            spin_until(self.n_posted, n_taken + 1, SPINS, LINGER)
+
+
 class Team:
     """The calling thread and helpers that start on first need and end with the `with` block.
 
@@ -58,7 +112,7 @@ class Team:
     def __init__(self, n_jobs: int | None = None) -> None:
         self._n_jobs = n_jobs
         self._size = 0
-        self._pool: ThreadPoolExecutor | None = None
+        self._helpers: list[_Helper] = []
         self._abandoned = False
 
     @property
@@ -73,9 +127,8 @@ class Team:
 
     def __exit__(self, *exception: object) -> None:
         _asked.n_jobs = self._outer_jobs
-        if self._pool:
-            self._pool.shutdown()
-            self._pool = None
+        while self._helpers:
+            self._helpers.pop().end()
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """The results in the items' order, whichever thread took each."""
@@ -93,15 +146,14 @@ class Team:
             finally:  # after an error or Ctrl-C, nobody starts another item
                 waiting.clear()
 
-        self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "fastlogit")
-        helpers = [
-            self._pool.submit(contextvars.copy_context().run, work)  # for np.errstate
-            for _ in range(min(self.size, len(items)) - 1)
-        ]
+        tasks = [_Task(work) for _ in range(min(self.size, len(items)) - 1)]
+        while len(self._helpers) < len(tasks):
+            self._helpers.append(_Helper())
+        for helper, task in zip(self._helpers, tasks, strict=False):
+            helper.post(task)
         work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for task in tasks:
+            task.finish()
         return results
 
     def share_out(

@@ -24,7 +24,7 @@ def hessian_row(shape: Shape, size: int, precise: bool) -> float:
     if shape.is_sparse:
         stored = 1 + shape.n_stored / shape.n_rows * size / shape.n_columns
         return 15 + 2.5 * stored + 0.4 * stored**2
-    return 10 + 0.8 * size + (DOUBLE_PRODUCT if precise else SINGLE_PRODUCT) * 0.6 * size**2
+    return 20 + 1.2 * size + (DOUBLE_PRODUCT if precise else SINGLE_PRODUCT) * 0.6 * size**2
 
 
 def factorisation(size: int) -> float:

@@ -79,11 +79,16 @@ class Design:
             return None
         return sampling.find_rarity(self.source, self.standard)
 
+    @property
+    def is_far_from_zero(self) -> bool:
+        """Whether some column would lose digits if it were multiplied before it is centred."""
+        return bool(np.abs(self.centre * self.inverse_scale).max() > FAR_CENTRE)
+
     @cached_property
     def in_float32(self) -> "Design | None":
         """The same coordinates, on rounded rows with rounded arithmetic. None if too coarse."""
         assert self.block
-        if np.abs(self.centre * self.inverse_scale).max() > FAR_CENTRE:
+        if self.is_far_from_zero:
             return None
         rounded = copy.copy(self)
         matrix = self.block.matrix.in_float32(self.team)

@@ -111,7 +111,8 @@ def column_moments(block: Block, factor: Floats, standard: Standard) -> Floats:
         add_column_moments(matrix.rows, layout, standard, factor, sums[0], sums[1], *span)
         return sums
 
-    moments = add_up(block.team.map(part, partition(block, 1)))[:, : d + 1]
+    moments = add_up(block.team.map(part, partition(block, 1)))
+    moments = (moments.reshape(-1, 2).T.copy() if matrix.is_sparse else moments)[:, : d + 1]
     centre, inverse = standard.centre[: d + 1], standard.inverse_scale[: d + 1]
     total = factor.sum()
     if matrix.is_sparse:
@@ -134,7 +135,7 @@ def partition(block: Block, n_models: int) -> list[tuple[int, int]]:
     """Row spans, few enough that a partial result for each is cheap beside X."""
     matrix = block.matrix
     work = matrix.work * (1 + n_models) / 2 * (1 if matrix.is_sparse else 0.3)
-    if work < WORTH_A_THREAD:
+    if work < WORTH_A_THREAD / 4:  # a fit makes many passes, so its helpers are awake
         return [(0, matrix.n_rows)]
     most = max(2, min(32, matrix.n_stored // (64 * n_models * matrix.n_columns)))
     return spans(matrix.n_rows, max(work, 2 * WORTH_A_THREAD), most)

@@ -91,13 +91,13 @@ def find_rarity(source: Source, standard: Standard) -> Rarity | None:
 
 
 def importance(block: Block, rarity: Rarity | None) -> Floats | None:
-    """Each row's leverage over the mean, were the columns uncorrelated; but at least 1."""
+    """Each row's leverage over twice the mean, were the columns uncorrelated; but at least 1."""
     if rarity is None:
         return None
     if block.matrix not in rarity.known:
         spreads = _spreads(block, rarity)
         np.fmin(spreads, 4 * PILOT_ROWS, out=spreads)  # columns that the pilot missed are endless
-        spreads /= rarity.n_columns
+        spreads /= 2 * rarity.n_columns
         np.maximum(spreads, 1, out=spreads)
         rarity.known[block.matrix] = spreads
     return rarity.known[block.matrix]

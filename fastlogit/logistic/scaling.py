@@ -9,6 +9,7 @@ from fastlogit.kernels.linear.moments import Standard
 from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
 
 SURVEY_ROWS, SURVEY_ENTRIES = 33, 1 << 14  # the second are a sparse matrix's stored values
+WIDE = 2000  # dense columns, from which on sorting that many rows would cost more than a pass
 PLAIN_EXPONENT = 10  # sparse values within this power of two of 1 need no scale
 # Scales are kept where neither their squares nor a penalty divided by them can overflow.
 SMALLEST_SCALE, LARGEST_SCALE = 1e-140, 1e140
@@ -32,7 +33,8 @@ def glance(block: Block, n_rows_in_all: int) -> list[Glance]:
     matrix, share = block.matrix, block.matrix.n_rows / n_rows_in_all
     is_whole = block.weight is ABSENT or block.weight.all()
     kept: Any = range(matrix.n_rows) if is_whole else np.flatnonzero(block.weight)
-    if not len(picks := kept[:: max(1, len(kept) // max(1, round(share * SURVEY_ROWS)))]):
+    wanted = SURVEY_ROWS if matrix.is_sparse or matrix.n_columns < WIDE else SURVEY_ROWS // 3
+    if not len(picks := kept[:: max(1, len(kept) // max(1, round(share * wanted)))]):
         return []
     picks = np.arange(picks.start, picks.stop, picks.step) if is_whole else picks
     if not matrix.is_sparse:

@@ -23,8 +23,8 @@ NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
 
 # The gap aimed for, over tol², by the most coefficients that it serves. Few are cheap to pin down
 # one by one; with many, only the objective is in reach.
-AIMS = {256: 1e-4, 1024: 1e-2, math.inf: 70}
-AIM_CHEAP, CHEAP_VALUES = 1e-6, 1_000_000  # for few coefficients, where one more pass costs little
+AIMS = {256: 1e-4, 1024: 1e-2, math.inf: 80}
+AIM_CHEAP, CHEAP_WORK = 1e-6, 2e7  # where an exact Hessian takes so few multiplications
 ACCEPTABLE = 100
 DEFAULT_TOL, TIGHTEST_BOUND = 1e-4, 1e-10  # the second is near what rounding allows
 NO_LOSS = 1e-16  # of one row: every probability has then rounded to 0 or 1
@@ -64,7 +64,7 @@ def solve(
 def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:
     design, unit = objective.design, (settings.tol or 0) ** 2
     aim = next(aim for most, aim in AIMS.items() if objective.size <= most)
-    if objective.size <= min(AIMS) and design.shape.n_stored < CHEAP_VALUES:
+    if design.shape.n_rows * objective.size**2 < CHEAP_WORK and objective.size <= min(AIMS):
         aim = AIM_CHEAP
     may_reach_zero = objective.coef_penalty.is_unpenalised[:-1].any()
     negligible = (max(unit, NO_LOSS) if may_reach_zero else NO_LOSS) * design.mean_weight

@@ -33,7 +33,9 @@ def minimise(
         earlier_value, earlier_fall, n_stalls = point.value, fall, n_stalls + has_stalled
         must_end = n_iter == stop.max_iter or n_stalls > MOST_STALLS
         gap = found = None
-        if last or fall <= caution * stop.fall or has_stalled or must_end:
+        # A Newton step's bound is about twice its fall, and leaves room for its residual.
+        least_fall = max(stop.fall, step.is_newton * stop.aim / 5)
+        if last or fall <= caution * least_fall or has_stalled or must_end:
             gap, caution = certify(objective.penalty, point, step, target, sample), caution / 10
         if not must_end and (gap is None or gap > target):
             found = line_search(objective, point, step)

@@ -111,7 +111,7 @@ class NewtonCG:
         most = max(FEWEST_PRODUCTS, cost if is_stale else 3 * FEWEST_PRODUCTS + self.spent)
         # Solve more exactly as the quadratic model gets better (Eisenstat and Walker, 1996).
         forcing = min(LOOSEST_FORCING, max(TIGHTEST_FORCING, math.sqrt(self.fall / point.value)))
-        goal = Goal(forcing, allowed, most_products=min(most, MOST_PRODUCTS))
+        goal = Goal(forcing, 0.8 * allowed, most_products=min(most, MOST_PRODUCTS))
         direction, fall, count = solve_newton(self.penalty, point, self.preconditioner, goal)
         self.spent += count + 1
         if is_stale and count >= most:

@@ -215,8 +215,7 @@ class Stream:
 
     def _snapshot(self) -> Predictor:
         state, saved = self.learner.state, self.predictor.estimator
-        coef, intercept, _ = state.read()
-        result = SGDResult(coef, intercept, state, self.learner.t, n_epochs=1)
+        result = SGDResult(*state.read(), state, self.learner.t, n_epochs=1)
         fitted = saved.fitted | saved_attributes(SGDSpec(**saved.params), result)
         return dataclasses.replace(
             self.predictor,

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from fastlogit.kernels.linear.blocks import Layout
 from fastlogit.kernels.linear.order import LOW_32_BITS
-from fastlogit.kernels.linear.rows import gather, scatter, values_at
+from fastlogit.kernels.linear.rows import gather, values_at
 from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
     Ints,
     Lanes,
+    at,
+    column,
     entry,
     fetch,
     is_sparse,
@@ -60,7 +62,10 @@ def add_column_moments(
     first: int,
     last: int,
 ) -> None:
-    """Add factor[i] z and factor[i] z² over rows i to the padded outputs. If sparse, z is x."""
+    """Add factor[i] z and factor[i] z² over rows i to the padded outputs.
+
+    If the rows are sparse, z is x, and `sums` takes both in turn, so that they share a cache line.
+    """
     if layout.by_column and not is_sparse(rows):
         for j in range(layout.n_columns):
             first_moment: Lanes = splat(0.0)
@@ -74,10 +79,16 @@ def add_column_moments(
         return
     for i in range(first, last):
         row: Rows = row_of(rows, i)
-        for k in range(0, row.size if factor[i] != 0.0 else 0, WIDTH):
-            z = values_at(row, k) if is_sparse(row) else standardised(row, k, standard)
-            scatter(sums, row, k, gather(sums, row, k) + factor[i] * z)
-            scatter(squares, row, k, gather(squares, row, k) + factor[i] * z * z)
+        if is_sparse(row):
+            for k in range(row.size):
+                pair: Floats = at(sums, 2 * column(row, k))
+                pair[0] += factor[i] * row.values[k]
+                pair[1] += factor[i] * row.values[k] * row.values[k]
+        else:
+            for k in range(0, row.size if factor[i] != 0.0 else 0, WIDTH):
+                z = standardised(row, k, standard)
+                store(sums, k, load(sums, k) + factor[i] * z)
+                store(squares, k, load(squares, k) + factor[i] * z * z)
 
 
 @entry

@@ -60,8 +60,11 @@ from fastlogit.kernels.runtime.language import (
 from fastlogit.kernels.runtime.storage import Rows
 
 RUNNING, FINISHED, STALLED = range(3)
-GAP, FALL, N_ITER, OBJECTIVE = range(4)  # the slots of `report`; the first two are relative
-CHUNK = 256  # rows, whose part of every column stays in the first cache
+GAP, FALL, N_ITER, OBJECTIVE, KEEPS_HESSIAN = range(
+    5
+)  # the slots of `report`; the first two are relative
+CHUNK = 512  # rows, whose part of every column stays in the cache
+SETTLED_FALL = 1e-4  # from which on the Hessian hardly changes, if the falls are shrinking fast
 
 
 class Workspace(NamedTuple):
@@ -123,7 +126,7 @@ def add_square(rows: Rows, seen: Observations, work: Workspace, first: int, k: i
 
 
 @kernel
-def build_model(rows: Rows, seen: Observations, work: Workspace) -> None:
+def build_hessian(rows: Rows, seen: Observations, work: Workspace) -> None:
     model: Quadratic = work.model
     for j in range(model.size * model.size):
         model.hessian[j] = 0.0
@@ -140,8 +143,6 @@ def build_model(rows: Rows, seen: Observations, work: Workspace) -> None:
     jitter: float = GRAM_ROUNDING * sqrt(1.0 * model.size)
     for j in range(model.size):
         model.hessian[j * (model.size + 1)] = diagonal[j] * (1.0 + jitter)
-        model.gradient[j] = work.gradient[j]
-        model.step[j] = 0.0
         work.active.is_member[j] = 0
     work.active.n_members[0] = 0
 
@@ -149,6 +150,9 @@ def build_model(rows: Rows, seen: Observations, work: Workspace) -> None:
 @kernel
 def solve_model(work: Workspace) -> None:
     model: Quadratic = work.model
+    for j in range(model.size):
+        model.gradient[j] = work.gradient[j]
+        model.step[j] = 0.0
     sweeps: int = SWEEPS_PER_ROUND if work.strengths.has_l1 else 0
     for _ in range(MOST_ROUNDS):
         if active_set_round(model, work.active, sweeps, model.size + 1):
@@ -188,7 +192,8 @@ def small_newton(
             return FINISHED
         if report[N_ITER] >= max_iter:
             return RUNNING
-        build_model(rows, seen, work)
+        if not report[KEEPS_HESSIAN]:
+            build_hessian(rows, seen, work)
         solve_model(work)
         slope: float = chord_slope(work.strengths, model.x, work.gradient, model.step)
         earlier: float = report[FALL]
@@ -212,6 +217,8 @@ def small_newton(
         for j in range(model.size):
             model.x[j] = work.trial[j]
         n_steps += 1
+        is_settled: bool = report[FALL] <= min(SETTLED_FALL, 0.01 * earlier)
+        report[KEEPS_HESSIAN] = 1.0 if is_settled and work.search[BEST + LENGTH] == 1.0 else 0.0
         if ends_iteration(-work.search[BEST + RISE], report[FALL] * start, n_steps):
             report[N_ITER] += 1.0
             n_steps = 0

@@ -88,6 +88,11 @@ def no_ints() -> Ints:
 
 
 @primitive
+def peek(p: Ints) -> int:
+    """p[0], read anew each time, since another thread may change it."""
+
+
+@primitive
 def prefetch(p: NDArray[Any], k: int) -> None:
     """Start to bring p[k] into the second-level cache. Harmless for any address."""
 

@@ -74,6 +74,11 @@ def no_ints(b: Any) -> Any:
     return I64.as_pointer()(None)
 
 
+@_emits(types.int64)
+def peek(b: Any, p: Any) -> Any:
+    return b.load_atomic(p, "acquire", 8)
+
+
 @_emits(types.void)
 def prefetch(b: Any, p: Any, k: Any) -> None:
     address = b.bitcast(b.gep(p, [k]), cgutils.voidptr_t)

@@ -1,10 +1,10 @@
 """What one block of rows contributes to the loss's Hessian, in standardised coordinates."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
@@ -16,11 +16,11 @@ from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, Ints, 
 from fastlogit.logistic import passes
 from fastlogit.logistic.sampling import Rarity, choose, importance
 
-SPAN_VALUES = 1 << 15  # rows times models whose curvature is held at a time
 PANEL_VALUES = 1 << 15
 FEWEST_PANEL_ROWS = 256  # for BLAS to reach its speed
 FAR_CENTRE = 100  # scales from zero
 PARTIAL_SUMS_BYTES = 1 << 20
+SPAN_WORK = 8e6  # beside which the Python that each span of rows takes is small
 
 
 class Request(NamedTuple):
@@ -38,20 +38,16 @@ def gram(block: Block, table: Floats, request: Request) -> Floats:
     sizes = [len(columns) for columns in request.columns]
     n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
     priority = importance(block, request.rarity)
-    length = padded(max(SPAN_VALUES // n_models, 16 * FEWEST_PANEL_ROWS))
 
     def part(span: tuple[int, int]) -> Floats:
-        sums = np.zeros(n_entries)
-        for first in range(*span, length):
-            rows = slice(first, min(first + length, span[1]))
-            _add_rows(
-                block, request, rows, table, None if priority is None else priority[rows], sums
-            )
+        sums, rows = np.zeros(n_entries), slice(*span)
+        _add_rows(block, request, rows, table, None if priority is None else priority[rows], sums)
         return sums
 
     per_row = (matrix.work / matrix.n_rows) ** 2 * n_models if matrix.is_sparse else n_entries / 16
     work = matrix.work * n_models + matrix.n_rows * min(1, request.fraction) * per_row
     most = max(2, min(16, max(PARTIAL_SUMS_BYTES, block.shape.n_bytes // 32) // (8 * n_entries)))
+    most = min(most, max(2, int(work // SPAN_WORK)))
     return passes.add_up(block.team.map(part, spans(matrix.n_rows, work / 2, most)))
 
 
@@ -66,9 +62,13 @@ def _add_rows(
     own = passes.own_curvature(block, table, rows.start, rows.stop)
 
     def sample(curvature: Floats) -> tuple[Ints, Floats | float]:
-        if priority is not None:  # a rare column's rows matter to it, whatever their curvature
-            curvature = curvature + (curvature > 0) * (priority - 1) * np.maximum(
-                curvature, curvature.mean()
+        if (
+            priority is not None and request.fraction < math.inf
+        ):  # a rare column's rows matter to it, whatever their curvature
+            rare, curvature = np.flatnonzero(priority > 1), curvature.copy()
+            bends = curvature[rare]
+            curvature[rare] += (
+                (bends > 0) * (priority[rare] - 1) * np.maximum(bends, curvature.mean())
             )
         return choose(curvature, len(curvature), request.fraction)
 
@@ -151,6 +151,8 @@ def _sparse_outer(
     matrix = block.matrix
     far = np.flatnonzero(np.abs(standard.centre * standard.inverse_scale) > FAR_CENTRE)
     if len(far) and len(picks):  # centring these afterwards would cancel their digits away
+        from scipy.sparse import csr_array
+
         shift = csr_array((standard.centre[far], far, [0, len(far)]), (1, matrix.n_columns))
         matrix = Matrix(csr_array(matrix.array[picks]) - shift[np.zeros(len(picks), int)])
         picks, standard = np.arange(len(picks)), standard._replace(centre=standard.centre.copy())
@@ -175,10 +177,11 @@ def _sparse_outer(
     # Centring would fill the rows in, so it is done here, with each model's column of ones.
     every = np.concatenate(columns)
     centre, inverse = standard.centre[every], standard.inverse_scale[every]
-    changed = np.flatnonzero((centre != 0) | (inverse != 1))
-    ones = np.repeat(edges[1:] - 1, np.diff(edges))[changed]
-    for side in whole, whole.T:
-        side[changed] = (side[changed] - centre[changed, None] * side[ones]) * inverse[
-            changed, None
-        ]
+    if len(centred := np.flatnonzero(centre)):
+        ones = edges[edges.searchsorted(centred, "right")] - 1
+        for side in whole, whole.T:
+            side[centred] -= centre[centred, None] * side[ones]
+    if (inverse != 1).any():
+        whole *= inverse
+        whole *= inverse[:, None]
     return whole

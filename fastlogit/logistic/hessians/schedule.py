@@ -35,7 +35,7 @@ def choose(
     for count in dict.fromkeys([1, n_models]):
         size = n_models * (shape.n_columns + 1) // count
         per_row = count * costs.hessian_row(shape, size, False)
-        fixed = shape.latency + count * costs.factorisation(size)
+        fixed = shape.latency + 3 * shape.n_rows * n_models + count * costs.factorisation(size)
         affordable = (budget - fixed) / per_row
         has_room = 8 * size**2 * (COPIES + 2 * (count - 1)) <= min(room, shape.room / 2)
         if has_room and affordable >= min(shape.n_rows / count, ROWS_PER_COORDINATE * size / 4):
@@ -72,6 +72,7 @@ class Schedule:
         self.shape, self.n_models, self.smaller = shape, n_models, smaller
         self.precise = shape.is_sparse
         self.growth, self.spent, self.rank = 1.0, 0.0, 0
+        self.choices: dict[tuple[int, float, int], Choice] = {}  # each serves for a few steps
         self.basis: principal.Basis | None = None
 
     def next_cost(self, spent: float) -> float:
@@ -93,7 +94,10 @@ class Schedule:
         return Preconditioner(solve or diagonal(hessian), kind == "whole")
 
     def _choose(self, spent: float) -> Choice:
-        return choose(self.shape, self.n_models, self.spent + spent, self.growth, self.rank)
+        key = int(3 * math.log(1 + self.spent + spent)), self.growth, self.rank
+        if key not in self.choices:
+            self.choices[key] = choose(self.shape, self.n_models, self.spent + spent, *key[1:])
+        return self.choices[key]
 
 
 class Diagonals:

@@ -4,7 +4,6 @@ A free intercept makes the rows' residuals sum to zero. The method of multiplier
 each epoch the intercept acts as one more weight, penalised about where the last epoch left it.
 """
 
-import math
 
 import numpy as np
 
@@ -27,7 +26,8 @@ from fastlogit.solvers.contracts import Observer, Stop
 
 STIFFEST = 50  # the mean of C × weight × |x|², beyond which Newton-CG was the faster on text
 RUN, CACHED_WORK = 8, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
-SLOWEST_FALL = 0.7  # of the gap over an epoch
+SLOWEST_FALL = 0.45  # of the gap over an epoch, at which Newton-CG was as fast
+HANDOVER = 5
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 
@@ -66,10 +66,10 @@ def ascend(
         drift += intercepts
         if observe:
             observe(x())
-        # The first epoch's gap is about the objective. The last one's is half an epoch old.
-        if len(gaps) > 1 and not gaps[-1] ** 1.5 > stop.aim * gaps[0] * math.sqrt(gaps[-2]):
+        # The first epoch's gap is about the objective; a later one is several times what it leaves.
+        if not gaps[-1] > HANDOVER * stop.aim * gaps[0]:
             break
-        if len(gaps) > 3 and not gaps[-1] <= SLOWEST_FALL**2 * gaps[-3]:
+        if len(gaps) > 2 and not gaps[-1] <= SLOWEST_FALL * gaps[-2]:
             break
     return x(), len(gaps)
 

@@ -122,7 +122,10 @@ def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> in
         if len(peers):
             gain += _shift_classes_alike(lasso, model, peers)
         progress += gain
-        if gain <= (SETTLED if progress > 2 * allowed else SETTLED_FINALLY) * progress:
+        if (
+            progress <= allowed / 100
+            or gain <= (SETTLED if progress > 2 * allowed else SETTLED_FINALLY) * progress
+        ):
             break
     return sweep + 1
 

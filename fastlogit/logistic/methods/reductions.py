@@ -15,7 +15,7 @@ from fastlogit.logistic.passes import add_up
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.penalty import Penalty
 
-PANEL_COLUMNS = 512  # that are centred at a time
+PANEL_COLUMNS = 1024  # that are centred at a time
 
 
 class Reduction(Protocol):
@@ -73,7 +73,7 @@ class RowSpace:
     is_exact = False  # X Xᵀ rounds away columns that are far smaller than others
 
     def __init__(self, design: Design, block: Block) -> None:
-        self.X, self.centre = block.matrix.array, design.centre[:-1]
+        self.X, self.centre = block.matrix.array, design.centre[:-1] * design.is_far_from_zero
         n, d = self.X.shape
 
         def part(span: tuple[int, int]) -> Floats:
@@ -109,4 +109,5 @@ class RowSpace:
         return np.c_[w, coef[:, -1] - w @ self.centre]
 
     def _panel(self, first: int, last: int) -> Floats:
-        return self.X[:, first:last] - self.centre[first:last]
+        panel, centre = self.X[:, first:last], self.centre[first:last]
+        return panel - centre if centre.any() else panel.astype(float, copy=False)

@@ -36,10 +36,10 @@ def newton(
     )
     assert block
     stride = padded(design.shape.n_rows)
-    layout = Layout(design.size - 1, True, min(CHUNK, stride))
+    layout = Layout(design.size - 1, True, min(256, stride))
     own, step, slopes, trial, gradient = np.zeros((5, size))
     own[:] = objective.intercepts_alone() if x is None else x
-    report = np.array([math.inf, math.inf, 0, math.inf])
+    report = np.array([math.inf, math.inf, 0, math.inf, 0])
     work = Workspace(
         n_models,
         objective.penalty.strengths,
@@ -72,7 +72,7 @@ def newton(
             observe(own.copy())
         if status != RUNNING:
             break
-    gap, _, n_iter, value = report.tolist()
+    gap, _, n_iter, value, _ = report.tolist()
     if not math.isfinite(value):
         raise FloatingPointError("the objective is not finite")
     if value <= stop.negligible_value:
