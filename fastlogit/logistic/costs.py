@@ -29,7 +29,7 @@ def hessian_row(shape: Shape, size: int, precise: bool) -> float:
 
 def factorisation(size: int) -> float:
     """On one thread, where the rest have two."""
-    return CALL + 8 * size**2 + DOUBLE_PRODUCT * size**3 / 2
+    return CALL + 4 * size**2 + DOUBLE_PRODUCT * size**3 / 4
 
 
 def principal(shape: Shape, n_models: int, rank: int, n_rows: float, is_new: bool) -> float:

@@ -10,7 +10,7 @@ from fastlogit.logistic.hessians import schedule
 from fastlogit.logistic.passes import BLAS_MODELS
 
 SMALL_VALUES, SMALL_HESSIAN = 1 << 18, 8e6  # of the compiled loop's copy; its multiplications
-SAMPLE_RATIO = 12  # between the rows of one stage and the next
+SAMPLE_RATIO = 16  # between the rows of one stage and the next
 SAMPLE_ROWS_PER_COORDINATE = 12
 SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 WIDE_PASSES = 50  # that a fit without a whole Hessian is expected to take
@@ -80,7 +80,7 @@ def sample_rows(shape: Shape, n_models: int, in_memory: bool) -> float:
         n_rows = min(
             n_rows, shape.n_rows * min(SAMPLE_BYTES, shape.room / 8) / max(1, shape.n_bytes)
         )
-    is_cheap = costs.evaluation(shape, n_models) < SAMPLE_RATIO * costs.CALL
+    is_cheap = costs.evaluation(shape, n_models) < 20 * costs.CALL
     return 0 if is_cheap or shape.latency or n_rows < fewest_rows(shape, n_models) else n_rows
 
 

@@ -23,7 +23,7 @@ class Cholesky:
                 raise FloatingPointError("the Hessian is not finite")
             jitter *= 100
             matrix[:] = np.tril(matrix) + np.tril(matrix, -1).T  # LAPACK spared that triangle
-            reach = np.sqrt(np.outer(diagonal, diagonal))  # which only rounding makes entries pass
+            reach = np.outer(diagonal**0.5, diagonal**0.5)  # which only rounding makes entries pass
             np.clip(matrix, -reach, reach, out=matrix)
         self.diagonal = diagonal
 

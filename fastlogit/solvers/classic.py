@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Operator, Point, Preconditioner, Step
-from fastlogit.solvers.newton_cg import TIGHTEST_FORCING, Goal, solve_newton
+from fastlogit.solvers.newton_cg import FINAL_FORCING, Goal, solve_newton
 from fastlogit.solvers.penalty import Penalty
 
 
@@ -90,6 +90,6 @@ class FirstOrder:
 
 
 def newton_step(penalty: Penalty, point: Point, solve: Operator, allowed: float) -> Step:
-    preconditioner, goal = Preconditioner(solve, False), Goal(TIGHTEST_FORCING, allowed)
+    preconditioner, goal = Preconditioner(solve, False), Goal(FINAL_FORCING, allowed)
     direction, fall, _ = solve_newton(penalty, point, preconditioner, goal)
     return Step(direction, fall, preconditioner, True)

@@ -34,7 +34,7 @@ def minimise(
         must_end = n_iter == stop.max_iter or n_stalls > MOST_STALLS
         gap = found = None
         # A Newton step's bound is about twice its fall, and leaves room for its residual.
-        least_fall = max(stop.fall, step.is_newton * stop.aim / 5)
+        least_fall = max(stop.fall, step.is_newton * stop.aim * 0.42)
         if last or fall <= caution * least_fall or has_stalled or must_end:
             gap, caution = certify(objective.penalty, point, step, target, sample), caution / 10
         if not must_end and (gap is None or gap > target):
@@ -66,7 +66,10 @@ def approach(
         if last or step.fall <= max(stop.fall, 10 * objective.noise**2) * point.value:
             return point.x + step.direction, n_iter, point
         found = line_search(objective, point, step)
-        if not found or found.value <= stop.negligible_value:
+        least_gain = (
+            step.fall / 1000 - objective.noise * point.value / 10
+        )  # or an outlier bars the way
+        if not (found and stop.negligible_value < found.value <= point.value - least_gain):
             return point.x, n_iter, point
         point = found
         if observe:

@@ -10,7 +10,9 @@ from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, 
 from fastlogit.solvers.penalty import Penalty
 
 FEWEST_PRODUCTS, MOST_PRODUCTS = 10, 500  # that a step may be held to
-LOOSEST_FORCING, TIGHTEST_FORCING = 0.1, 1e-3
+LOOSEST_FORCING, TIGHTEST_FORCING = 0.2, 0.01
+FINAL_FORCING = 1e-3  # of a solve whose fall is small enough to end a run
+ANY_COST = 1e9  # evaluations
 FAR = 1e5  # the reach of a bound: enough to see columns that differ in their eleventh digit
 
 
@@ -72,7 +74,7 @@ def solve_newton(
         solved = preconditioner.solve(slopes)
         earlier_size, size = size, float(slopes.dot(solved))
         first_size = first_size or size
-        forcing = goal.forcing if fall > goal.allowed else min(goal.forcing, TIGHTEST_FORCING)
+        forcing = goal.forcing if fall > goal.allowed else min(goal.forcing, FINAL_FORCING)
         # A preconditioner that misses one steep row makes the first size far exceed the fall.
         if not size > forcing * min(first_size, 2 * fall):
             break
@@ -120,4 +122,8 @@ class NewtonCG:
         return Step(direction, fall, self.preconditioner, True)
 
     def improve(self) -> bool:
-        return False
+        """The best preconditioner that there is, whatever it costs; once."""
+        if self.spent >= ANY_COST:
+            return False
+        self.spent = ANY_COST
+        return True

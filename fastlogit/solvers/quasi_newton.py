@@ -11,9 +11,11 @@ from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.penalty import Penalty
 
 MEMORY = 12
-NOISE = 1e-7
 MOST_STEPS = 60  # which leaves Newton-CG enough of the default 100 iterations
 MOST_SETBACKS = 3  # steps that gained under a tenth of what they predicted
+# A preconditioner serves for as many steps as it costs, or this many and an eighth of its cost. It is
+# then renewed if the steps to come cost RENEWAL_RATIO times as much. Both are fitted to real data.
+LEAST_SERVICE, RENEWAL_RATIO = 6, 2.5
 
 
 class LimitedMemory:
@@ -60,7 +62,7 @@ class QuasiNewton:
     def step(self, point: Point, allowed: float) -> Step:
         if self.successor:
             return self.successor.step(point, allowed)
-        self.n_setbacks += point.value > self.promise + NOISE * point.value
+        self.n_setbacks += point.value > self.promise
         step = self.memory and _step_of(self.memory, point)
         if not step or (step.fall > allowed and self._renewal_pays(step, point, allowed)):
             self.built_at = len(self.falls)
@@ -73,28 +75,28 @@ class QuasiNewton:
                 self.memory = LimitedMemory(preconditioner, len(point.x))
             step = _step_of(self.memory, point)
         self.falls.append(step.fall / point.value)
-        self.promise = point.value - step.fall / 10
+        self.promise = point.value * (1 + 1e-7) - step.fall / 10  # with room for float32
         if len(self.falls) >= MOST_STEPS or self.n_setbacks >= MOST_SETBACKS:
             self.improve()
         return step
 
     def improve(self) -> bool:
         if self.successor:
-            return False
+            return self.successor.improve()
         self.successor = NewtonCG(self.penalty, self.preconditioners, len(self.falls))
         self.memory = None
         return True
 
     def _renewal_pays(self, step: Step, point: Point, allowed: float) -> bool:
         cost = self.preconditioners.next_cost(len(self.falls))
-        if len(self.falls) - self.built_at < min(cost / 2, 4 + cost / 8):
+        if len(self.falls) - self.built_at < min(cost, LEAST_SERVICE + cost / 8):
             return False
         recent, fall = self.falls[self.built_at :][-3:], step.fall / point.value
         if not 0 < fall < recent[0]:
             return True
         rate = math.log(recent[0] / fall) / len(recent)
-        remaining = math.log(step.fall / max(allowed, 1e-30 * step.fall)) / rate
-        return remaining > 2 * cost + 1  # a new one may halve what remains
+        remaining = math.log(step.fall / max(allowed / 10, 1e-30 * step.fall)) / rate
+        return remaining > RENEWAL_RATIO * cost + 1  # a new one may halve what remains
 
 
 def _step_of(memory: LimitedMemory, point: Point) -> Step:

@@ -27,6 +27,7 @@ from fastlogit.kernels.runtime.language import (
 
 GRAM_ROUNDING = 2e-15  # times the root of its size, the error of a Gram matrix of unit diagonal
 KKT_SLACK = 1e-9  # of l1, by which rounding may lift the slope of a duplicate of an active column
+IMMOVABLE = 1e300  # a curvature
 SWEEPS_PER_ROUND, MOST_ROUNDS = 3, 40
 
 
@@ -110,7 +111,9 @@ def admit_active(model: Quadratic, active: ActiveSet) -> None:
         entries: Floats = at(model.hessian, active.members[k] * model.size)
         if k >= old:
             own: float = entries[active.members[k]]
-            line[k] = sqrt(max(own - head_dot(line, line, k), GRAM_ROUNDING * own))
+            pivot: float = own - head_dot(line, line, k)
+            # A pivot that rounding has swallowed is made large, which holds its coordinate back.
+            line[k] = sqrt(pivot if pivot > 0.1 * GRAM_ROUNDING * own else own)
         inverse: float = 1.0 / line[k]
         for i in range(max(old, k + 1), count):
             below: Floats = at(active.lower, i * model.size)
@@ -187,3 +190,24 @@ def active_set_round(model: Quadratic, active: ActiveSet, sweeps: int, most_solv
                 n_violations += must_enter(model, j)
             return n_violations == 0
     return False
+
+
+@entry
+def fix_references(hessian: Floats, l1: Floats, l2: Floats, n_models: int, size: int) -> None:
+    """Hold one class still in each column without l1, of a softmax's Hessian with l2 added.
+
+    Adding one number to every class changes no probability, so a step may leave any one class alone
+    and be shifted to a sum of 0 afterwards. The class with most curvature is the one to hold: an
+    outlier's then lies on the diagonal, where it cannot swamp the other rows'.
+    """
+    whole: int = n_models * size
+    for j in range(size):
+        if l1[j] == 0.0:
+            corner: Floats = at(hessian, j * (whole + 1))
+            reference: int = 0
+            for k in range(n_models):
+                for m in range(n_models):
+                    corner[(k * whole + m) * size] -= l2[j] / n_models
+                if corner[k * size * (whole + 1)] > corner[reference * size * (whole + 1)]:
+                    reference = k
+            corner[reference * size * (whole + 1)] = IMMOVABLE

@@ -18,6 +18,7 @@ from fastlogit.kernels.logistic.active_set import (
     ActiveSet,
     Quadratic,
     active_set_round,
+    fix_references,
 )
 from fastlogit.kernels.logistic.line_search import (
     BEST,
@@ -145,6 +146,10 @@ def build_hessian(rows: Rows, seen: Observations, work: Workspace) -> None:
         model.hessian[j * (model.size + 1)] = diagonal[j] * (1.0 + jitter)
         work.active.is_member[j] = 0
     work.active.n_members[0] = 0
+    if work.n_models > 1:
+        fix_references(
+            model.hessian, model.l1, work.strengths.l2, work.n_models, model.size // work.n_models
+        )
 
 
 @kernel
@@ -157,7 +162,7 @@ def solve_model(work: Workspace) -> None:
     for _ in range(MOST_ROUNDS):
         if active_set_round(model, work.active, sweeps, model.size + 1):
             break
-    # Adding one number to every class changes no softmax, and a sum of 0 has the least L2 penalty.
+    # The shift that fix_references leaves to be made.
     size: int = model.size // work.n_models
     for j in range(size if work.n_models > 1 else 0):
         mean: float = 0.0

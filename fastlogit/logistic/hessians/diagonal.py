@@ -8,6 +8,10 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.hessians.hessian import LogisticHessian, balanced
 from fastlogit.solvers.contracts import Operator
 
+# Of the loss's diagonal. Correlated columns make the whole of it overstate the curvature of most
+# directions (Hsia, Chiang and Lin, 2018). This share took the fewest products on text.
+DIAGONAL_SHARE = 0.25
+
 
 def diagonal(hessian: LogisticHessian, free: Any = None) -> Operator:
     """The Hessian's diagonal, once the columns are centred on their curvature-weighted means.
@@ -20,7 +24,7 @@ def diagonal(hessian: LogisticHessian, free: Any = None) -> Operator:
     if centres:
         means[:-1] = sums[:-1] / max(squares[-1], 1e-300)
     variances = shares[:, None] * np.maximum(squares - means * sums, 1e-12 * squares)
-    inverse = (1 if free is None else free) / hessian.damped(variances.ravel())
+    inverse = (1 if free is None else free) / hessian.damped(DIAGONAL_SHARE * variances.ravel())
     inverse = inverse.reshape(variances.shape)
 
     def solve(residual: Floats) -> Floats:

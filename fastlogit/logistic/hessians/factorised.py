@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fastlogit.kernels.logistic.active_set import fix_references
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.hessians.hessian import LogisticHessian, balanced
 from fastlogit.solvers.cholesky import Cholesky
@@ -29,11 +30,7 @@ def factorised(
                 raise FloatingPointError("the Hessian is not finite")
             return None
         if len(square) > size:
-            # No step moves all classes alike, so any curvature will do in those flat directions.
-            table, columns = square.reshape(n_models, size, n_models, size), np.arange(size)
-            table[:, columns, :, columns] += (
-                square.diagonal().reshape(-1, size).min(axis=0)[:, None, None] / n_models
-            )
+            fix_references(square, hessian.penalty.l1, hessian.penalty.l2, n_models, size)
         factors.append(Cholesky(square))
         if not precise and factors[-1].smallest_pivot() < SINGLE_PRECISION_PIVOT:
             return None

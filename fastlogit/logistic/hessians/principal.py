@@ -69,6 +69,7 @@ def principal(hessian: LogisticHessian, basis: Basis) -> Operator | None:
     if not np.isfinite(sums.sum()):
         return None
     A = sums[:, :-1].reshape(n_models, width, width)
+    A = A * (1 + 10 * LEAST_NOISE * np.eye(width))  # or float32 could leave it indefinite
     inverse = 1 / hessian.damped((sums[:, -1:] * basis.noise).ravel()).reshape(n_models, -1)
 
     def cores(span: tuple[int, int]) -> Floats:

@@ -10,8 +10,9 @@ from fastlogit.logistic.hessians.diagonal import diagonal
 from fastlogit.logistic.hessians.factorised import COPIES, factorised
 from fastlogit.solvers.contracts import Point, Preconditioner
 
-FIRST_BUDGET = 4  # evaluations that a first preconditioner may cost
-BUDGET_SHARE = 0.5  # of the work so far, that a later one may
+FIRST_BUDGET = 3  # evaluations that a first preconditioner may cost
+WHOLE_WORTH = 3  # times those, for a whole Hessian, which saves far more steps
+BUDGET_SHARE = 0.8  # of the work so far, that a later one may
 ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
 FEWEST_ROWS = 2000
 SMALLEST_RANK = 16
@@ -36,7 +37,7 @@ def choose(
         size = n_models * (shape.n_columns + 1) // count
         per_row = count * costs.hessian_row(shape, size, False)
         fixed = shape.latency + 3 * shape.n_rows * n_models + count * costs.factorisation(size)
-        affordable = (budget - fixed) / per_row
+        affordable = (budget * (WHOLE_WORTH if count == 1 else 1) - fixed) / per_row
         has_room = 8 * size**2 * (COPIES + 2 * (count - 1)) <= min(room, shape.room / 2)
         if has_room and affordable >= min(shape.n_rows / count, ROWS_PER_COORDINATE * size / 4):
             wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, evaluation / 2 / per_row)

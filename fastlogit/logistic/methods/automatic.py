@@ -53,8 +53,8 @@ def solve(
         if first.converged:
             return first, names
         x, done = first.x, first.n_iter
-    elif plan.start == "dual-cd" and (ascent := dual.ascend(objective, stop, observe)):
-        (x, done), names = ascent, ["dual-cd"]
+    elif plan.start == "dual-cd":
+        (x, done), names = dual.ascend(objective, stop, observe), ["dual-cd"]
     elif plan.start == "partitions":
         x = _mean_of_solutions(objective, stop)
     elif plan.start == "sample" and (sample := sample_of(objective)):
@@ -64,7 +64,7 @@ def solve(
     method = _method(objective, plan, rough)
     n_earlier = done
     if plan.in_float32 and (single := design.in_float32):
-        limits = stop._replace(max_iter=stop.max_iter - done - 1)
+        limits = stop._replace(max_iter=(stop.max_iter - done) * 4 // 5)
         x, n_iter = _approach(objective.on(single), method, x, limits, observe)
         done += n_iter
     limits = stop._replace(max_iter=stop.max_iter - done)
@@ -111,6 +111,8 @@ def _solve_reduced(
 
     if x is not None:
         x = smaller.from_coef(reduction.restrict(objective.design.to_coef(x)))
+    if not reduction.is_exact:  # so near that the larger problem's first bound will hold
+        stop = stop._replace(aim=stop.aim * 1e-6, fall=stop.fall / 100)
     result, names = solve(smaller, x, stop, observe and (lambda x: observe(expand(x))))
     return result._replace(x=expand(result.x), point=None), names
 

@@ -4,7 +4,6 @@ A free intercept makes the rows' residuals sum to zero. The method of multiplier
 each epoch the intercept acts as one more weight, penalised about where the last epoch left it.
 """
 
-
 import numpy as np
 
 from fastlogit.data.blocks import Block
@@ -24,22 +23,20 @@ from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.contracts import Observer, Stop
 
-STIFFEST = 50  # the mean of C × weight × |x|², beyond which Newton-CG was the faster on text
-RUN, CACHED_WORK = 8, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
-SLOWEST_FALL = 0.45  # of the gap over an epoch, at which Newton-CG was as fast
-HANDOVER = 5
+RUN, CACHED_WORK = 16, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
+SLOWEST_FALL = 0.55  # of the gap over an epoch, at which Newton-CG was as fast
+HANDOVER = 12  # times the aim: see `ascend`
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 
 
 def ascend(
     objective: LogisticObjective, stop: Stop, observe: Observer | None
-) -> tuple[Floats, int] | None:
-    """x and the epochs that it took, once near the aim or slow; None if the rows are too stiff."""
+) -> tuple[Floats, int]:
+    """x and the epochs that it took, once near the aim or slow."""
     design, block, C = objective.design, objective.design.block, 1 / objective.coef_penalty.l2[0]
     assert block
-    if not (dual := _start(objective, block, C)):
-        return None
+    dual = _start(objective, block, C)
     matrix, n_models = block.matrix, objective.n_models
     intercepts = dual.w[-1, :n_models]
     kept = np.flatnonzero(dual.rows[:, ROW_COST])
@@ -74,13 +71,11 @@ def ascend(
     return x(), len(gaps)
 
 
-def _start(objective: LogisticObjective, block: Block, C: float) -> DualState | None:
+def _start(objective: LogisticObjective, block: Block, C: float) -> DualState:
     """With q at the labels, so that w is 0."""
     design, matrix, n_models = objective.design, block.matrix, objective.n_models
     norms = np.empty(n := matrix.n_rows)
     block.team.over_rows(lambda *span: squared_norms(matrix.rows, norms, *span), n, matrix.work)
-    if not C * np.mean(norms * block.weights()) <= STIFFEST:
-        return None
     stride = 1 if n_models == 1 else padded(n_models)
     rows, shares = aligned_zeros(n, ROW_SLOTS), ABSENT
     rows[:, ROW_COST], rows[:, ROW_NORM] = C * block.weights(), norms
