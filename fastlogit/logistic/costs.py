@@ -43,3 +43,10 @@ def principal(shape: Shape, n_models: int, rank: int, n_rows: float, is_new: boo
 def column_sweep(shape: Shape, n_models: int) -> float:
     """Coordinate descent over every coordinate, on one thread where the others have several."""
     return shape.n_stored * n_models * (2.5 if shape.is_sparse else 0.75) * min(2, n_models)
+
+
+def products_per_epoch(shape: Shape, n_models: int) -> float:
+    """An epoch of dual ascent is a pass on one thread, but touches no other coefficients."""
+    vectors = 10 * shape.n_columns * n_models
+    whole = evaluation(shape, n_models)
+    return 2.5 * (whole - vectors - CALL) / (whole + vectors)

@@ -56,6 +56,7 @@ class Design:
             [part for _, parts in glances for part in parts], self.size, fit_intercept, self.centres
         )
         self.centre = self.standard.centre[: self.size]
+        self.is_shifted = self.centres and bool(np.count_nonzero(self.centre))
         self.inverse_scale = self.standard.inverse_scale[: self.size]
 
     @cached_property
@@ -112,7 +113,7 @@ class Design:
 
     def to_coef(self, x: Floats) -> Floats:
         coef = x.reshape(-1, self.size) * self.inverse_scale
-        if self.centres:
+        if self.is_shifted:
             intercepts = coef[:, -1]
             intercepts -= coef.dot(self.centre)
         return coef
@@ -125,7 +126,7 @@ class Design:
     def from_gradient(self, gradient: Floats) -> Floats:
         """The gradient in x, from the flattened one in coef, which is overwritten."""
         table = gradient.reshape(-1, self.size)
-        if self.centres:
+        if self.is_shifted:
             table -= table[:, -1:] * self.centre
         table *= self.inverse_scale
         return gradient

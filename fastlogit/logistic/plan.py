@@ -11,7 +11,7 @@ from fastlogit.logistic.passes import BLAS_MODELS
 
 SMALL_VALUES, SMALL_HESSIAN = 1 << 18, 8e6  # of the compiled loop's copy; its multiplications
 SAMPLE_RATIO = 16  # between the rows of one stage and the next
-SAMPLE_ROWS_PER_COORDINATE = 12
+SAMPLE_ROWS_PER_COORDINATE = 24
 SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 WIDE_PASSES = 50  # that a fit without a whole Hessian is expected to take
 

@@ -15,6 +15,10 @@ class Hessian(Protocol):
 
     intercepts: slice  # a few coordinates that no penalty holds
 
+    @property
+    def product_cost(self) -> float:
+        """In evaluations of the objective."""
+
     def product(self, v: Floats) -> Floats: ...
 
     def dual_step(self, v: Floats) -> tuple[Floats, float]:

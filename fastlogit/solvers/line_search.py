@@ -11,7 +11,7 @@ def line_search(objective: Objective, start: Point, step: Step) -> Point | None:
     penalty, direction = objective.penalty, step.direction
     search, best = np.empty(SEARCH_SLOTS), None
     slope = penalty.chord_slope(start.x, start.gradient, direction)
-    begin_search(search, objective.noise * start.value, slope, step.is_newton)
+    begin_search(search, start.value, objective.noise, slope, step.is_newton)
     while length := search.item(LENGTH):
         point = objective.at(penalty.along(start.x, direction, length))
         slope = penalty.path_slope(point.x, point.gradient, direction)

@@ -10,7 +10,7 @@ from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, 
 from fastlogit.solvers.penalty import Penalty
 
 FEWEST_PRODUCTS, MOST_PRODUCTS = 10, 500  # that a step may be held to
-LOOSEST_FORCING, TIGHTEST_FORCING = 0.2, 0.01
+LOOSEST_FORCING, TIGHTEST_FORCING = 0.3, 0.01
 FINAL_FORCING = 1e-3  # of a solve whose fall is small enough to end a run
 ANY_COST = 1e9  # evaluations
 FAR = 1e5  # the reach of a bound: enough to see columns that differ in their eleventh digit
@@ -115,7 +115,7 @@ class NewtonCG:
         forcing = min(LOOSEST_FORCING, max(TIGHTEST_FORCING, math.sqrt(self.fall / point.value)))
         goal = Goal(forcing, 0.8 * allowed, most_products=min(most, MOST_PRODUCTS))
         direction, fall, count = solve_newton(self.penalty, point, self.preconditioner, goal)
-        self.spent += count + 1
+        self.spent += count * point.hessian.product_cost + 1
         if is_stale and count >= most:
             return self.step(point, allowed)
         self.fall = abs(fall)

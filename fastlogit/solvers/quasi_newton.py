@@ -13,8 +13,8 @@ from fastlogit.solvers.penalty import Penalty
 MEMORY = 12
 MOST_STEPS = 60  # which leaves Newton-CG enough of the default 100 iterations
 MOST_SETBACKS = 3  # steps that gained under a tenth of what they predicted
-# A preconditioner serves for as many steps as it costs, or this many and an eighth of its cost. It is
-# then renewed if the steps to come cost RENEWAL_RATIO times as much. Both are fitted to real data.
+# A preconditioner serves for as many steps as it costs, or this many and an eighth of its cost.
+# It is then renewed if the steps to come cost RENEWAL_RATIO times as much. Both fit real data.
 LEAST_SERVICE, RENEWAL_RATIO = 6, 2.5
 
 
@@ -65,6 +65,9 @@ class QuasiNewton:
         self.n_setbacks += point.value > self.promise
         step = self.memory and _step_of(self.memory, point)
         if not step or (step.fall > allowed and self._renewal_pays(step, point, allowed)):
+            if step and point.hessian.product_cost < 1:  # Newton-CG's steps are now the cheaper
+                self.improve()
+                return self.step(point, allowed)
             self.built_at = len(self.falls)
             preconditioner = self.preconditioners.build(point, self.built_at)
             if self.memory and not preconditioner.is_complete:

@@ -21,6 +21,7 @@ SUFFICIENT_DECREASE = 1e-4
 WOLFE_SLOPE = 0.8  # of the first, beyond which a step is too short to keep
 NEWTON_SLOPE = 0.3  # the same for a Newton step: one along an exponential tail leaves 1/e
 MOST_TRIALS, MOST_REFINING_TRIALS = 50, 16  # the second once there is a lower point
+MOST_PROMISE = 1.5  # in values; a Newton step on separable classes promises 1
 MOST_SHORT_STEPS = 4  # in one iteration
 
 
@@ -38,14 +39,15 @@ def keep_trial(trial: Floats, length: float, rise: float, slope: float) -> None:
 
 
 @entry
-def begin_search(search: Floats, noise: float, slope: float, is_newton: bool) -> None:
-    """Changes of value within `noise` may be rounding."""
+def begin_search(search: Floats, value: float, noise: float, slope: float, is_newton: bool) -> None:
+    """Relative changes of value within `noise` may be rounding."""
     for slot in range(SEARCH_SLOTS):
         search[slot] = 0.0
-    search[LENGTH] = 1.0 if slope < 0.0 else 0.0
+    # The value cannot fall below 0, so a step that promises far more than that is too long.
+    search[LENGTH] = min(1.0, MOST_PROMISE * value / -slope) if slope < 0.0 else 0.0
     search[LOW + SLOPE] = slope
     search[FIRST_SLOPE] = slope
-    search[NOISE] = noise
+    search[NOISE] = noise * value
     search[STEEP] = NEWTON_SLOPE if is_newton else WOLFE_SLOPE
 
 

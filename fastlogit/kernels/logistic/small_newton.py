@@ -208,7 +208,7 @@ def small_newton(
         if report[FALL] <= aim * aim:  # too small a step to evaluate
             report[N_ITER] += 1.0
             continue
-        begin_search(work.search, work.noise * value, slope, True)
+        begin_search(work.search, value, work.noise, slope, True)
         start: float = value
         is_best: bool = False
         while work.search[LENGTH]:

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.blocks import Block
+from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic import passes
 from fastlogit.logistic.design import Design
-from fastlogit.logistic.hessians import gram
+from fastlogit.logistic.hessians import gram, pairs
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.penalty import Penalty
 
+PAIRS_COST = 0.15  # evaluations, for a step of conjugate gradients on the pairs alone
 SLICE_VALUES = 1 << 22  # rows times models, whose curvature is worked out at a time
 
 
@@ -50,7 +52,22 @@ class LogisticHessian:
             return self.design.source.sum(_with_table, self.model, function, *args)
         return function(self.design.block, self.table, *args)
 
+    @cached_property
+    def _pairs(self) -> Any:
+        """Only on rounded rows, where everything is approximate anyway."""
+        block, is_rough = self.design.block, self.design.arithmetic == np.float32
+        if not (block and is_rough and self.n_models >= passes.BLAS_MODELS):
+            return None
+        return None if self.table is None else pairs.find_pairs(block, self.table)
+
+    @property
+    def product_cost(self) -> float:
+        return PAIRS_COST if self._pairs else 1.0
+
     def product(self, v: Floats) -> Floats:
+        if self._pairs and (block := self.design.block):
+            product = pairs.pair_product(block, self._pairs, self.design.to_coef(v))
+            return self.design.from_gradient(product)
         return self._product(v, math.inf)[0]
 
     def dual_step(self, v: Floats) -> tuple[Floats, float]:

@@ -16,6 +16,9 @@ BUDGET_SHARE = 0.8  # of the work so far, that a later one may
 ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
 FEWEST_ROWS = 2000
 SMALLEST_RANK = 16
+CORE_SHARE = (
+    0.3  # of X's values, that the classes' squares on a basis may hold, since each step reads them
+)
 SMALL_BYTES, LAST_RESORT_BYTES = 1 << 26, 1 << 30
 LAST_RESORT_AFTER = 300  # evaluations
 
@@ -43,24 +46,23 @@ def choose(
             wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, evaluation / 2 / per_row)
             n_rows = min(wanted * growth, affordable)
             cost = (fixed + min(n_rows, shape.n_rows) * per_row) / evaluation
-            n_rows = rows_to_sample(shape, n_rows, per_row / evaluation)
+            n_rows = rows_to_sample(shape, n_rows)
             return Choice("whole" if count == 1 else "by class", n_rows, cost)
     choice, rank = Choice("diagonal", 0, FIRST_BUDGET), SMALLEST_RANK  # a new one gains little
     while not shape.is_sparse and 2 * rank <= min(shape.n_columns, shape.n_rows):
         n_rows = min(shape.n_rows, principal.CURVATURE_ROWS * rank * max(1, n_models / 3))
         cost = costs.principal(shape, n_models, rank, n_rows, rank != known_rank)
         if rank > max(SMALLEST_RANK, known_rank) and (
-            cost > budget or 24 * n_models * rank**2 > room
+            cost > budget or n_models * rank**2 > CORE_SHARE * shape.n_stored
         ):
             break
         choice, rank = Choice("principal", rank, cost / evaluation), rank * 3 // 2
     return choice
 
 
-def rows_to_sample(shape: Shape, n_rows: float, cost_per_row: float) -> float:
-    """Infinite for all. Rows are sampled by curvature, so even asking for more may skip some."""
-    is_cheap = shape.n_rows * cost_per_row < 4
-    return math.inf if n_rows >= shape.n_rows * (0.7 if is_cheap else 30) else n_rows
+def rows_to_sample(shape: Shape, n_rows: float) -> float:
+    """Infinite for all, once a sample would save little."""
+    return math.inf if n_rows >= 0.7 * shape.n_rows else n_rows
 
 
 class Schedule:

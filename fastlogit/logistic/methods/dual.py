@@ -20,11 +20,12 @@ from fastlogit.kernels.logistic.dual import (
     dual_visits,
 )
 from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
+from fastlogit.logistic import costs
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.contracts import Observer, Stop
 
 RUN, CACHED_WORK = 16, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
-SLOWEST_FALL = 0.55  # of the gap over an epoch, at which Newton-CG was as fast
+CG_FALL = 0.7  # of the gap over a product of Newton-CG, on text
 HANDOVER = 12  # times the aim: see `ascend`
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
@@ -45,6 +46,7 @@ def ascend(
     length = 1 + BETWEEN_INTERRUPTS * matrix.n_rows // (4 * matrix.work * n_models)
     drift = np.zeros(n_models)  # rate × C × the sum of the residuals
     gaps: list[float] = []
+    slowest = CG_FALL ** costs.products_per_epoch(design.shape, n_models)
 
     def x() -> Floats:
         return objective.from_coef(dual.w[:, :n_models].T)
@@ -66,7 +68,7 @@ def ascend(
         # The first epoch's gap is about the objective; a later one is several times what it leaves.
         if not gaps[-1] > HANDOVER * stop.aim * gaps[0]:
             break
-        if len(gaps) > 2 and not gaps[-1] <= SLOWEST_FALL * gaps[-2]:
+        if len(gaps) > 2 and not gaps[-1] <= slowest * gaps[-2]:
             break
     return x(), len(gaps)
 

@@ -85,7 +85,7 @@ class LassoModels:
         n_rows = self.growth * max(
             FEWEST_ROWS, ROWS_PER_COORDINATE * size / 2, self.evaluation / per_row
         )
-        return rows_to_sample(shape, n_rows, per_row / self.evaluation)
+        return rows_to_sample(shape, n_rows)
 
     def _columns_are_cheaper(self, size: int) -> bool:
         design = self.objective.design
