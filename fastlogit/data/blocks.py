@@ -56,7 +56,6 @@ class Block:
     offset: Floats = ABSENT  # a row for each row of the matrix, a column for each model
     team: Team = field(default_factory=lambda: Team(1))
     room: float = math.inf
-    memo: dict[str, Any] = field(default_factory=dict, init=False)  # results worth keeping
 
     @property
     def shape(self) -> Shape:

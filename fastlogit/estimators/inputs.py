@@ -16,6 +16,7 @@ from fastlogit.model.weightless import is_limiting
 
 
 def as_matrix(X: Any) -> Matrix:
+    X = np.asarray(X) if isinstance(X, np.memmap) else X
     is_plain = type(X) is np.ndarray or sp.issparse(X)
     if not (is_plain and X.ndim == 2 and X.dtype.kind in "biuf" and 0 not in X.shape):
         X = check_array(

@@ -125,8 +125,7 @@ def fit(
 
     if len(positives) == 1:
         return solve_for(positives[0], design, slice(None))
-    team = design.source.team if isinstance(design.source, Block) else Team(1)
-    fits = team.share_out(
+    fits = design.team.share_out(
         lambda k, own_team: solve_for(k, for_class(design, k, own_team), slice(k, k + 1)),
         range(len(positives)),
         0 if monitor else design.shape.n_stored,  # a monitor needs the classes fitted in turn
@@ -178,8 +177,7 @@ def separating(
 
 def for_class(design: Design, k: int, team: Team | None = None) -> Design:
     """The same rows for one class's binary fit, with its own offsets."""
-    block = design.source
-    if not isinstance(block, Block):
+    if not (block := design.block):
         return design
     offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
     alone = dataclasses.replace(block, offset=offset, team=team or block.team)

@@ -29,7 +29,7 @@ def minimise(
         last = last_step(objective.penalty, point, allowed)
         step = last or method.step(point, allowed)
         fall = abs(step.fall) / point.value
-        has_stalled = point.value >= earlier_value and fall >= earlier_fall
+        has_stalled = point.value >= earlier_value and earlier_fall <= fall <= stop.acceptable
         earlier_value, earlier_fall, n_stalls = point.value, fall, n_stalls + has_stalled
         must_end = n_iter == stop.max_iter or n_stalls > MOST_STALLS
         gap = found = None

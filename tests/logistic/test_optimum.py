@@ -25,7 +25,7 @@ def usual(n=1000):
 def assert_certified(model, X, y):
     """Within 1e-6 of a bound that duality proves. A stricter fit supplies the dual point."""
     value = objective(theta_of(model), X, y, 1.0, model.C, model.l1_ratio)
-    strict = copy.copy(model).set_params(warm_start=True, tol=1e-9)
+    strict = copy.copy(model).set_params(warm_start=True, tol=None)
     bounds = (lower_bound(strict.fit(X, y), X, y, model.C, model.l1_ratio) for _ in range(3))
     assert any(value <= bound * (1 + 1e-6) for bound in bounds)
     return strict

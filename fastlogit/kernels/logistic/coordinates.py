@@ -35,7 +35,7 @@ class Lasso(NamedTuple):
 class ColumnModel(NamedTuple):
     """The loss's Hessian, held through its rows. Per-row vectors are padded, one for each class.
 
-    Free intercepts are always at their best, which takes ties @ tiesᵀ off the Hessian.
+    Free intercepts are always at their best, which takes couplings @ tiesᵀ off the Hessian.
     """
 
     classes: Ints  # of each coordinate
@@ -43,12 +43,12 @@ class ColumnModel(NamedTuple):
     diagonal: Floats  # likewise, and includes l2
     l2: Floats
     start: Floats  # x where the model was made; lasso.gradient stays the gradient there
-    ties: Floats  # a row for each coordinate
-    strain: Floats  # tiesᵀ (x - start)
-    n_ties: int
+    couplings: Floats  # a row for each coordinate
+    coupled: Floats  # tiesᵀ (x - start)
+    n_couplings: int
     curvature: Floats  # weight * p (1 - p) if binary, else weight * p
     probability: Floats  # absent if binary
-    pulled: Floats  # curvature * the change in score so far
+    shifts: Floats  # curvature * the change in score so far
     mean_change: Floats  # of a row's scores, weighted by probability; absent if binary
     stride: int
 
@@ -79,28 +79,28 @@ def sweep_columns(rows: Rows, lasso: Lasso, model: ColumnModel, order: Ints, cou
             prefetch_row(upcoming)
         line: Rows = row_of(rows, model.columns[c])
         offset: int = model.classes[c] * model.stride
-        ties: Floats = at(model.ties, c * model.n_ties)
+        couplings: Floats = at(model.couplings, c * model.n_couplings)
         slope: float = lasso.gradient[c] + model.l2[c] * (lasso.x[c] - model.start[c])
-        slope += dot(line, at(model.pulled, offset))
+        slope += dot(line, at(model.shifts, offset))
         if present(model.probability):
             slope -= weighted_dot(line, at(model.curvature, offset), model.mean_change)
-        for k in range(model.n_ties):
-            slope -= ties[k] * model.strain[k]
+        for k in range(model.n_couplings):
+            slope -= couplings[k] * model.coupled[k]
         move: float = best_move(lasso.x[c], slope, model.diagonal[c], lasso.l1[c])
         if move != 0.0:
             lasso.x[c] += move
             gain += model.diagonal[c] * move * move
-            add_weighted(at(model.pulled, offset), line, at(model.curvature, offset), move)
+            add_weighted(at(model.shifts, offset), line, at(model.curvature, offset), move)
             if present(model.probability):
                 add_weighted(model.mean_change, line, at(model.probability, offset), move)
-            for k in range(model.n_ties):
-                model.strain[k] += move * ties[k]
+            for k in range(model.n_couplings):
+                model.coupled[k] += move * couplings[k]
     return gain
 
 
 @entry
 def measure_columns(rows: Rows, model: ColumnModel, own: Floats, first: int, last: int) -> None:
-    """Add the Hessian's diagonal to `diagonal`, and put its entries with intercepts in `ties`.
+    """Add the Hessian's diagonal to `diagonal`, and put its entries with intercepts in `couplings`.
 
     `own` is the curvature in each class's own score.
     """
@@ -114,10 +114,10 @@ def measure_columns(rows: Rows, model: ColumnModel, own: Floats, first: int, las
             sums += weighted
             squares += weighted * values_at(line, m)
         model.diagonal[c] += total(squares)
-        for k in range(model.n_ties):
-            tie: float = total(sums)
+        for k in range(model.n_couplings):
+            coupling: float = total(sums)
             if k != model.classes[c]:
-                tie = -weighted_dot(
+                coupling = -weighted_dot(
                     line, at(model.curvature, offset), at(model.probability, k * model.stride)
                 )
-            model.ties[c * model.n_ties + k] = tie
+            model.couplings[c * model.n_couplings + k] = coupling

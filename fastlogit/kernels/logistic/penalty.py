@@ -100,8 +100,8 @@ def damp_diagonal(
         damping: Lanes = violation / (LONGEST_STEP * (1.0 + magnitude(own)))
         curvature: Lanes = maximum(splat(0.0), fetch(diagonal, j, size))
         curvature += fetch(strengths.l2, j, size)
-        firmness: Lanes = curvature + minimum(l1, damping)
-        damped: Lanes = where_less(firmness, splat(NO_CURVATURE), splat(flat), curvature + damping)
+        held: Lanes = curvature + minimum(l1, damping)
+        damped: Lanes = where_less(held, splat(NO_CURVATURE), splat(flat), curvature + damping)
         store_within(diagonal, j, size, damped)
 
 

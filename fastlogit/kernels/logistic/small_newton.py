@@ -203,9 +203,13 @@ def small_newton(
         slope: float = chord_slope(work.strengths, model.x, work.gradient, model.step)
         earlier: float = report[FALL]
         report[FALL] = -0.5 * slope / value
+        if report[KEEPS_HESSIAN] and not 0.0 <= report[FALL] <= 0.01 * earlier:
+            report[KEEPS_HESSIAN] = 0.0  # it has changed after all
+            report[FALL] = earlier
+            continue
         if not report[FALL] >= -aim or earlier <= report[FALL] <= aim:
             return STALLED
-        if report[FALL] <= aim * aim:  # too small a step to evaluate
+        if report[FALL] <= aim * aim and report[GAP] <= aim:  # too small to evaluate
             report[N_ITER] += 1.0
             continue
         begin_search(work.search, value, work.noise, slope, True)

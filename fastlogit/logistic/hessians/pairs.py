@@ -38,7 +38,7 @@ def pair_product(block: Block, parts: list[ClassPairs], direction: Floats) -> Fl
 
     def part(pairs: ClassPairs) -> Floats:
         out = aligned_zeros(n_models, stride)
-        vectors = (Vectors(each, n_models, stride) for each in (given, out))
+        vectors = Vectors(given, n_models, stride), Vectors(out, n_models, stride)
         add_pair_products(block.matrix.rows, block.weight, pairs, *vectors, np.empty(n_models))
         return out
 

@@ -44,10 +44,10 @@ def column_step(
         + design.centre[columns] * intercept_slopes[classes]
     )
     model, whitener = _model(objective, block, rows, point.hessian, swept)
-    pull = whitener.T @ intercept_slopes
+    whitened = whitener.T @ intercept_slopes
     lasso = Lasso(
         model.start.copy(),
-        gradient - model.ties @ pull,
+        gradient - model.couplings @ whitened,
         objective.coef_penalty.l1[columns],
         len(swept),
     )
@@ -60,7 +60,7 @@ def column_step(
     )
     if design.centres:
         shift = np.bincount(classes, moved * design.centre[columns], objective.n_models)
-        change[~is_swept] = shift - whitener @ (pull + model.strain)
+        change[~is_swept] = shift - whitener @ (whitened + model.coupled)
     return change, sweeps
 
 
@@ -76,19 +76,19 @@ def _model(
     own[:, : block.matrix.n_rows] = passes.own_curvature(block, table)
     is_binary = len(table) == 1
     curvature = own if is_binary else table * weight
-    n_ties, l2 = len(table) * design.centres, objective.coef_penalty.l2[columns]
+    n_couplings, l2 = len(table) * design.centres, objective.coef_penalty.l2[columns]
     model = ColumnModel(
         classes=classes,
         columns=columns,
         diagonal=np.zeros(len(columns)),
         l2=l2,
         start=hessian.model.coef[classes, columns],
-        ties=np.zeros((len(columns), n_ties)),
-        strain=np.zeros(n_ties),
-        n_ties=n_ties,
+        couplings=np.zeros((len(columns), n_couplings)),
+        coupled=np.zeros(n_couplings),
+        n_couplings=n_couplings,
         curvature=curvature,
         probability=ABSENT if is_binary else table,
-        pulled=np.zeros_like(table),
+        shifts=np.zeros_like(table),
         mean_change=ABSENT if is_binary else np.zeros_like(weight),
         stride=table.shape[1],
     )
@@ -97,11 +97,13 @@ def _model(
             lambda *span: measure_columns(rows, model, own, *span), len(columns), block.matrix.work
         )
     whitener = np.zeros((len(table), 0))
-    if n_ties:
+    if n_couplings:
         values, vectors = np.linalg.eigh(passes.intercept_hessian(block, table))
         whitener = vectors / np.sqrt(np.where(values > 1e-12 * values.max(), values, np.inf))
-        model.ties[...] = model.ties @ whitener
-    curvatures = np.maximum(model.diagonal - (model.ties**2).sum(axis=1), 1e-12 * model.diagonal)
+        model.couplings[...] = model.couplings @ whitener
+    curvatures = np.maximum(
+        model.diagonal - (model.couplings**2).sum(axis=1), 1e-12 * model.diagonal
+    )
     squares = design.inverse_scale[columns] ** 2
     model.diagonal[...] = hessian.damped(curvatures * squares, swept) / squares
     return model, whitener
@@ -109,7 +111,7 @@ def _model(
 
 def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> int:
     progress = 0.0
-    peers = _in_every_class(model)
+    in_every_class = _in_every_class(model)
     for sweep in range(MOST_SWEEPS):
         is_full = sweep % FULL_SWEEP_EVERY == 0
         order = (
@@ -119,8 +121,8 @@ def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> in
         )
         shuffle(order, len(order), sweep + 1)
         gain = sweep_columns(rows, lasso, model, order, len(order))
-        if len(peers):
-            gain += _shift_classes_alike(lasso, model, peers)
+        if len(in_every_class):
+            gain += _shift_classes_alike(lasso, model, in_every_class)
         progress += gain
         if (
             progress <= allowed / 100
@@ -132,23 +134,27 @@ def _descend(rows: Rows, lasso: Lasso, model: ColumnModel, allowed: float) -> in
 
 def _in_every_class(model: ColumnModel) -> Ints:
     """A row of coordinates for each column that every class of a softmax has chosen."""
-    n_models = len(model.pulled)
+    n_models = len(model.shifts)
     if n_models == 1:
         return np.empty((0, 1), np.int64)
     whole = np.flatnonzero(np.bincount(model.columns)[model.columns] == n_models)
     return whole.reshape(n_models, -1).T
 
 
-def _shift_classes_alike(lasso: Lasso, model: ColumnModel, peers: Ints) -> float:
+def _shift_classes_alike(lasso: Lasso, model: ColumnModel, in_every_class: Ints) -> float:
     """Minimise the penalty along the directions that change no probability, and return its fall.
 
     Single coordinates could only creep that way. The minimiser is a median (Li and Osher, 2009).
     """
-    x, l1, l2 = lasso.x[peers], lasso.l1[peers[:, :1]], model.l2[peers[:, :1]]
+    x, l1, l2 = (
+        lasso.x[in_every_class],
+        lasso.l1[in_every_class[:, :1]],
+        model.l2[in_every_class[:, :1]],
+    )
     spread = np.linspace(-1, 1, x.shape[1] + 1)
-    pulls = np.where(
+    knots = np.where(
         l2 > 0, x.mean(axis=1, keepdims=True) + l1 / l2 * spread, 1e300 * spread.round(9)
     )
-    shifted = x - np.sort(np.hstack([x, pulls]), axis=1)[:, x.shape[1], None] * (l1 + l2 > 0)
-    lasso.x[peers] = shifted
+    shifted = x - np.sort(np.hstack([x, knots]), axis=1)[:, x.shape[1], None] * (l1 + l2 > 0)
+    lasso.x[in_every_class] = shifted
     return float((l1 * (np.abs(x) - np.abs(shifted)) + l2 * (x**2 - shifted**2) / 2).sum())
