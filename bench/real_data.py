@@ -45,6 +45,13 @@ def criteo(folder):
     return X.tocsr(), frame["Label"].to_numpy()
 
 
+@functools.cache
+def banking(folder):
+    """Sentence embeddings of 77 kinds of query, in the float32 that users hold them in."""
+    with np.load(folder / "banking77_embeddings.npz") as arrays:
+        return arrays["X"].astype(np.float32), arrays["y"]
+
+
 SETS = {
     "iris": table("iris.data", header=None),
     "testSet": table("testSet.txt", sep="\t", header=None),

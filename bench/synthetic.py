@@ -13,12 +13,12 @@ def labels(X, rng, classes=2, informative=None, strength=2.0):
     return (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
-def dense(n, d, classes=2, dtype=np.float64, scale=1.0, informative=None):
-    """Neighbouring columns correlate, and all share three common factors."""
+def dense(n, d, classes=2, dtype=np.float64, scale=1.0, informative=None, factors=3):
+    """Neighbouring columns correlate, and all share some common factors."""
     rng = np.random.default_rng(n + d)
     X = rng.standard_normal((n, d))
     X[:, 1:] += 0.6 * X[:, :-1]
-    X += rng.standard_normal((n, 3)) @ rng.normal(0, 0.4, (3, d))
+    X += rng.standard_normal((n, factors)) @ rng.normal(0, 0.4, (factors, d))
     X *= scale / X.std()
     return X.astype(dtype), labels(X, rng, classes, informative)
 

@@ -28,5 +28,11 @@ def real(name):
     return load(Path(os.environ["FASTLOGIT_DATA"]), name)
 
 
+def embeddings():
+    from bench.real_data import banking
+
+    return banking(Path(os.environ["FASTLOGIT_DATA"]))
+
+
 def have_real_data():
     return bool(os.environ.get("FASTLOGIT_DATA"))

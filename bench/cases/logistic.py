@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
+from sklearn.preprocessing import normalize, scale
 
 from bench import synthetic
-from bench.cases import Case, have_real_data, real
+from bench.cases import Case, embeddings, have_real_data, real
 from bench.cases.logistic_peers import Task, ours, peers_for
 
 
@@ -52,14 +53,20 @@ def dense(*shape, **options):
     return partial(synthetic.dense, *shape, **options)
 
 
+def scaled_embeddings(transform):
+    X, y = embeddings()
+    return transform(X), y
+
+
 TEXT = partial(synthetic.text, 200_000, 50_000, 80)
 CASES = [
-    case("1,000 × 20", 2, dense(1000, 20)),
-    case("1,000,000 × 28", 10, dense(1_000_000, 28)),
-    case("1,000,000 × 28, intercept", 10, dense(1_000_000, 28), "intercept"),
-    case("200,000 × 300", 10, dense(200_000, 300)),
-    case("500,000 × 54, mixed units, rare indicators", 10, partial(synthetic.mixed, 500_000)),
+    case("1,000 × 20", 4, dense(1000, 20)),
+    case("1,000,000 × 28", 12, dense(1_000_000, 28)),
+    case("1,000,000 × 28, intercept", 12, dense(1_000_000, 28), "intercept"),
+    case("200,000 × 300", 12, dense(200_000, 300)),
+    case("500,000 × 54, mixed units, rare indicators", 12, partial(synthetic.mixed, 500_000)),
     case("20,000 × 2,000, C = 0.01", 3, dense(20_000, 2000), "wide", C=0.01),
+    case("The same with 250 factors", 3, dense(20_000, 2000, factors=250), "wide", C=0.01),
     case("50,000 × 200, 10 classes, C = 0.1", 4, dense(50_000, 200, 10), "classes", "wide", C=0.1),
     case("Text, 200,000 × 50,000", 2.5, TEXT, "sparse", "wide"),
     case("Text, 200,000 × 50,000, intercept", 2.5, TEXT, "sparse", "wide", "intercept"),
@@ -96,4 +103,12 @@ if have_real_data():
     CASES += [
         case(f"Real: {name}, intercept", floor, partial(real, name), "intercept", *traits)
         for name, (floor, *traits) in REAL.items()
+    ]
+    CASES += [
+        case(f"Embeddings, 77 classes, {name}", 4, data, "intercept", "classes", "wide")
+        for name, data in {
+            "unit rows": partial(scaled_embeddings, normalize),
+            "as stored": embeddings,
+            "standardised": partial(scaled_embeddings, scale),
+        }.items()
     ]

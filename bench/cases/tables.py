@@ -166,7 +166,7 @@ def starting(code):
 
 CASES = [
     fit_case("`fit`, 1,000,000 rows (peak MB)", 5, 1_000_000, peak_memory),
-    fit_case("`fit`, 10,000 rows", 2, 10_000),
+    fit_case("`fit`, 10,000 rows", 3, 10_000),
     predict_case(1_000_000),
     predict_case(100),
     Case(
