@@ -84,19 +84,17 @@ class _Helper:
     def __init__(self) -> None:
         self.tasks: SimpleQueue[_Task | None] = SimpleQueue()
         self.n_posted = np.zeros(1, np.int64)
-        self.thread = threading.Thread(target=self._serve, name="fastlogit")
-        self.thread.start()
+        # A daemon, or Ctrl-C just before it is told to end would keep Python from exiting.
+        self.thread = threading.Thread(target=self._serve, name="fastlogit", daemon=True)
 
     def post(self, task: _Task | None) -> None:
         self.tasks.put(task)
         self.n_posted[0] += 1
 
-    def end(self) -> None:
-        self.post(None)
-        self.thread.join()
-
     def _serve(self) -> None:
-        for n_taken, task in enumerate(iter(self.tasks.get, None), 1):
+        n_taken = 0  # `enumerate` would keep the last task alive
+        while task := self.tasks.get():
+            n_taken += 1
             task.run()
             del task  # and the arrays that it holds
             spin_until(self.n_posted, n_taken + 1, SPINS, LINGER)
@@ -127,8 +125,12 @@ class Team:
 
     def __exit__(self, *exception: object) -> None:
         _asked.n_jobs = self._outer_jobs
-        while self._helpers:
-            self._helpers.pop().end()
+        helpers, self._helpers = self._helpers, []
+        for helper in helpers:  # all are told first, since Ctrl-C may cut the waiting short
+            helper.post(None)
+        for helper in helpers:
+            if helper.thread.is_alive():
+                helper.thread.join()
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """The results in the items' order, whichever thread took each."""
@@ -148,7 +150,8 @@ class Team:
 
         tasks = [_Task(work) for _ in range(min(self.size, len(items)) - 1)]
         while len(self._helpers) < len(tasks):
-            self._helpers.append(_Helper())
+            self._helpers.append(helper := _Helper())
+            helper.thread.start()  # only once it is listed, since Ctrl-C often lands in this wait
         for helper, task in zip(self._helpers, tasks, strict=False):
             helper.post(task)
         work()

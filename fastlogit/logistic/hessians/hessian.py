@@ -141,7 +141,7 @@ class LogisticHessian:
 def _with_table(block: Block, model: passes.Model, function: Callable[..., Any], *args: Any) -> Any:
     parts = _slices(block, max(1, SLICE_VALUES // len(model.coef)))
     results = (function(part, passes.table_of(part, model), *args) for part in parts)
-    return functools.reduce(operator.add, results)
+    return functools.reduce(operator.iadd, results)
 
 
 def _slices(block: Block, height: int) -> Iterator[Block]:

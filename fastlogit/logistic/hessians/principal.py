@@ -69,20 +69,21 @@ def principal(hessian: LogisticHessian, basis: Basis) -> Operator | None:
     if not np.isfinite(sums.sum()):
         return None
     A = sums[:, :-1].reshape(n_models, width, width)
-    A = A * (1 + 10 * LEAST_NOISE * np.eye(width))  # or float32 could leave it indefinite
+    A *= 1 + 10 * LEAST_NOISE * np.eye(width)  # or float32 could leave it indefinite
     inverse = 1 / hessian.damped((sums[:, -1:] * basis.noise).ravel()).reshape(n_models, -1)
 
-    def cores(span: tuple[int, int]) -> Floats:
+    def to_cores(span: tuple[int, int]) -> None:
+        """Overwrite each A with (A⁻¹ + Uᵀ D⁻¹ U)⁻¹, since with many classes they rival X in size."""
         own = A[slice(*span)]
         overlaps = np.array([_square(U * np.sqrt(line)[:, None]) for line in inverse[slice(*span)]])
-        return np.linalg.solve(np.eye(width) + own @ overlaps, own)
+        own[:] = np.linalg.solve(np.eye(width) + own @ overlaps, own)
 
     parts = spans(n_models, n_models * U.size * width / 16, 8, multiple=1)
-    core = np.concatenate(hessian.design.team.map(cores, parts))
+    hessian.design.team.map(to_cores, parts)
 
     def solve(residual: Floats) -> Floats:
         table = residual.reshape(inverse.shape) * inverse
-        shares = (core @ (table @ U)[:, :, None])[:, :, 0]
+        shares = (A @ (table @ U)[:, :, None])[:, :, 0]
         table -= (shares @ U.T) * inverse
         return balanced(table.ravel(), n_models)
 
