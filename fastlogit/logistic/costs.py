@@ -11,6 +11,7 @@ SINGLE_PRODUCT, DOUBLE_PRODUCT = 0.015, 0.03  # a multiplication and addition in
 
 
 def evaluation(shape: Shape, n_models: int) -> float:
+    """One pass for the loss and its gradient."""
     if shape.is_sparse:
         per_value = 1.2 + 0.15 * n_models
     else:
@@ -20,7 +21,7 @@ def evaluation(shape: Shape, n_models: int) -> float:
 
 
 def hessian_row(shape: Shape, size: int, precise: bool) -> float:
-    """Adding one row to a square of `size` coordinates."""
+    """Adding one row's outer product to a Hessian of `size` coordinates."""
     if shape.is_sparse:
         stored = 1 + shape.n_stored / shape.n_rows * size / shape.n_columns
         return 15 + 2.5 * stored + 0.4 * stored**2
@@ -28,7 +29,7 @@ def hessian_row(shape: Shape, size: int, precise: bool) -> float:
 
 
 def factorisation(size: int) -> float:
-    """On one thread, where the rest have two."""
+    """Cholesky's. It runs on one thread, so it is weighted against passes that run on two."""
     return CALL + 4 * size**2 + DOUBLE_PRODUCT * size**3 / 4
 
 
@@ -46,7 +47,10 @@ def column_sweep(shape: Shape, n_models: int) -> float:
 
 
 def products_per_epoch(shape: Shape, n_models: int) -> float:
-    """An epoch of dual ascent is a pass on one thread, but touches no other coefficients."""
+    """The cost of an epoch of dual ascent, in Hessian products.
+
+    An epoch runs on one thread, but does no arithmetic on whole vectors of coefficients.
+    """
     vectors = 10 * shape.n_columns * n_models
     whole = evaluation(shape, n_models)
     return 2.5 * (whole - vectors - CALL) / (whole + vectors)

@@ -33,7 +33,7 @@ class LogisticObjective:
 
     @property
     def null_loss(self) -> float:
-        """Of even odds."""
+        """The loss if every class were given the same probability."""
         return math.log(max(2, self.n_models)) * self.design.total_weight
 
     def on(self, design: Design) -> "LogisticObjective":
@@ -64,7 +64,7 @@ class LogisticObjective:
         return balanced(x, self.n_models) if self.coef_penalty.is_smooth else x
 
     def best_intercepts(self) -> Floats:
-        """Without features, and were offsets constant."""
+        """The optimal intercepts with all other coefficients 0, taking each offset as its mean."""
         design = self.design
         if not design.centres:
             return np.zeros(self.n_models)

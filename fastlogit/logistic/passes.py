@@ -25,9 +25,8 @@ from fastlogit.kernels.logistic.passes import (
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
 
 BLAS_MODELS = 12  # from which on BLAS was faster than the fused kernels, on dense rows
-BLAS_ROWS = (
-    520  # at a time; not a power of two, at which the classes' scores would share cache sets
-)
+# Rows at a time; not a power of two, at which the classes' scores would share cache sets.
+BLAS_ROWS = 520
 SUBNORMAL = 1e-30  # added to residuals, since products with far smaller ones are slow in float32
 
 

@@ -9,8 +9,9 @@ from fastlogit.logistic import costs
 from fastlogit.logistic.hessians import schedule
 from fastlogit.logistic.passes import BLAS_MODELS
 
-SMALL_VALUES, SMALL_HESSIAN = 1 << 18, 8e6  # of the compiled loop's copy; its multiplications
-SAMPLE_RATIO = 16  # between the rows of one stage and the next
+# The compiled loop's limits: values in its copy of X, and multiplications for one Newton step.
+SMALL_VALUES, SMALL_HESSIAN = 1 << 18, 8e6
+SAMPLE_RATIO = 16  # a problem's rows, over those of the sample that is solved before it
 SAMPLE_ROWS_PER_COORDINATE = 24
 SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 WIDE_PASSES = 50  # that a fit without a whole Hessian is expected to take
@@ -39,15 +40,15 @@ class Plan(NamedTuple):
 def plan(shape: Shape, traits: Traits) -> Plan:
     n_models, n_rows, size = traits.n_models, shape.n_rows, shape.n_columns + 1
     method = "quasi-newton" if traits.is_smooth else "proximal-newton"
-    whole = n_models * size
-    bulk = max(n_rows * size / SMALL_VALUES, (n_rows + whole) * whole**2 / SMALL_HESSIAN)
+    n_coef = n_models * size
+    load = max(n_rows * size / SMALL_VALUES, (n_rows + n_coef) * n_coef**2 / SMALL_HESSIAN)
     # The general L1 method spends more time in Python, so the compiled loop leads for longer.
-    if traits.in_memory and bulk <= (1 if traits.is_smooth else 2):
+    if traits.in_memory and load <= (1 if traits.is_smooth else 2):
         return Plan(method, start="compiled")
 
     is_wide = schedule.choose(shape, n_models).kind in ("principal", "diagonal")
     reduction = start = None
-    if traits.in_memory and shape.is_sparse and shape.n_stored < 16 * whole:
+    if traits.in_memory and shape.is_sparse and shape.n_stored < 16 * n_coef:
         reduction = "used columns"
     elif traits.in_memory and traits.is_ridge and _row_space_pays(shape, n_models):
         reduction = "row space"
@@ -62,7 +63,7 @@ def plan(shape: Shape, traits: Traits) -> Plan:
         start = "partitions" if traits.is_smooth and is_tall else None
     elif sample_rows(shape, n_models, traits.in_memory):
         start = "sample"
-    # Half the bytes pay for a copy if passes are many, and BLAS does twice the arithmetic.
+    # A float32 copy pays if BLAS does the passes, twice as fast, or if there will be many of them.
     gains = n_models >= BLAS_MODELS or (is_wide and not shape.is_single and shape.n_bytes > 1 << 22)
     can_copy = traits.in_memory and not shape.is_sparse and shape.n_bytes < shape.room
     return Plan(method, reduction, start, traits.is_smooth and can_copy and gains)

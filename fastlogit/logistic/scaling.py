@@ -22,7 +22,7 @@ class Entries(NamedTuple):
 
 
 class Glance(NamedTuple):
-    """What a block shows of itself."""
+    """The few rows and values of one block from which centres and scales are estimated."""
 
     rows: Any  # dense, or Entries
     n_rows: int
@@ -49,7 +49,7 @@ def glance(block: Block, n_rows_in_all: int) -> list[Glance]:
 
 
 def standard_for(glances: list[Glance], size: int, fit_intercept: bool, centres: bool) -> Standard:
-    """Medians if it `centres`, and modest distances from them, rounded to powers of two."""
+    """Centres are medians, or 0. Scales are typical distances from them, as powers of two."""
     centre, inverse = np.zeros((2, padded(size)))
     inverse[:size] = 1
     inverse[size - 1] = fit_intercept
@@ -79,7 +79,7 @@ def _inverse(scale: Floats) -> Floats:
 
 
 def _scale_by_stored(inverse: Floats, columns: Any, values: Any) -> None:
-    """By the size nearest to 1 that each column's values reach."""
+    """Scale each sparse column by the magnitude nearest to 1 within the range of its values."""
     if len(values) and np.abs(np.frexp(values)[1]).max() > PLAIN_EXPONENT:
         used, places = np.unique(columns[values != 0], return_inverse=True)
         least, most = np.full(len(used), np.inf), np.zeros(len(used))

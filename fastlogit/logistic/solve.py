@@ -21,11 +21,11 @@ from fastlogit.solvers.quasi_newton import LimitedMemory
 
 NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
 
-# The gap aimed for, over tol², by the most coefficients that it serves. Few are cheap to pin down
-# one by one; with many, only the objective is in reach.
+# The relative gap to aim for, in units of tol², for models of up to so many coefficients. In a
+# small model every coefficient can converge cheaply; in a large one, only the objective can.
 AIMS = {256: 1e-4, 1024: 1e-2, math.inf: 80}
 AIM_CHEAP, CHEAP_WORK = 1e-6, 2e7  # where an exact Hessian takes so few multiplications
-ACCEPTABLE = 100
+ACCEPTABLE = 100  # times tol²: the largest certified relative gap that counts as converged
 DEFAULT_TOL, TIGHTEST_BOUND = 1e-4, 1e-10  # the second is near what rounding allows
 NO_LOSS = 1e-16  # of one row: every probability has then rounded to 0 or 1
 

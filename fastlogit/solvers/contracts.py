@@ -64,7 +64,7 @@ class Preconditioners(Protocol):
 
 class Step(NamedTuple):
     direction: Floats
-    fall: float  # that the method's model predicts
+    fall: float  # the decrease of the objective that the method's model predicts
     preconditioner: Preconditioner  # on the coordinates that are free after the step
     is_newton: bool = False  # whether the model had this very point's curvature
 

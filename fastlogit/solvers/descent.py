@@ -23,7 +23,7 @@ def minimise(
     """The point returned is the one that was certified. Finding it so counts as an iteration."""
     n_iter = n_steps = n_stalls = 0
     earlier_value = earlier_fall = math.inf
-    caution = 1.0  # falls after each test that fails, since there is no use in another as soon
+    caution = 1.0  # tightens the aim after each failed certificate, so that the next comes later
     while point.value > stop.negligible_value:
         allowed, target = caution * stop.aim * point.value, stop.acceptable * point.value
         last = last_step(objective.penalty, point, allowed)
@@ -66,9 +66,8 @@ def approach(
         if last or step.fall <= max(stop.fall, 10 * objective.noise**2) * point.value:
             return point.x + step.direction, n_iter, point
         found = line_search(objective, point, step)
-        least_gain = (
-            step.fall / 1000 - objective.noise * point.value / 10
-        )  # or an outlier bars the way
+        # A step that gains far less than its fall has hit an outlier: leave it to `minimise`.
+        least_gain = step.fall / 1000 - objective.noise * point.value / 10
         if not (found and stop.negligible_value < found.value <= point.value - least_gain):
             return point.x, n_iter, point
         point = found

@@ -13,7 +13,9 @@ FEWEST_PRODUCTS, MOST_PRODUCTS = 10, 500  # that a step may be held to
 LOOSEST_FORCING, TIGHTEST_FORCING = 0.3, 0.01
 FINAL_FORCING = 1e-3  # of a solve whose fall is small enough to end a run
 ANY_COST = 1e9  # evaluations
-FAR = 1e5  # the reach of a bound: enough to see columns that differ in their eleventh digit
+# The reach of a bound is how far it allows the optimum to be along unpenalised coordinates. This
+# is enough to see columns that differ in their eleventh digit.
+FAR = 1e5
 
 
 class Goal(NamedTuple):
@@ -35,9 +37,9 @@ class Solution(NamedTuple):
 def gaps_of(
     penalty: Penalty, point: Point, x: Floats, gradient: Floats, reach: float
 ) -> tuple[float, float]:
-    """The penalty's gap, apart: in the other coordinates, and in the free intercepts.
+    """The penalty's part of the duality gap: from the coefficients, and from free intercepts.
 
-    Those stay near if the others do.
+    The intercepts need no `reach`, since they are near their optimum if the coefficients are.
     """
     places = point.hessian.intercepts
     slopes, gradient[places] = gradient[places].copy(), 0

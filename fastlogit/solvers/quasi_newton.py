@@ -56,7 +56,7 @@ class QuasiNewton:
         self.memory: LimitedMemory | None = None
         self.falls: list[float] = []  # relative to the value
         self.built_at = self.n_setbacks = 0
-        self.promise = math.inf
+        self.promise = math.inf  # the value above which the last step counts as a setback
         self.successor: NewtonCG | None = None
 
     def step(self, point: Point, allowed: float) -> Step:
@@ -71,9 +71,8 @@ class QuasiNewton:
             self.built_at = len(self.falls)
             preconditioner = self.preconditioners.build(point, self.built_at)
             if self.memory and not preconditioner.is_complete:
-                self.memory.preconditioner = (
-                    preconditioner  # its pairs still know what that leaves out
-                )
+                # Keep the secant pairs, which hold curvature that a partial Hessian lacks.
+                self.memory.preconditioner = preconditioner
             else:
                 self.memory = LimitedMemory(preconditioner, len(point.x))
             step = _step_of(self.memory, point)

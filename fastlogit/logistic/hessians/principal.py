@@ -21,10 +21,8 @@ from fastlogit.logistic.sampling import choose
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Operator
 
-SKETCH_ROWS, CURVATURE_ROWS = (
-    4,
-    8,
-)  # for each direction: to find it, and to measure each class on it
+# Rows sampled for each direction: to find the basis, and to measure a class's curvature on it.
+SKETCH_ROWS, CURVATURE_ROWS = 4, 8
 LEAST_NOISE = 1e-6  # of a column's square: float32 cannot tell less from none
 
 
@@ -73,7 +71,7 @@ def principal(hessian: LogisticHessian, basis: Basis) -> Operator | None:
     inverse = 1 / hessian.damped((sums[:, -1:] * basis.noise).ravel()).reshape(n_models, -1)
 
     def to_cores(span: tuple[int, int]) -> None:
-        """Overwrite each A with (A⁻¹ + Uᵀ D⁻¹ U)⁻¹, since with many classes they rival X in size."""
+        """Each A becomes (A⁻¹ + Uᵀ D⁻¹ U)⁻¹; in place, since together they can rival X in size."""
         own = A[slice(*span)]
         overlaps = np.array([_square(U * np.sqrt(line)[:, None]) for line in inverse[slice(*span)]])
         own[:] = np.linalg.solve(np.eye(width) + own @ overlaps, own)

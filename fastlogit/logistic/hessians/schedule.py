@@ -11,14 +11,14 @@ from fastlogit.logistic.hessians.factorised import COPIES, factorised
 from fastlogit.solvers.contracts import Point, Preconditioner
 
 FIRST_BUDGET = 3  # evaluations that a first preconditioner may cost
-WHOLE_WORTH = 3  # times those, for a whole Hessian, which saves far more steps
-BUDGET_SHARE = 0.8  # of the work so far, that a later one may
+WHOLE_WORTH = 3  # a whole Hessian may cost this many budgets, since it saves far more steps
+BUDGET_SHARE = 0.8  # of the work so far, that a later preconditioner may cost
 ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
 FEWEST_ROWS = 2000
 SMALLEST_RANK = 16
-CORE_SHARE = (
-    0.3  # of X's values, that the classes' squares on a basis may hold, since each step reads them
-)
+# Every step reads each class's rank × rank matrix, so together they may have only this share of
+# as many entries as X.
+CORE_SHARE = 0.3
 SMALL_BYTES, LAST_RESORT_BYTES = 1 << 26, 1 << 30
 LAST_RESORT_AFTER = 300  # evaluations
 

@@ -25,8 +25,8 @@ from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.contracts import Observer, Stop
 
 RUN, CACHED_WORK = 16, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
-CG_FALL = 0.7  # of the gap over a product of Newton-CG, on text
-HANDOVER = 12  # times the aim: see `ascend`
+CG_FALL = 0.7  # the factor by which Newton-CG shrinks the gap with each product, on text
+HANDOVER = 12  # the gap seen during an epoch, over the aim, at which the ascent ends
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 
@@ -34,7 +34,7 @@ MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 def ascend(
     objective: LogisticObjective, stop: Stop, observe: Observer | None
 ) -> tuple[Floats, int]:
-    """x and the epochs that it took, once near the aim or slow."""
+    """x and the number of epochs. It stops near the aim, or once Newton-CG would be faster."""
     design, block, C = objective.design, objective.design.block, 1 / objective.coef_penalty.l2[0]
     assert block
     dual = _start(objective, block, C)
