@@ -1,7 +1,5 @@
 """The defaults reach the optimum, with no warning, whatever the data's shape and units."""
 
-import copy
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -12,23 +10,21 @@ from sklearn.metrics import log_loss
 from bench import synthetic
 from bench.real_data import SETS
 from fastlogit import LogisticRegression, reference
+from fastlogit.logistic import plan
 from tests.datasets import STORAGES, assert_close, classification, real
-from tests.logistic.optimality import excess, lower_bound, objective, theta_of
+from tests.logistic.optimality import assert_certified, excess, objective, theta_of
+
+
+@pytest.fixture(params=["compiled", "general"])
+def either_solver(request, monkeypatch):
+    if request.param == "general":
+        monkeypatch.setattr(plan, "SMALL_VALUES", 1)
 
 
 def usual(n=1000):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n, 5))
     return X, (rng.random(n) < expit(X @ [1, -1, 0.5, 0, 0])).astype(int)
-
-
-def assert_certified(model, X, y):
-    """Within 1e-6 of a bound that duality proves. A stricter fit supplies the dual point."""
-    value = objective(theta_of(model), X, y, 1.0, model.C, model.l1_ratio)
-    strict = copy.copy(model).set_params(warm_start=True, tol=None)
-    bounds = (lower_bound(strict.fit(X, y), X, y, model.C, model.l1_ratio) for _ in range(3))
-    assert any(value <= bound * (1 + 1e-6) for bound in bounds)
-    return strict
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
@@ -58,26 +54,24 @@ def test_random_problems_match_newton(seed):
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("l1_ratio", [0.4, 1])
-@pytest.mark.parametrize("history", [None, "epoch"])  # which takes the general solver
-def test_l1_matches_proximal_gradient(form, classes, l1_ratio, history):
+def test_l1_matches_proximal_gradient(form, classes, l1_ratio, either_solver):
     X, y = classification(150, 20, classes, zeros=0.4)
     weight = np.linspace(0, 2, len(y))
-    model = LogisticRegression(C=0.2, l1_ratio=l1_ratio, history=history).fit(form(X), y, weight)
+    model = LogisticRegression(C=0.2, l1_ratio=l1_ratio).fit(form(X), y, weight)
     want = reference.proximal_gradient(X, y, weight, 0.2, l1_ratio, steps=1000)
     assert_close(theta_of(model), want, 1e-6)
     np.testing.assert_array_equal(model.coef_ == 0, want[:, 1:] == 0)
 
 
-@pytest.mark.parametrize("history", [None, "epoch"])
 @pytest.mark.parametrize("seed", range(24))
-def test_random_l1_problems_with_collinear_columns(seed, history):
+def test_random_l1_problems_with_collinear_columns(seed, either_solver):
     rng = np.random.default_rng(seed)
     X, y = classification(rng.choice([40, 400]), rng.choice([2, 9]), 2 + seed % 3, seed)
     y = np.unique(y, return_inverse=True)[1]
     dummies = np.eye(3)[(y + (rng.random(len(y)) < 0.5)) % 3]
     X = np.c_[X * 10.0 ** rng.integers(-2, 4, X.shape[1]), dummies, X[:, 0], X[:, 0]]
     params = {"C": 10.0 ** rng.integers(-2, 3), "l1_ratio": 1}
-    assert_certified(LogisticRegression(history=history, **params).fit(X, y), X, y)
+    assert_certified(LogisticRegression(**params).fit(X, y), X, y)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 68, 147])  # in the last two, rounding can spoil a solve
@@ -301,9 +295,7 @@ def test_l1_softmax_with_a_few_sentinel_values(l1_ratio, seed):
     rng = np.random.default_rng(seed)
     X[rng.integers(len(y), size=12), rng.integers(20, size=12)] = 99_999
     model = LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
-    smooth = LogisticRegression(C=2).fit(X, y)
-    ours, bound = (objective(theta_of(fit), X, y, 1.0, 1.0, l1_ratio) for fit in (model, smooth))
-    assert ours <= bound
+    assert_certified(model, X, y)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
@@ -335,9 +327,7 @@ def test_l1_on_tall_collinear_columns(seed):
     noise = rng.normal(size=(20_000, 30))
     X = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 30)) + 1e-5 * noise
     y = (X[:, 0] + noise[:, 1] - noise[:, 2] + rng.logistic(size=20_000) > 0).astype(int)
-    model, smooth = LogisticRegression(C=100, l1_ratio=1).fit(X, y), LogisticRegression().fit(X, y)
-    ours, bound = (objective(theta_of(fit), X, y, 1.0, 100, 1) for fit in (model, smooth))
-    assert ours <= bound
+    assert_certified(LogisticRegression(C=100, l1_ratio=1).fit(X, y), X, y)
 
 
 def test_a_huge_value_that_ties_two_classes():

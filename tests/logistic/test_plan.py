@@ -1,0 +1,189 @@
+"""Each shape takes the route made for it, and that route does the work.
+
+The general method would mend whatever a broken fast path left it, so the passes are counted.
+"""
+
+import collections
+import math
+
+import numpy as np
+import pytest
+
+from bench import synthetic
+from fastlogit import LogisticRegression
+from fastlogit.data.blocks import Shape
+from fastlogit.logistic import passes
+from fastlogit.logistic.hessians import pairs, principal, schedule
+from fastlogit.logistic.plan import Plan, Traits, plan
+from tests.datasets import classification
+from tests.logistic.optimality import assert_certified
+
+QUASI, CG, PROXIMAL = "quasi-newton", "newton-cg", "proximal-newton"
+RIDGE = Traits(n_models=1, is_smooth=True, is_ridge=True, in_memory=True)
+LASSO = RIDGE._replace(is_smooth=False, is_ridge=False)
+UNPENALISED, WARM = RIDGE._replace(is_ridge=False), RIDGE._replace(is_warm=True)
+STORED, MANY = RIDGE._replace(in_memory=False), RIDGE._replace(n_models=26)
+
+
+def dense(n, d, **more):
+    return Shape(n, d, n * d, False, 8 * n * d, **more)
+
+
+def sparse(n, d, per_row):
+    return Shape(n, d, n * per_row, True, 12 * n * per_row)
+
+
+TALL, TEXT = dense(10**6, 100), sparse(10**5, 50_000, 100)
+PLANS = {
+    "small": (dense(500, 10), RIDGE, Plan(QUASI, start="compiled")),
+    "small, L1": (dense(500, 10), LASSO, Plan(PROXIMAL, start="compiled")),
+    "small, on disk": (dense(500, 10), STORED, Plan(QUASI)),
+    "middling": (dense(10_000, 100), RIDGE, Plan(QUASI)),
+    "tall": (TALL, RIDGE, Plan(QUASI, start="sample")),
+    "tall, L1": (TALL, LASSO, Plan(PROXIMAL, start="sample")),
+    "tall, warm": (TALL, WARM, Plan(QUASI)),
+    "tall, on disk": (TALL, STORED, Plan(QUASI, start="sample")),
+    "tall, far away": (dense(10**6, 100, latency=1e7), STORED, Plan(QUASI, start="partitions")),
+    "many classes": (dense(20_000, 100), MANY, Plan(QUASI, in_float32=True)),
+    "many classes, no room": (dense(20_000, 100, room=1e6), MANY, Plan(QUASI)),
+    "square": (dense(5000, 5000), RIDGE, Plan(QUASI, in_float32=True)),
+    "square, float32": (dense(5000, 5000, is_single=True), RIDGE, Plan(QUASI)),
+    "wide": (dense(100, 20_000), RIDGE, Plan(QUASI, "row space", in_float32=True)),
+    "wide, L1": (dense(100, 20_000), LASSO, Plan(PROXIMAL)),
+    "text": (TEXT, RIDGE, Plan(CG, start="dual-cd")),
+    "text, warm": (TEXT, WARM, Plan(CG)),
+    "text, unpenalised": (TEXT, UNPENALISED, Plan(CG)),
+    "text, on disk": (TEXT, STORED, Plan(CG)),
+    "text, L1": (TEXT, LASSO, Plan(PROXIMAL)),
+    "hashed": (sparse(10_000, 2**20, 40), RIDGE, Plan(CG, "used columns", "dual-cd")),
+}
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_the_plan_for_a_shape(name):
+    shape, traits, want = PLANS[name]
+    assert plan(shape, traits) == want
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_models", "first", "last_resort"),
+    [
+        (TALL, 1, "whole", "whole"),
+        (dense(100_000, 50), 10, "whole", "whole"),
+        (dense(60_000, 784), 10, "principal", "by class"),
+        (dense(2000, 5000), 1, "principal", "whole"),
+        (dense(2000, 5000, room=1e8), 1, "principal", "principal"),
+        (sparse(100_000, 100, 10), 1, "whole", "whole"),
+        (TEXT, 1, "diagonal", "diagonal"),
+    ],
+)
+def test_the_preconditioner_for_a_shape(shape, n_models, first, last_resort):
+    assert schedule.choose(shape, n_models).kind == first
+    assert schedule.choose(shape, n_models, spent=1e9).kind == last_resort
+
+
+def test_samples_and_ranks_grow_with_the_work_done():
+    first, second, last = (schedule.choose(TALL, 1, 100, growth).size for growth in (1, 2, 64))
+    assert first < TALL.n_rows / 10 and second == 2 * first and last == math.inf
+    early, late = (schedule.choose(dense(2000, 5000), 1, spent).size for spent in (0, 100))
+    assert early < late
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Counts passes by the shape and type of the rows that they read, and other calls by name."""
+    counts = collections.Counter()
+
+    def count(module, name, key=None):
+        function = getattr(module, name)
+
+        def counted(*args, **kwargs):
+            counts[key(args[0]) if key else name] += 1
+            return function(*args, **kwargs)
+
+        monkeypatch.setattr(module, name, counted)
+
+    for name in ("loss_and_gradient", "hessian_product"):
+        count(
+            passes, name, lambda block: (*block.matrix.array.shape, block.matrix.array.dtype.name)
+        )
+    count(passes, "_by_blas")
+    count(pairs, "pair_product")
+    count(principal, "principal")
+    return counts
+
+
+def fit(calls, X, y, solver_, **params):
+    """The calls that an optimal fit by those methods made."""
+    model = LogisticRegression(**params).fit(X, y)
+    made = calls.copy()
+    assert model.solver_ == solver_
+    assert_certified(model, X, y)
+    return made, model.n_iter_[0]
+
+
+@pytest.mark.parametrize(("l1_ratio", "solver_"), [(0, "newton"), (1, PROXIMAL)])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_small_problem_stays_in_the_compiled_loop(calls, l1_ratio, solver_, classes):
+    made, n_iter = fit(calls, *classification(500, 8, classes), solver_, l1_ratio=l1_ratio)
+    assert not made and n_iter <= 10
+
+
+def test_a_whole_hessian_leaves_few_passes(calls):
+    made, _ = fit(calls, *synthetic.dense(8000, 60), QUASI)
+    assert 0 < made[8000, 60, "float64"] <= 12
+
+
+def test_proximal_newton_takes_few_passes(calls):
+    made, _ = fit(calls, *synthetic.dense(8000, 100, informative=10), PROXIMAL, l1_ratio=1, C=0.05)
+    assert 0 < made[8000, 100, "float64"] <= 12
+
+
+def test_a_sample_spares_passes_over_all_rows(calls):
+    made, _ = fit(calls, *synthetic.dense(150_000, 30), QUASI)
+    assert 0 < made.pop((150_000, 30, "float64")) <= 7
+    assert made and all(n_rows < 15_000 for n_rows, *_ in made)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_dual_ascent_leaves_only_the_certificate(calls, classes):
+    made, n_iter = fit(calls, *synthetic.text(3000, 3000, 30, classes), "dual-cd")
+    assert made.total() <= 4 and n_iter <= 10
+
+
+def test_newton_cg_finishes_a_weak_penalty(calls):
+    made, _ = fit(calls, *synthetic.text(3000, 3000, 30), "dual-cd, newton-cg", C=1e4)
+    assert made.total() <= 250
+
+
+def test_unused_columns_are_never_visited(calls):
+    X, y = synthetic.text(1500, 100_000, 20)
+    made, _ = fit(calls, X, y, "dual-cd")
+    assert list(made) == [(1500, len(np.unique(X.indices)), "float64")]
+    assert made.total() <= 4
+
+
+def test_the_row_space_leaves_only_the_certificate(calls):
+    made, _ = fit(calls, *synthetic.dense(100, 4000), "newton")
+    assert made.total() == made[100, 4000, "float64"] <= 2
+
+
+def test_many_classes_run_on_float32_by_blas(calls):
+    made, _ = fit(calls, *synthetic.dense(3000, 40, 12), QUASI)
+    single, double = made[3000, 40, "float32"], made[3000, 40, "float64"]
+    assert single <= 22 and double <= 3
+    assert made["_by_blas"] == single + double > 3
+
+
+def test_peaked_probabilities_take_products_over_pairs(calls):
+    X = synthetic.dense(4000, 60)[0]
+    y = synthetic.labels(X, np.random.default_rng(0), 30, strength=15)
+    y = np.unique(y, return_inverse=True)[1]
+    made, _ = fit(calls, X, y, "quasi-newton, newton-cg", C=100)
+    assert 0 < made["pair_product"] <= 220
+    assert made[4000, 60, "float32"] <= 45 and made[4000, 60, "float64"] <= 6
+
+
+def test_principal_components_precondition_many_columns(calls):
+    made, _ = fit(calls, *synthetic.dense(1500, 300, 4), QUASI, C=0.1)
+    assert made["principal"] and made[1500, 300, "float64"] <= 36
