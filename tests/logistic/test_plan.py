@@ -140,8 +140,9 @@ def test_proximal_newton_takes_few_passes(calls):
 
 
 def test_a_sample_spares_passes_over_all_rows(calls):
-    made, _ = fit(calls, *synthetic.dense(150_000, 30), QUASI)
-    assert 0 < made.pop((150_000, 30, "float64")) <= 7
+    X = synthetic.dense(150_000, 30)[0]
+    made, _ = fit(calls, X, synthetic.labels(X, np.random.default_rng(0), strength=8), QUASI)
+    assert 0 < made.pop((150_000, 30, "float64")) <= 9  # from zero it takes 13
     assert made and all(n_rows < 15_000 for n_rows, *_ in made)
 
 
@@ -185,5 +186,8 @@ def test_peaked_probabilities_take_products_over_pairs(calls):
 
 
 def test_principal_components_precondition_many_columns(calls):
-    made, _ = fit(calls, *synthetic.dense(1500, 300, 4), QUASI, C=0.1)
-    assert made["principal"] and made[1500, 300, "float64"] <= 36
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(1500, 12)) * np.geomspace(10, 0.3, 12)
+    X = factors @ rng.normal(size=(12, 300)) / 12**0.5 + 0.1 * rng.normal(size=(1500, 300))
+    made, _ = fit(calls, X, synthetic.labels(X, rng, 4), QUASI, C=0.1)
+    assert made["principal"] and made[1500, 300, "float64"] <= 21  # with a diagonal it takes 31
