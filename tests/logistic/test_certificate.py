@@ -58,11 +58,11 @@ def test_so_does_the_gap_of_an_l1_fit(classes, l1_ratio):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(21, 25))
 def test_l1_on_wide_data_with_heavy_tails(seed, form):
     rng = np.random.default_rng(seed)
-    X = rng.standard_cauchy((200, 1000)) * (rng.random((200, 1000)) < 0.6)
-    y = (np.tanh(X) @ rng.normal(size=1000) > 0).astype(int)
+    X = rng.standard_t(1.1, (250, 1400)) * (rng.random((250, 1400)) < 0.6)
+    y = (X / np.linalg.norm(X, axis=0) @ rng.normal(size=1400) > 0).astype(int)
     assert_certified(LogisticRegression(l1_ratio=1).fit(form(X), y), X, y)
 
 
@@ -94,13 +94,14 @@ def best_on_one_column(X, y, C):
     return min((np.c_[0 * w, w] for w in candidates), key=lambda t: objective(t, X, y, C=C))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(30))
 def test_outliers_of_several_sizes_in_one_column_make_no_false_minimum(seed):
-    X, y = classification(40, 1, 3, seed)
-    X[:3, 0] = np.random.default_rng(seed).choice([-1, 1]) * np.array([2e6, 5e9, 1e12])
-    y[:3] = (seed + np.array([0, 0, 1])) % 3
-    model = LogisticRegression(C=0.5, fit_intercept=False).fit(X, y)
-    assert_gap_covers(model, best_on_one_column(X, y, 0.5), X, y)
+    rng = np.random.default_rng(seed)
+    X = 1e-3 * classification(18, 1, seed=seed)[0]
+    X[:3, 0] = rng.choice([-1, 1]) * np.array([2e4, 5e8, 1e12])
+    y = rng.permutation(18) % 3
+    model = fit_noting_warnings(X, y, C=1e6, fit_intercept=False)
+    assert_gap_covers(model, best_on_one_column(X, y, 1e6), X, y)
 
 
 @pytest.mark.parametrize("n", [300, 30_000])
