@@ -44,7 +44,8 @@ def plan(shape: Shape, traits: Traits) -> Plan:
     load = max(n_rows * size / SMALL_VALUES, (n_rows + n_coef) * n_coef**2 / SMALL_HESSIAN)
     # The general L1 method spends more time in Python, so the compiled loop leads for longer.
     if traits.in_memory and load <= (1 if traits.is_smooth else 2):
-        return Plan(method, start="compiled")
+        # Where exact Hessians were not enough, they had lost digits that products with them keep.
+        return Plan("newton-cg" if traits.is_smooth else method, start="compiled")
 
     is_wide = schedule.choose(shape, n_models).kind in ("principal", "diagonal")
     reduction = start = None

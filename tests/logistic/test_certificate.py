@@ -116,7 +116,7 @@ def test_outliers_of_several_sizes_on_their_right_side_change_nothing(n, classes
     assert_gap_covers(model, want, X, y)
 
 
-@pytest.mark.parametrize("sentinel", [-9999, 999_999, 99_999_999])
+@pytest.mark.parametrize("sentinel", [-9999, 999_999, 999_999_999, 2**31 - 1])
 @pytest.mark.parametrize(("n", "classes"), [(400, 2), (400, 3), (12_000, 3)])
 def test_rows_of_sentinel_values(sentinel, n, classes):
     X, y = classification(n, 6, classes, seed=3)

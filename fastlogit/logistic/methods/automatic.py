@@ -21,7 +21,7 @@ from fastlogit.solvers.penalty import Penalty
 from fastlogit.solvers.proximal import ProximalNewton
 from fastlogit.solvers.quasi_newton import QuasiNewton
 
-SAMPLE_ITERATIONS = 15
+SAMPLE_ITERATIONS, COMPILED_ITERATIONS = 15, 50  # the most that each start gets
 
 
 def plan_for(objective: LogisticObjective, is_warm: bool) -> plans.Plan:
@@ -48,7 +48,8 @@ def solve(
             return first, names
         x, done, plan = first.x, first.n_iter, plan._replace(in_float32=False)
     elif plan.start == "compiled":
-        first = small.newton(objective, x, stop, observe)
+        limits = stop._replace(max_iter=min(stop.max_iter, COMPILED_ITERATIONS))
+        first = small.newton(objective, x, limits, observe)
         names = ["newton" if objective.penalty.is_smooth else "proximal-newton"]
         if first.converged:
             return first, names
