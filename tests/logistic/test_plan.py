@@ -35,7 +35,7 @@ def sparse(n, d, per_row):
 
 TALL, TEXT = dense(10**6, 100), sparse(10**5, 50_000, 100)
 PLANS = {
-    "small": (dense(500, 10), RIDGE, Plan(QUASI, start="compiled")),
+    "small": (dense(500, 10), RIDGE, Plan(CG, start="compiled")),
     "small, L1": (dense(500, 10), LASSO, Plan(PROXIMAL, start="compiled")),
     "small, on disk": (dense(500, 10), STORED, Plan(QUASI)),
     "middling": (dense(10_000, 100), RIDGE, Plan(QUASI)),
