@@ -73,14 +73,17 @@ class Matrix:
             else self.array.take(picks, axis=0)
         )
 
-    def in_float32(self, team: Team) -> "Matrix":
-        """A dense matrix, rounded; copied only if need be."""
-        if self.dtype == np.float32:
+    def in_float32(self, team: Team, shift: Any = None) -> "Matrix":
+        """A dense matrix, less any `shift` of its columns, rounded; copied only if need be."""
+        if self.dtype == np.float32 and shift is None:
             return self
         rounded = np.empty_like(self.array, np.float32)
 
         def copy(first: int, last: int) -> None:
-            rounded[first:last] = self.array[first:last]
+            if shift is None:
+                rounded[first:last] = self.array[first:last]
+            else:
+                np.subtract(self.array[first:last], shift, out=rounded[first:last])
 
         team.over_rows(copy, self.n_rows, self.work / 2)
         return Matrix(rounded)

@@ -1,6 +1,5 @@
 """What is known about the rows before any penalty is chosen, and the solvers' coordinates."""
 
-import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -86,14 +85,15 @@ class Design:
         return bool(np.abs(self.centre * self.inverse_scale).max() > FAR_CENTRE)
 
     @cached_property
-    def in_float32(self) -> "Design | None":
-        """The same coordinates, on rounded rows with rounded arithmetic. None if too coarse."""
+    def in_float32(self) -> "Design":
+        """The same coordinates, on rounded rows with rounded arithmetic."""
         assert self.block
+        standard, shift = self.standard, None
         if self.is_far_from_zero:
-            return None
-        rounded = copy.copy(self)
-        matrix = self.block.matrix.in_float32(self.team)
-        rounded.source = rounded.block = dataclasses.replace(self.block, matrix=matrix)
+            standard, shift = standard._replace(centre=0 * standard.centre), self.centre[:-1]
+        matrix = self.block.matrix.in_float32(self.team, shift)
+        block = dataclasses.replace(self.block, matrix=matrix)
+        rounded = Design(block, self.n_classes, self.fit_intercept, self.centres, standard)
         rounded.arithmetic = np.float32
         return rounded
 

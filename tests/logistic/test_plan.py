@@ -191,3 +191,10 @@ def test_principal_components_precondition_many_columns(calls):
     X = factors @ rng.normal(size=(12, 300)) / 12**0.5 + 0.1 * rng.normal(size=(1500, 300))
     made, _ = fit(calls, X, synthetic.labels(X, rng, 4), QUASI, C=0.1)
     assert made["principal"] and made[1500, 300, "float64"] <= 21  # with a diagonal it takes 31
+
+
+def test_a_column_far_from_zero_still_gets_float32_passes(calls):
+    X, y = synthetic.dense(4000, 100, 20)
+    X[:, 3] += 1e6
+    made, _ = fit(calls, X, y, QUASI, C=0.01)
+    assert made[4000, 100, "float32"] > made[4000, 100, "float64"]

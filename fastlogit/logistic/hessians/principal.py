@@ -27,7 +27,7 @@ LEAST_NOISE = 1e-6  # of a column's square: float32 cannot tell less from none
 
 
 class Basis(NamedTuple):
-    standard: Standard  # which gives each column the same curvature, its penalty included
+    inverse_scale: Floats  # which gives each column the same curvature, its penalty included
     vectors: Any  # orthonormal columns there, in float32; the last is the intercept's own
     loadings: Floats  # the same in the coordinates of x
     noise: Floats  # each column's share of the curvature that they leave
@@ -57,13 +57,15 @@ def find_basis(hessian: LogisticHessian, rank: int) -> Basis | None:
     vectors = block_diag(found, np.float32(1))
     noise = squares / (squares / roots**2)[:-1].sum() / (1 - rank / design.size)
     noise[-1] *= 1e-3  # the intercept leaves none, but Woodbury's formula needs some
-    return Basis(standard, vectors, roots[:, None] * vectors, noise)
+    return Basis(inverse, vectors, roots[:, None] * vectors, noise)
 
 
 def principal(hessian: LogisticHessian, basis: Basis) -> Operator | None:
     """Solves, by Woodbury's formula, with U A Uᵀ + D for each class. None if beyond float32."""
     n_models, U, width = hessian.n_models, basis.loadings, basis.vectors.shape[1]
-    sums = hessian.sum(_project, basis, CURVATURE_ROWS * width / hessian.design.shape.n_rows)
+    standard = hessian.design.standard._replace(inverse_scale=basis.inverse_scale)
+    fraction = CURVATURE_ROWS * width / hessian.design.shape.n_rows
+    sums = hessian.sum(_project, standard, basis.vectors, fraction)
     if not np.isfinite(sums.sum()):
         return None
     A = sums[:, :-1].reshape(n_models, width, width)
@@ -121,9 +123,11 @@ def _sketch(block: Block, table: Floats, standard: Standard, fraction: float) ->
     return [_rows(block, standard, picks, np.sqrt(curvature.sum(axis=0)))[:, :-1]]
 
 
-def _project(block: Block, table: Floats, basis: Basis, fraction: float) -> Floats:
+def _project(
+    block: Block, table: Floats, standard: Standard, vectors: Any, fraction: float
+) -> Floats:
     """For each class: its Hessian on the basis, flattened, and the trace of what that leaves."""
-    n_models, width = len(table), basis.vectors.shape[1]
+    n_models, width = len(table), vectors.shape[1]
     picks, curvature = _sample(block, table, fraction * max(1, n_models / 3))
     sums = np.zeros((n_models, width**2 + 1))
     if not len(picks):
@@ -134,12 +138,12 @@ def _project(block: Block, table: Floats, basis: Basis, fraction: float) -> Floa
     def project(first: int, last: int) -> None:
         for start in range(first, last, height):
             some = slice(start, min(start + height, last))
-            Z = _rows(block, basis.standard, picks[some], np.ones(some.stop - start))
+            Z = _rows(block, standard, picks[some], np.ones(some.stop - start))
             squares = np.vecdot(Z, Z)
-            T = np.matmul(Z, basis.vectors, out=scores[some])
+            T = np.matmul(Z, vectors, out=scores[some])
             rest[some] = np.maximum(squares - np.vecdot(T, T), LEAST_NOISE * squares)
 
-    block.team.over_rows(project, len(picks), len(picks) * basis.vectors.size / 32)
+    block.team.over_rows(project, len(picks), len(picks) * vectors.size / 32)
     sums[:, -1] = curvature @ rest
     # Each class draws its own rows, evenly along its running sum of curvature.
     count = min(len(picks), 1 + int(fraction * block.matrix.n_rows))

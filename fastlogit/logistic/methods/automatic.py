@@ -64,9 +64,9 @@ def solve(
 
     method = _method(objective, plan, rough)
     n_earlier = done
-    if plan.in_float32 and (single := design.in_float32):
+    if plan.in_float32:
         limits = stop._replace(max_iter=(stop.max_iter - done) * 4 // 5)
-        x, n_iter = _approach(objective.on(single), method, x, limits, observe)
+        x, n_iter = _approach(objective.on(design.in_float32), method, x, limits, observe)
         done += n_iter
     limits = stop._replace(max_iter=stop.max_iter - done)
     result = minimise(objective, method, objective.start(x), limits, observe, subsample)
