@@ -110,6 +110,7 @@ class LogisticRegressionCV(LogisticModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:
         """The score by `scoring` if one was named, else the accuracy."""
+        self._route("score", None, params)  # refuses what cannot be routed, before any work
         check_is_fitted(self)
         if is_dask(X):
             scores, y, sample_weight = gathered(self.decision_function, X, y, sample_weight, offset)

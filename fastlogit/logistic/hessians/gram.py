@@ -38,9 +38,10 @@ def gram(block: Block, table: Floats, request: Request) -> Floats:
     sizes = [len(columns) for columns in request.columns]
     n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
     priority = importance(block, request.rarity)
+    dtype = np.float64 if request.precise or matrix.is_sparse else np.float32
 
     def part(span: tuple[int, int]) -> Floats:
-        sums, rows = np.zeros(n_entries), slice(*span)
+        sums, rows = np.zeros(n_entries, dtype), slice(*span)
         _add_rows(block, request, rows, table, None if priority is None else priority[rows], sums)
         return sums
 
@@ -48,7 +49,8 @@ def gram(block: Block, table: Floats, request: Request) -> Floats:
     work = matrix.work * n_models + matrix.n_rows * min(1, request.fraction) * per_row
     most = max(2, min(16, max(PARTIAL_SUMS_BYTES, block.shape.n_bytes // 32) // (8 * n_entries)))
     most = min(most, max(2, int(work // SPAN_WORK)))
-    return passes.add_up(block.team.map(part, spans(matrix.n_rows, work / 2, most)))
+    sums = passes.add_up(block.team.map(part, spans(matrix.n_rows, work / 2, most)))
+    return np.asarray(sums, np.float64)
 
 
 def _add_rows(
