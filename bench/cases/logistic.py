@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import StandardScaler, normalize
 
 from bench import synthetic
 from bench.cases import Case, embeddings, have_real_data, real
@@ -44,6 +44,8 @@ def make_task(data, C, traits):
 def case(name, floor, data, *traits, C=1.0):
     binary, l1, intercept = "classes" not in traits, "l1" in traits, "intercept" in traits
     peers = peers_for(binary, "sparse" in traits, l1, intercept, "wide" not in traits)
+    if "probe" in traits:  # the likely leader first, so that the others can be stopped early
+        peers = {"scikit-learn newton-cg": peers["scikit-learn newton-cg"]} | peers
     if {"strings", "weights"} & set(traits):
         peers = {peer: call for peer, call in peers.items() if peer.startswith("scikit-learn")}
     return Case(name, floor, partial(make_task, data, C, traits), ours, peers, gap, 1e-6)
@@ -105,10 +107,10 @@ if have_real_data():
         for name, (floor, *traits) in REAL.items()
     ]
     CASES += [
-        case(f"Embeddings, 77 classes, {name}", 4, data, "intercept", "classes", "wide")
+        case(f"Embeddings, 77 classes, {name}", 4, data, "intercept", "classes", "wide", "probe")
         for name, data in {
             "unit rows": partial(scaled_embeddings, normalize),
             "as stored": embeddings,
-            "standardised": partial(scaled_embeddings, scale),
+            "standardised": partial(scaled_embeddings, StandardScaler().fit_transform),
         }.items()
     ]
