@@ -26,7 +26,7 @@ from fastlogit.solvers.contracts import Observer, Stop
 
 RUN, CACHED_WORK = 16, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
 CG_FALL = 0.7  # the factor by which Newton-CG shrinks the gap with each product, on text
-HANDOVER = 12  # the gap seen during an epoch, over the aim, at which the ascent ends
+HANDOVER = 4  # the gap seen during an epoch, over the aim, at which the ascent ends
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 
