@@ -38,7 +38,7 @@ def gram(block: Block, table: Floats, request: Request) -> Floats:
     sizes = [len(columns) for columns in request.columns]
     n_entries = sum(sizes) ** 2 if request.couples else sum(size**2 for size in sizes)
     priority = importance(block, request.rarity)
-    dtype = np.float64 if request.precise or matrix.is_sparse else np.float32
+    dtype: Any = np.float64 if request.precise or matrix.is_sparse else np.float32
 
     def part(span: tuple[int, int]) -> Floats:
         sums, rows = np.zeros(n_entries, dtype), slice(*span)
