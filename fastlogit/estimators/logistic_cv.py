@@ -110,15 +110,14 @@ class LogisticRegressionCV(LogisticModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:
         """The score by `scoring` if one was named, else the accuracy."""
-        self._route("score", None, params)  # refuses what cannot be routed, before any work
-        check_is_fitted(self)
         if is_dask(X):
             scores, y, sample_weight = gathered(self.decision_function, X, y, sample_weight, offset)
             model, X = cv_scores.of_scores(self), scores.reshape(len(scores), -1)
         else:
             model = cv_scores.with_offset(self, offset)
-        scorer = cv_scores.scorer_for(self._scorer(), self.classes_)
-        return scorer(model, X, y, **self._route("score", sample_weight, params)[1])
+        routed = self._route("score", sample_weight, params)[1]
+        check_is_fitted(self)
+        return cv_scores.scorer_for(self._scorer(), self.classes_)(model, X, y, **routed)
 
     def get_metadata_routing(self) -> MetadataRouter:
         to_scorer = (
