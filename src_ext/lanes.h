@@ -76,7 +76,29 @@ INLINE Lanes minimum(Lanes a, Lanes b) { return where_less(a, b, a, b); }
 INLINE Lanes maximum(Lanes a, Lanes b) { return where_less(b, a, a, b); }
 #endif
 
-INLINE int64_t peek(const int64_t *p) { return *(const volatile int64_t *)p; }
+#ifdef X86
+#define relax _mm_pause
+#else
+#define relax() ((void)0)
+#endif
+
+#ifdef _WIN32
+__declspec(dllimport) int __stdcall SwitchToThread(void);
+#define yield_core SwitchToThread
+#else
+#include <sched.h>
+#define yield_core sched_yield
+#endif
+
+#ifdef __GNUC__
+INLINE int64_t peek(const int64_t *p) { return __atomic_load_n(p, __ATOMIC_ACQUIRE); }
+#define swap_if(p, old, new) __sync_bool_compare_and_swap(p, old, new)
+#else
+#include <intrin.h>
+#define peek(p) _InterlockedCompareExchange64((int64_t *)(p), 0, 0)
+#define swap_if(p, old, new) (_InterlockedCompareExchange64(p, new, old) == (old))
+#endif
+
 INLINE Lanes splat(double x) { return x - (Lanes){0}; }
 INLINE Lanes with_lane(Lanes v, Py_ssize_t l, double x) { lane(v, l) = x; return v; }
 INLINE Lanes load(const double *p, Py_ssize_t k) { return *(const Unaligned *)(p + k); }

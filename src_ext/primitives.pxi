@@ -37,6 +37,9 @@ cdef extern from "lanes.h" nogil:
     Lanes low_bits_as_exponent(Lanes)
     void prefetch(...)
     int64_t peek(const int64_t*)
+    void relax()
+    void yield_core()
+    bint swap_if(int64_t*, int64_t, int64_t)
     Lanes load_f32(const float*)
     Lanes head_f32(const float*, Py_ssize_t)
     Lanes head_f64(const double*, Py_ssize_t)
@@ -51,6 +54,10 @@ cdef inline bint present(const void* p) noexcept nogil:
 
 
 cdef inline Ints no_ints() noexcept nogil:
+    return NULL
+
+
+cdef inline Singles no_singles() noexcept nogil:
     return NULL
 
 

@@ -8,6 +8,7 @@ arguments and releases the GIL.
 import ast
 from collections import Counter
 from collections.abc import Iterator
+from graphlib import TopologicalSorter
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -60,15 +61,16 @@ def struct(name: str, members: list[tuple[str, str, str]]) -> Iterator[str]:
     )
 
 
-def record(node: ast.ClassDef) -> Iterator[str]:
-    fields = [
+def fields_of(node: ast.ClassDef) -> Fields:
+    return [
         (ast.unparse(line.target), ast.unparse(line.annotation))
         for line in node.body
         if isinstance(line, ast.AnnAssign)
     ]
-    return struct(
-        node.name, [(c_type(kind), name, unpacked(f"record.{name}", kind)) for name, kind in fields]
-    )
+
+
+def record(name: str, fields: Fields) -> Iterator[str]:
+    return struct(name, [(c_type(k), field, unpacked(f"record.{field}", k)) for field, k in fields])
 
 
 def rows_types(storages: list[tuple[str, str | None]]) -> Iterator[str]:
@@ -192,9 +194,10 @@ def translate(folder: Path) -> Iterator[str]:
             if kind := C_TYPES.get(type(value).__name__):
                 yield block("cdef extern from *", [f'const {kind} {name} "({value!r})"'])
     nodes = [node for module in marked for node in module.body]
-    for node in nodes:
-        if isinstance(node, ast.ClassDef):
-            yield from record(node)
+    records = {node.name: fields_of(node) for node in nodes if isinstance(node, ast.ClassDef)}
+    inner = {name: [kind for _, kind in own if kind in records] for name, own in records.items()}
+    for name in TopologicalSorter(inner).static_order():
+        yield from record(name, records[name])
     for node in nodes:
         if isinstance(node, ast.FunctionDef) and marks(node):
             yield function(node, inline="kernel" in marks(node))

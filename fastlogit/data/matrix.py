@@ -7,6 +7,7 @@ import numpy as np
 from fastlogit.data.threads import Team, spans
 from fastlogit.kernels.linear import checks
 from fastlogit.kernels.linear.blocks import Layout
+from fastlogit.kernels.linear.compress import compress_rows
 from fastlogit.kernels.linear.transpose import count_by_column, deal_by_column
 from fastlogit.kernels.runtime.language import Floats, padded
 from fastlogit.kernels.runtime.storage import STORAGES, Rows
@@ -87,6 +88,36 @@ class Matrix:
 
         team.over_rows(copy, self.n_rows, self.work / 2)
         return Matrix(rounded)
+
+    def shifted(self, shift: Floats) -> "Matrix":
+        """A float64 copy, less `shift` in every row."""
+        if not self.is_sparse:
+            return Matrix(self.array - shift)
+        from scipy.sparse import csr_array
+
+        return Matrix(csr_array(self.array) - csr_array(shift[None])[np.zeros(self.n_rows, int)])
+
+    def compressed(self, team: Team, shift: Floats, most_stored: float) -> "Matrix | None":
+        """`shifted`, from dense to sparse. None if a span of rows stores over that share."""
+        from scipy.sparse import csr_array
+
+        n, d = self.n_rows, self.n_columns
+        starts = np.zeros(n + 1, np.int64)
+
+        def part(first: int, last: int) -> tuple[Any, Any] | None:
+            room = int((most_stored * (last - first) + 2) * d)
+            values, columns = np.empty(room), np.empty(room, np.int32)
+            count = compress_rows(
+                self.rows, self.layout, shift, values, columns, room, starts[1:], first, last
+            )
+            return None if count < 0 else (values[:count], columns[:count])
+
+        parts = team.map(lambda span: part(*span), spans(n, self.work / 2, 16))
+        if not all(parts):
+            return None
+        values, columns = (np.concatenate(each) for each in zip(*parts, strict=True))
+        starts = starts.cumsum(dtype=np.int32 if len(values) < 1 << 31 else np.int64)
+        return Matrix(csr_array((values, columns, starts), (n, d)))
 
     def used_columns(self) -> Any:
         """A mask of the columns in which a sparse matrix stores something."""

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 # Work is counted in stored values visited, at a nanosecond or so each.
 WORTH_A_THREAD = 400_000  # several times what waking one costs
-SPINS, LINGER = 1_000_000, 20_000  # reads of a counter: about 300 and 6 microseconds
+TURNS, LINGER = 100, 400  # see spin_until: about 300 and 6 microseconds
 MOST_AHEAD = 8  # threads
 ROOM_AHEAD = 100 << 20  # bytes that each may need for its batches, as text, cells and numbers
 WORTH_SHARING = 100_000
@@ -72,7 +72,7 @@ class _Task:
 
     def finish(self) -> None:
         if not self.claim.acquire(False):
-            spin_until(self.is_done, 1, SPINS, LINGER)
+            spin_until(self.is_done, 1, TURNS, LINGER)
             self.claim.acquire()
         if self.error:
             raise self.error
@@ -97,7 +97,7 @@ class _Helper:
             n_taken += 1
             task.run()
             del task  # and the arrays that it holds
-            spin_until(self.n_posted, n_taken + 1, SPINS, LINGER)
+            spin_until(self.n_posted, n_taken + 1, TURNS, LINGER)
 
 
 class Team:

@@ -4,6 +4,9 @@ They are nanoseconds on one core, fitted to timings on AMD's Zen 3 and Zen 5. On
 matter, and they depend on the problem's shape alone, so a fit takes the same course on any machine.
 """
 
+import math
+from typing import NamedTuple
+
 from fastlogit.data.blocks import Shape
 
 CALL = 50_000  # Python's share of an evaluation
@@ -46,11 +49,23 @@ def column_sweep(shape: Shape, n_models: int) -> float:
     return shape.n_stored * n_models * (2.5 if shape.is_sparse else 0.75) * min(2, n_models)
 
 
-def products_per_epoch(shape: Shape, n_models: int) -> float:
-    """The cost of an epoch of dual ascent, in Hessian products.
+class Compiled(NamedTuple):
+    """In the compiled Newton loop, where Python has no share."""
 
-    An epoch runs on one thread, but does no arithmetic on whole vectors of coefficients.
-    """
-    vectors = 10 * shape.n_columns * n_models
-    whole = evaluation(shape, n_models)
-    return 2.5 * (whole - vectors - CALL) / (whole + vectors)
+    gradient: float
+    row: float  # of a Hessian
+    fixed: float  # the rest of a Hessian, which is mostly one thread's, and so counts double
+
+
+def compiled(shape: Shape, n_models: int) -> Compiled:
+    size, n_pairs = shape.n_columns + 1, n_models * (n_models + 1) / 2
+    if shape.is_sparse:
+        stored = 1 + shape.n_stored / shape.n_rows
+        row = stored * (2 + stored * (0.17 if n_models == 1 else 0.25 * math.ceil(n_pairs / 8)))
+        values = 0.7 * shape.n_stored * math.ceil(n_models / 8)
+    else:
+        row = 0.3 * size + n_pairs * 0.011 * (size + 8) ** 2
+        values = shape.n_stored * (0.07 + 0.06 * n_models)
+    whole = n_models * size
+    fixed = (1.2 + n_models / 2) * shape.n_rows + whole**2 * (8 + whole / 40)
+    return Compiled(values + 3 * n_models * shape.n_rows + 50 * whole, 3 + n_pairs / 2 + row, fixed)

@@ -1,5 +1,6 @@
 """What is known about the rows before any penalty is chosen, and the solvers' coordinates."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,12 +12,12 @@ from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
 from fastlogit.kernels.linear.moments import Standard
-from fastlogit.kernels.runtime.language import Floats
+from fastlogit.kernels.linear.units import fill_coefficients, standardise_gradient
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.logistic import sampling, scaling
 from fastlogit.logistic.hessians.gram import FAR_CENTRE
 from fastlogit.logistic.passes import add_up
 
-Key = TypeVar("Key")
 Made = TypeVar("Made")
 
 FLAT_CURVATURE = 1e-4  # in mean weights: what is assumed where a column shows none at all
@@ -43,6 +44,7 @@ class Design:
         self.team = self.block.team if self.block else Team(1)
         self.arithmetic: Any = np.float64
         self._kept: dict[Any, Any] = {}
+        self._whole: tuple[Design, int] | None = None  # and the class, if this is `for_class`
         self.least_chance = 1.0  # with which a row was picked, if these are a sample
         self.fit_intercept, self.centres = fit_intercept, centres and fit_intercept
         self.size = self.shape.n_columns + 1
@@ -51,71 +53,84 @@ class Design:
         self.total_weight = float(self.class_totals.sum())
         self.mean_weight = self.total_weight / self.shape.n_rows
         self.flat_curvature = FLAT_CURVATURE * self.mean_weight
-        self.standard = standard or scaling.standard_for(
-            [part for _, parts in glances for part in parts], self.size, fit_intercept, self.centres
-        )
+        self.usage: Floats | None = None  # see scaling.standard_for
+        if not standard:
+            seen = [part for _, parts in glances for part in parts]
+            standard, self.usage = scaling.standard_for(
+                seen, self.size, fit_intercept, self.centres
+            )
+        self.standard = standard
         self.centre = self.standard.centre[: self.size]
-        self.is_shifted = self.centres and bool(np.count_nonzero(self.centre))
         self.inverse_scale = self.standard.inverse_scale[: self.size]
 
     @cached_property
-    def standardised_columns(self) -> Matrix:
-        """A dense copy of the rows in memory, transposed, with the intercept's column."""
-        assert self.block
-        matrix, lines = self.block.matrix, np.empty((self.size, self.shape.n_rows))
-        X = matrix.array.toarray() if matrix.is_sparse else matrix.array
-        np.subtract(X.T, self.centre[:-1, None], lines[:-1])
-        lines[-1] = 1
-        lines *= self.inverse_scale[:, None]
-        return Matrix(lines)
+    def density(self) -> float:
+        """About what share of the values a sparse copy of the centred rows would store."""
+        return 1.0 if self.usage is None else float(self.usage.sum()) / len(self.usage)
 
     @cached_property
     def offset_totals(self) -> Floats | float:
         return self.source.sum(_offset_totals) if self.shape.has_offset else 0.0
 
-    @cached_property
+    @property
     def rarity(self) -> sampling.Rarity | None:
-        if self.shape.latency:  # the pilot sample would have to travel
-            return None
-        return sampling.find_rarity(self.source, self.standard)
+        return None if self.shape.latency else self.kept(_rarity)  # a pilot would have to travel
 
     @property
-    def is_far_from_zero(self) -> bool:
-        """Whether some column would lose digits if it were multiplied before it is centred."""
-        return bool(np.abs(self.centre * self.inverse_scale).max() > FAR_CENTRE)
+    def far_columns(self) -> Any:
+        """A mask of those that would lose digits if they were multiplied before centring."""
+        return np.abs(self.centre * self.inverse_scale) > FAR_CENTRE
 
-    @cached_property
+    @property
+    def centred_if_far(self) -> "Design":
+        """The same coordinates, on rows in memory that are a centred copy if that saves digits."""
+        return self.like(self.kept(_centred)) if self.far_columns.any() else self
+
+    @property
     def in_float32(self) -> "Design":
         """The same coordinates, on rounded rows with rounded arithmetic."""
-        assert self.block
-        standard, shift = self.standard, None
-        if self.is_far_from_zero:
-            standard, shift = standard._replace(centre=0 * standard.centre), self.centre[:-1]
-        matrix = self.block.matrix.in_float32(self.team, shift)
-        block = dataclasses.replace(self.block, matrix=matrix)
-        rounded = Design(block, self.n_classes, self.fit_intercept, self.centres, standard)
-        rounded.arithmetic = np.float32
-        return rounded
-
-    def kept(self, make: Callable[["Design", Key], Made], key: Key) -> Made:
-        """make(self, key), made once for all the fits of a path."""
-        if key not in self._kept:
-            self._kept[key] = make(self, key)
-        return self._kept[key]
+        return self.like(self.kept(_rounded))
 
     def sample(self, n_rows: float) -> "Design | None":
-        if not (drawn := sampling.draw(self.source, n_rows, self.class_totals, self.rarity)):
-            return None
-        block, least_chance = drawn
-        smaller = Design(block, self.n_classes, self.fit_intercept, self.centres, self.standard)
-        smaller.rarity, smaller.least_chance = self.rarity, least_chance
-        return smaller
+        smaller = self.kept(_sample, n_rows)
+        return smaller and self.like(smaller)
+
+    def kept(self, make: Callable[..., Made], *args: Any) -> Made:
+        """make(design, *args), made once for all the fits of a path and all of `for_class`."""
+        if (key := (make, *args)) not in self._kept:
+            self._kept[key] = make(self._whole[0] if self._whole else self, *args)
+        return self._kept[key]
+
+    def for_class(self, k: int, team: Team | None = None) -> "Design":
+        """The same rows for one class's binary fit, with its own offsets."""
+        if not (block := self.block):
+            return self
+        offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
+        own = copy.copy(self)
+        own._whole, own.team = (self, k), team or self.team
+        own.source = own.block = dataclasses.replace(block, offset=offset, team=own.team)
+        vars(own).pop("offset_totals", None)
+        return own
+
+    def like(self, other: "Design") -> "Design":
+        """A design that was `kept`, for the same class as this one."""
+        return other.for_class(self._whole[1], self.team) if self._whole else other
+
+    def on(self, matrix: Matrix, standard: Standard | None) -> "Design":
+        """The same labels, weights and offsets."""
+        assert self.block
+        block = dataclasses.replace(self.block, matrix=matrix)
+        return Design(block, self.n_classes, self.fit_intercept, self.centres, standard)
+
+    def shifted(self, shift: Floats) -> Standard:
+        """What gives the same coordinates, on these rows less `shift`."""
+        centre = self.standard.centre.copy()
+        centre[: self.size] -= shift
+        return self.standard._replace(centre=centre)
 
     def to_coef(self, x: Floats) -> Floats:
-        coef = x.reshape(-1, self.size) * self.inverse_scale
-        if self.is_shifted:
-            intercepts = coef[:, -1]
-            intercepts -= coef.dot(self.centre)
+        coef = np.empty((x.size // self.size, self.size))
+        fill_coefficients(self.standard, x, *coef.shape, coef)
         return coef
 
     def from_coef(self, coef: Floats) -> Floats:
@@ -125,11 +140,36 @@ class Design:
 
     def from_gradient(self, gradient: Floats) -> Floats:
         """The gradient in x, from the flattened one in coef, which is overwritten."""
-        table = gradient.reshape(-1, self.size)
-        if self.is_shifted:
-            table -= table[:, -1:] * self.centre
-        table *= self.inverse_scale
+        standardise_gradient(self.standard, gradient.size // self.size, self.size, gradient)
         return gradient
+
+
+def _rarity(design: Design) -> sampling.Rarity | None:
+    return sampling.find_rarity(design.source, design.standard)
+
+
+def _centred(design: Design) -> Design:
+    assert design.block
+    shift = design.centre * design.far_columns
+    return design.on(design.block.matrix.shifted(shift[:-1]), design.shifted(shift))
+
+
+def _rounded(design: Design) -> Design:
+    assert design.block
+    shift = design.centre * design.far_columns.any()
+    matrix = design.block.matrix.in_float32(design.team, shift[:-1] if shift.any() else None)
+    rounded = design.on(matrix, design.shifted(shift))
+    rounded.arithmetic = np.float32
+    return rounded
+
+
+def _sample(design: Design, n_rows: float) -> Design | None:
+    if not (drawn := sampling.draw(design.source, n_rows, design.class_totals, design.rarity)):
+        return None
+    setup = design.n_classes, design.fit_intercept, design.centres, design.standard
+    smaller = Design(drawn[0], *setup)
+    smaller.least_chance, smaller._kept[_rarity,] = drawn[1], design.rarity
+    return smaller
 
 
 def _offset_totals(block: Block) -> Floats:

@@ -1,7 +1,6 @@
 """Logistic regression on a source of rows, for one penalty."""
 
 import contextlib
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,8 +9,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block, Source
 from fastlogit.data.resources import one_blas_thread, reuse_freed_memory
-from fastlogit.data.threads import Team
-from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.methods import automatic, fixed_step
 from fastlogit.logistic.objective import LogisticObjective
@@ -126,7 +124,7 @@ def fit(
     if len(positives) == 1:
         return solve_for(positives[0], design, slice(None))
     fits = design.team.share_out(
-        lambda k, own_team: solve_for(k, for_class(design, k, own_team), slice(k, k + 1)),
+        lambda k, own_team: solve_for(k, design.for_class(k, own_team), slice(k, k + 1)),
         range(len(positives)),
         0 if monitor else design.shape.n_stored,  # a monitor needs the classes fitted in turn
     )
@@ -154,7 +152,7 @@ def rounding_cost(design: Design, problem: Problem, penalty: Penalty, result: Fi
         if len(problem.positives) == 1:
             return LogisticObjective(design, penalty, problem.positives[0]).value_of(coef)
         return sum(
-            LogisticObjective(for_class(design, k), penalty, k).value_of(coef[k : k + 1])
+            LogisticObjective(design.for_class(k), penalty, k).value_of(coef[k : k + 1])
             for k in range(len(coef))
         )
 
@@ -173,15 +171,6 @@ def separating(
     if separation.is_ruled_out(objective, point or objective.at(x), automatic.sample_of(objective)):
         return ()
     return (found,) if (found := separation.find(objective, x)) else ()
-
-
-def for_class(design: Design, k: int, team: Team | None = None) -> Design:
-    """The same rows for one class's binary fit, with its own offsets."""
-    if not (block := design.block):
-        return design
-    offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
-    alone = dataclasses.replace(block, offset=offset, team=team or block.team)
-    return Design(alone, design.n_classes, design.fit_intercept, design.centres, design.standard)
 
 
 @contextlib.contextmanager

@@ -156,6 +156,7 @@ def _by_blas(
     """`_fused`, with two matrix products around a kernel that turns scores into residuals."""
     matrix, (n_models, size), dtype = block.matrix, model.coef.shape, model.arithmetic
     w, intercepts = model.coef[:, :-1].astype(dtype), model.coef[:, -1:]
+    has_slopes = w.any()  # not at the start, nor in a step of the intercepts alone
 
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros(model.coef.size + 1)
@@ -164,7 +165,8 @@ def _by_blas(
         for first in range(*span, BLAS_ROWS):
             rows = slice(first, min(first + BLAS_ROWS, span[1]))
             X, count = matrix.array[rows].astype(dtype, copy=False), rows.stop - first
-            products, scores = w @ X.T, values[:, :count]
+            products = w @ X.T if has_slopes else np.zeros((n_models, count), dtype)
+            scores = values[:, :count]
             np.add(products, intercepts, out=scores)
             if offset is not ABSENT:
                 scores += offset[rows].T

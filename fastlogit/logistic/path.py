@@ -9,7 +9,7 @@ import numpy as np
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.empty_classes import fit
-from fastlogit.logistic.fit import Fit, Problem, for_class
+from fastlogit.logistic.fit import Fit, Problem
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import Settings
 
@@ -43,7 +43,7 @@ def _grid(
         design, problem, problem.penalty(d, 1e-100, 1.0), settings._replace(solver="auto")
     ).coef
     for number, positive in enumerate(problem.positives):
-        own = design if len(problem.positives) == 1 else for_class(design, number)
+        own = design if len(problem.positives) == 1 else design.for_class(number)
         objective = LogisticObjective(own, problem.penalty(d, np.inf, 0.0), positive)
         x = own.from_coef(empty if positive is None else empty[number : number + 1])
         point = objective.at(x)

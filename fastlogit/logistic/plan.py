@@ -8,11 +8,13 @@ from fastlogit.data.blocks import Shape
 from fastlogit.logistic import costs
 from fastlogit.logistic.hessians import schedule
 from fastlogit.logistic.passes import BLAS_MODELS
+from fastlogit.logistic.sampling import ROWS_PER_COORDINATE
 
-# The compiled loop's limits: values in its copy of X, and multiplications for one Newton step.
-SMALL_VALUES, SMALL_HESSIAN = 1 << 18, 8e6
+# The costs up to which the compiled loop was the faster: of a gradient, beyond which a sample is
+# worth solving first, and of a Hessian, beyond which a rougher preconditioner is.
+COMPILED_GRADIENT, COMPILED_HESSIAN = 1.5e6, 3e6
+WIDE_DENSITY = 0.1  # up to which a sparse copy is worth the loss of principal directions
 SAMPLE_RATIO = 16  # a problem's rows, over those of the sample that is solved before it
-SAMPLE_ROWS_PER_COORDINATE = 24
 SAMPLE_BYTES = 1 << 26  # the most to copy from disk
 WIDE_PASSES = 50  # that a fit without a whole Hessian is expected to take
 
@@ -23,16 +25,17 @@ class Traits(NamedTuple):
     is_ridge: bool  # the same L2 penalty on every column, and no L1
     in_memory: bool
     is_warm: bool = False
+    density: float = 1.0  # the share of values that a sparse copy would store
 
 
 class Plan(NamedTuple):
     """Each stage gives the next its start. Only `method`, on the problem as posed, certifies.
 
-    A reduction is an equivalent problem with fewer columns, which has a plan of its own.
+    A reduction is an equivalent problem with fewer values, which has a plan of its own.
     """
 
     method: str  # "quasi-newton", "newton-cg" or "proximal-newton"
-    reduction: str | None = None  # "used columns" or "row space"
+    reduction: str | None = None  # "sparse copy", "used columns" or "row space"
     start: str | None = None  # "compiled", "dual-cd", "sample" or "partitions"
     in_float32: bool = False  # whether the method runs on a rounded copy of X first
 
@@ -41,9 +44,17 @@ def plan(shape: Shape, traits: Traits) -> Plan:
     n_models, n_rows, size = traits.n_models, shape.n_rows, shape.n_columns + 1
     method = "quasi-newton" if traits.is_smooth else "proximal-newton"
     n_coef = n_models * size
-    load = max(n_rows * size / SMALL_VALUES, (n_rows + n_coef) * n_coef**2 / SMALL_HESSIAN)
-    # The general L1 method spends more time in Python, so the compiled loop leads for longer.
-    if traits.in_memory and load <= (1 if traits.is_smooth else 2):
+    effort = _compiled_effort(shape, n_models) if traits.in_memory else math.inf
+    if traits.density < 1 / 3 and traits.in_memory and shape.n_bytes < shape.room:
+        sparse = dataclasses.replace(
+            shape, is_sparse=True, n_stored=int(traits.density * shape.n_stored)
+        )
+        copying = 8 * costs.CALL + shape.n_stored
+        if copying + _compiled_effort(sparse, n_models) < effort or (
+            effort == math.inf and traits.density < WIDE_DENSITY
+        ):
+            return Plan(method, "sparse copy")
+    if effort < math.inf:
         # Where exact Hessians were not enough, they had lost digits that products with them keep.
         return Plan("newton-cg" if traits.is_smooth else method, start="compiled")
 
@@ -70,9 +81,20 @@ def plan(shape: Shape, traits: Traits) -> Plan:
     return Plan(method, reduction, start, traits.is_smooth and can_copy and gains)
 
 
+def _compiled_effort(shape: Shape, n_models: int) -> float:
+    """The cost of a typical fit in the compiled loop; infinite if that does not suit."""
+    cost = costs.compiled(shape, n_models)
+    n_rows = min(shape.n_rows, ROWS_PER_COORDINATE * n_models * (shape.n_columns + 1))
+    hessian = cost.fixed + n_rows * cost.row
+    # Sparse rows have no principal directions to turn to.
+    most = COMPILED_HESSIAN * (2 if shape.is_sparse else 1) + 15 * cost.gradient
+    suits = cost.gradient < COMPILED_GRADIENT and hessian < most
+    return 12 * cost.gradient + 4 * hessian if suits else math.inf
+
+
 def fewest_rows(shape: Shape, n_models: int) -> float:
     """For a sample's solution to be worth having."""
-    return SAMPLE_ROWS_PER_COORDINATE * (shape.n_columns + 1) * math.sqrt(n_models)
+    return ROWS_PER_COORDINATE * (shape.n_columns + 1) * math.sqrt(n_models)
 
 
 def sample_rows(shape: Shape, n_models: int, in_memory: bool) -> float:

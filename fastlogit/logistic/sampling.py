@@ -16,6 +16,9 @@ from fastlogit.kernels.linear.moments import Standard, choose_rows, row_spreads
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, padded
 from fastlogit.logistic.passes import column_moments
 
+ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
+FEWEST_ROWS = 2000
+NEARLY_ALL = 0.7  # of the rows, from which on an even sample saves little
 PILOT_ROWS = 4096
 WELL_REPRESENTED = 20  # pilot rows
 EVEN_ENOUGH = 3.0  # the ratio of class factors up to which classes are sampled alike
@@ -27,6 +30,11 @@ class Rarity(NamedTuple):
     standard: Standard
     n_columns: int
     known: WeakKeyDictionary[Matrix, Floats]  # the `importance` of matrices that are still in use
+
+
+def hessian_rows(size: int, per_evaluation: float) -> float:
+    """For a first Hessian of `size` coordinates, given how many rows of it an evaluation costs."""
+    return max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, per_evaluation / 2)
 
 
 def choose(priority: Floats | None, size: int, fraction: float) -> tuple[Ints, Floats | float]:
@@ -90,10 +98,10 @@ def find_rarity(source: Source, standard: Standard) -> Rarity | None:
     return rarity
 
 
-def importance(block: Block, rarity: Rarity | None) -> Floats | None:
+def importance(block: Block, rarity: Rarity | None) -> Floats:
     """Each row's leverage over twice the mean, were the columns uncorrelated; but at least 1."""
     if rarity is None:
-        return None
+        return ABSENT
     if block.matrix not in rarity.known:
         spreads = _spreads(block, rarity)
         np.fmin(spreads, 4 * PILOT_ROWS, out=spreads)  # columns that the pilot missed are endless

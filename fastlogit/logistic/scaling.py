@@ -6,11 +6,13 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.kernels.linear.moments import Standard
-from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
+from fastlogit.kernels.linear.products import Vectors
+from fastlogit.kernels.linear.survey import survey_columns
+from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
 
 SURVEY_ROWS, SURVEY_ENTRIES = 33, 1 << 14  # the second are a sparse matrix's stored values
 WIDE = 2000  # dense columns, from which on sorting that many rows would cost more than a pass
-PLAIN_EXPONENT = 10  # sparse values within this power of two of 1 need no scale
+PLAIN = 2048  # sparse values within this factor of 1 need no scale
 # Scales are kept where neither their squares nor a penalty divided by them can overflow.
 SMALLEST_SCALE, LARGEST_SCALE = 1e-140, 1e140
 
@@ -48,8 +50,14 @@ def glance(block: Block, n_rows_in_all: int) -> list[Glance]:
     return [Glance(Entries(rows, columns[places], values[places]), len(picks), stored)]
 
 
-def standard_for(glances: list[Glance], size: int, fit_intercept: bool, centres: bool) -> Standard:
-    """Centres are medians, or 0. Scales are typical distances from them, as powers of two."""
+def standard_for(
+    glances: list[Glance], size: int, fit_intercept: bool, centres: bool
+) -> tuple[Standard, Floats | None]:
+    """Centres are medians, or 0. Scales are typical distances from them, as powers of two.
+
+    Also, for a dense matrix, the share of each column's values that differ from its centre.
+    """
+    usage = None
     centre, inverse = np.zeros((2, padded(size)))
     inverse[:size] = 1
     inverse[size - 1] = fit_intercept
@@ -61,16 +69,15 @@ def standard_for(glances: list[Glance], size: int, fit_intercept: bool, centres:
     else:
         columns, rows = (
             slice(size - 1),
-            np.concatenate([each.rows for each in glances], dtype=float),
+            np.ascontiguousarray(np.concatenate([each.rows for each in glances]), float),
         )
-    if rows.size:
-        centre[columns] = middle = np.sort(rows, axis=0)[len(rows) // 2] * centres
-        distances = np.sort(np.abs(rows - middle), axis=0)
-        count = np.add.reduce(distances > 0)
-        # The lower tercile of those that are not 0. One or two alone may all be outliers.
-        scale = distances[-1 - 2 * count // 3, np.arange(len(count))]
-        inverse[columns] = _inverse(np.where(count > 2, scale, np.minimum(scale + (scale == 0), 1)))
-    return Standard(centre, inverse)
+    if size := rows.shape[1]:
+        middle, scale, counts = np.empty((3, padded(size)))
+        ranked = np.empty(len(rows) * MAX_WIDTH)
+        survey_columns(Vectors(rows, *rows.shape), centres, ranked, middle, scale, counts)
+        centre[columns], inverse[columns] = middle[:size], _inverse(scale[:size])
+        usage = None if stored else counts[:size] / len(rows)
+    return Standard(centre, inverse), usage
 
 
 def _inverse(scale: Floats) -> Floats:
@@ -80,10 +87,11 @@ def _inverse(scale: Floats) -> Floats:
 
 def _scale_by_stored(inverse: Floats, columns: Any, values: Any) -> None:
     """Scale each sparse column by the magnitude nearest to 1 within the range of its values."""
-    if len(values) and np.abs(np.frexp(values)[1]).max() > PLAIN_EXPONENT:
+    sizes = np.abs(values)
+    if len(values) and (sizes.max() > PLAIN or np.count_nonzero(values[sizes < 1 / PLAIN])):
         used, places = np.unique(columns[values != 0], return_inverse=True)
         least, most = np.full(len(used), np.inf), np.zeros(len(used))
-        np.minimum.at(least, places, sizes := np.abs(values[values != 0], dtype=float))
+        np.minimum.at(least, places, sizes := sizes[values != 0].astype(float))
         np.maximum.at(most, places, sizes)
         inverse[used] = _inverse(np.clip(1, least, most))
 

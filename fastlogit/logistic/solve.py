@@ -24,7 +24,7 @@ NAMED_SOLVERS = ("gd", "lbfgs", "bfgs", "cg", "newton-cg", "newton-cholesky")
 # The relative gap to aim for, in units of tol², for models of up to so many coefficients. In a
 # small model every coefficient can converge cheaply; in a large one, only the objective can.
 AIMS = {256: 1e-4, 1024: 1e-2, math.inf: 80}
-AIM_CHEAP, CHEAP_WORK = 1e-6, 2e7  # where an exact Hessian takes so few multiplications
+AIM_CHEAP, FALL_CHEAP, CHEAP_WORK = 1e-6, 1e-10, 2e7  # if an exact Hessian takes so few products
 ACCEPTABLE = 100  # times tol²: the largest certified relative gap that counts as converged
 DEFAULT_TOL, TIGHTEST_BOUND = 1e-4, 1e-10  # the second is near what rounding allows
 NO_LOSS = 1e-16  # of one row: every probability has then rounded to 0 or 1
@@ -64,15 +64,16 @@ def solve(
 def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:
     design, unit = objective.design, (settings.tol or 0) ** 2
     aim = next(aim for most, aim in AIMS.items() if objective.size <= most)
+    fall = min(aim, 1e-2)
     if design.shape.n_rows * objective.size**2 < CHEAP_WORK and objective.size <= min(AIMS):
-        aim = AIM_CHEAP
+        aim, fall = AIM_CHEAP, FALL_CHEAP
     may_reach_zero = objective.coef_penalty.is_unpenalised[:-1].any()
     negligible = (max(unit, NO_LOSS) if may_reach_zero else NO_LOSS) * design.mean_weight
     # Without a tol, the run ends only with its iterations or its digits, and is judged as usual.
     acceptable = ACCEPTABLE * (DEFAULT_TOL**2 if settings.tol is None else unit)
     return Stop(
         aim * unit,
-        min(aim, 1e-2) * unit,
+        fall * unit,
         max(acceptable, TIGHTEST_BOUND),
         settings.max_iter,
         negligible,

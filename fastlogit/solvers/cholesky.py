@@ -1,9 +1,11 @@
 """Cholesky factors of matrices that may be singular, as collinear columns make a Hessian."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotri
 
+from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.logistic.active_set import GRAM_ROUNDING
+from fastlogit.kernels.logistic.triangular import solve_factored
 from fastlogit.kernels.runtime.language import Floats
 
 
@@ -32,4 +34,9 @@ class Cholesky:
         return float((self.factor.diagonal() ** 2 / self.diagonal).min())
 
     def solve(self, right: Floats) -> Floats:
-        return dpotrs(self.factor, right, lower=True)[0]
+        solve_factored(Vectors(self.factor.T, 1, 0), len(right), solved := right.copy())
+        return solved
+
+    def inverse(self) -> Floats:
+        lower = np.tril(dpotri(self.factor, lower=True)[0])
+        return lower + np.tril(lower, -1).T

@@ -4,18 +4,31 @@ import math
 
 import numpy as np
 
-from fastlogit.kernels.logistic.limited_memory import Secants, rewind_secants, unwind_secants
+from fastlogit.kernels.logistic.limited_memory import (
+    Secants,
+    add_secant,
+    rewind_secants,
+    unwind_secants,
+)
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Point, Preconditioner, Preconditioners, Step
 from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.penalty import Penalty
 
 MEMORY = 12
+# While steps predict more than this share of the value, the curvature is changing too fast for a
+# better partial Hessian to last. Each then counts for only so much towards one.
+UNSETTLED_FALL, UNSETTLED_WORTH = 0.01, 0.3
 MOST_STEPS = 60  # which leaves Newton-CG enough of the default 100 iterations
 MOST_SETBACKS = 3  # steps that gained under a tenth of what they predicted
 # A preconditioner serves for as many steps as it costs, or this many and an eighth of its cost.
 # It is then renewed if the steps to come cost RENEWAL_RATIO times as much. Both fit real data.
 LEAST_SERVICE, RENEWAL_RATIO = 6, 2.5
+
+
+def empty_secants(size: int) -> Secants:
+    moves, changes = np.empty((2, MEMORY, size))
+    return Secants(moves, changes, np.empty(MEMORY), np.empty(MEMORY), MEMORY, size)
 
 
 class LimitedMemory:
@@ -25,17 +38,13 @@ class LimitedMemory:
         self.preconditioner = preconditioner
         self.n_pairs = 0
         self.latest: tuple[Floats, Floats] | None = None
-        moves, changes = np.empty((2, MEMORY, size))
-        self.secants = Secants(moves, changes, np.empty(MEMORY), np.empty(MEMORY), MEMORY, size)
+        self.secants = empty_secants(size)
 
     def __call__(self, point: Point) -> Floats:
         secants = self.secants
         if self.latest:
-            moved, changed = point.x - self.latest[0], point.gradient - self.latest[1]
-            if (curvature := float(moved.dot(changed))) > 0:
-                k, self.n_pairs = self.n_pairs % MEMORY, self.n_pairs + 1
-                secants.moves[k], secants.changes[k] = moved, changed
-                secants.curvatures[k] = curvature
+            x, gradient = self.latest
+            self.n_pairs += add_secant(secants, self.n_pairs, x, point.x, gradient, point.gradient)
         self.latest = point.x, point.gradient
         solve, scale = self.preconditioner.solve, 1.0
         if self.n_pairs and not self.preconditioner.is_complete:
@@ -57,6 +66,7 @@ class QuasiNewton:
         self.falls: list[float] = []  # relative to the value
         self.built_at = self.n_setbacks = 0
         self.promise = math.inf  # the value above which the last step counts as a setback
+        self.spent = self.spent_at = 0.0  # in evaluations; the second when it was built
         self.successor: NewtonCG | None = None
 
     def step(self, point: Point, allowed: float) -> Step:
@@ -69,13 +79,16 @@ class QuasiNewton:
                 self.improve()
                 return self.step(point, allowed)
             self.built_at = len(self.falls)
-            preconditioner = self.preconditioners.build(point, self.built_at)
+            preconditioner = self.preconditioners.build(point, self.spent)
+            self.spent_at = self.spent
             if self.memory and not preconditioner.is_complete:
                 # Keep the secant pairs, which hold curvature that a partial Hessian lacks.
                 self.memory.preconditioner = preconditioner
             else:
                 self.memory = LimitedMemory(preconditioner, len(point.x))
             step = _step_of(self.memory, point)
+        is_unsettled = step.fall > UNSETTLED_FALL * point.value
+        self.spent += UNSETTLED_WORTH if is_unsettled and not step.preconditioner.is_complete else 1
         self.falls.append(step.fall / point.value)
         self.promise = point.value * (1 + 1e-7) - step.fall / 10  # with room for float32
         if len(self.falls) >= MOST_STEPS or self.n_setbacks >= MOST_SETBACKS:
@@ -85,13 +98,13 @@ class QuasiNewton:
     def improve(self) -> bool:
         if self.successor:
             return self.successor.improve()
-        self.successor = NewtonCG(self.penalty, self.preconditioners, len(self.falls))
+        self.successor = NewtonCG(self.penalty, self.preconditioners, self.spent)
         self.memory = None
         return True
 
     def _renewal_pays(self, step: Step, point: Point, allowed: float) -> bool:
-        cost = self.preconditioners.next_cost(len(self.falls))
-        if len(self.falls) - self.built_at < min(cost, LEAST_SERVICE + cost / 8):
+        cost = self.preconditioners.next_cost(self.spent)
+        if self.spent - self.spent_at < min(cost, LEAST_SERVICE + cost / 8):
             return False
         recent, fall = self.falls[self.built_at :][-3:], step.fall / point.value
         if not 0 < fall < recent[0]:

@@ -32,6 +32,7 @@ def assert_gap_covers(model, rival, X, y, weight=1.0):
     assert 1 - theirs / ours <= model.gap_ + 1e-12
 
 
+@pytest.mark.usefixtures("either_solver")
 @pytest.mark.parametrize("seed", range(24))
 def test_the_gap_bounds_the_excess_wherever_a_fit_stops(seed):
     rng = np.random.default_rng(seed)

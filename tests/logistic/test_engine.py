@@ -19,6 +19,8 @@ from fastlogit.logistic.objective import LogisticObjective
 
 SHAPES = {  # rows, columns, classes and density
     "compiled": (200, 5, 3, None),
+    "compiled, sampled": (30_000, 12, 2, None),
+    "compiled, sparse": (12_000, 60, 4, 0.1),
     "used columns": (500, 20_000, 2, 3e-4),
     "row space": (80, 3000, 3, None),
     "binary dual": (3000, 2000, 2, 0.01),

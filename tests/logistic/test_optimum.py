@@ -10,15 +10,8 @@ from sklearn.metrics import log_loss
 from bench import synthetic
 from bench.real_data import SETS
 from fastlogit import LogisticRegression, reference
-from fastlogit.logistic import plan
 from tests.datasets import STORAGES, assert_close, classification, real
 from tests.logistic.optimality import assert_certified, excess, objective, theta_of
-
-
-@pytest.fixture(params=["compiled", "general"])
-def either_solver(request, monkeypatch):
-    if request.param == "general":
-        monkeypatch.setattr(plan, "SMALL_VALUES", 1)
 
 
 def usual(n=1000):

@@ -14,6 +14,7 @@ from fastlogit import LogisticRegression
 from fastlogit.data.blocks import Shape
 from fastlogit.logistic import passes
 from fastlogit.logistic.hessians import pairs, principal, schedule
+from fastlogit.logistic.methods import compiled
 from fastlogit.logistic.plan import Plan, Traits, plan
 from tests.datasets import classification
 from tests.logistic.optimality import assert_certified
@@ -38,7 +39,12 @@ PLANS = {
     "small": (dense(500, 10), RIDGE, Plan(CG, start="compiled")),
     "small, L1": (dense(500, 10), LASSO, Plan(PROXIMAL, start="compiled")),
     "small, on disk": (dense(500, 10), STORED, Plan(QUASI)),
-    "middling": (dense(10_000, 100), RIDGE, Plan(QUASI)),
+    "middling": (dense(10_000, 100), RIDGE, Plan(CG, start="compiled")),
+    "one-hot": (sparse(30_000, 120, 14), RIDGE, Plan(CG, start="compiled")),
+    "one-hot, dense": (dense(30_000, 120), RIDGE._replace(density=0.1), Plan(QUASI, "sparse copy")),
+    "one-hot, few": (dense(300, 20), RIDGE._replace(density=0.1), Plan(CG, start="compiled")),
+    "words, dense": (dense(5000, 5000), RIDGE._replace(density=0.01), Plan(QUASI, "sparse copy")),
+    "pixels": (dense(5000, 784), RIDGE._replace(density=0.2), Plan(QUASI, in_float32=True)),
     "tall": (TALL, RIDGE, Plan(QUASI, start="sample")),
     "tall, L1": (TALL, LASSO, Plan(PROXIMAL, start="sample")),
     "tall, warm": (TALL, WARM, Plan(QUASI)),
@@ -83,7 +89,7 @@ def test_the_preconditioner_for_a_shape(shape, n_models, first, last_resort):
 
 
 def test_samples_and_ranks_grow_with_the_work_done():
-    first, second, last = (schedule.choose(TALL, 1, 100, growth).size for growth in (1, 2, 64))
+    first, second, last = (schedule.choose(TALL, 1, 100, growth).size for growth in (1, 2, 1024))
     assert first < TALL.n_rows / 10 and second == 2 * first and last == math.inf
     early, late = (schedule.choose(dense(2000, 5000), 1, spent).size for spent in (0, 100))
     assert early < late
@@ -129,16 +135,36 @@ def test_a_small_problem_stays_in_the_compiled_loop(calls, l1_ratio, solver_, cl
     assert not made and n_iter <= 10
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("order", "CF")
+def test_standardised_indicators_are_read_as_sparse(calls, monkeypatch, classes, order):
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(20)[rng.integers(20, size=20_000)] for _ in range(4)])
+    X = np.asarray((X - X.mean(axis=0)) / X.std(axis=0), order=order)
+    stored, newton = [], compiled.newton
+
+    def spy(objective, *args):
+        stored.append(objective.design.shape.n_stored)
+        return newton(objective, *args)
+
+    monkeypatch.setattr(compiled, "newton", spy)
+    made, n_iter = fit(calls, X, synthetic.labels(X, rng, classes), "newton")
+    assert stored[0] == 4 * 20_000 and not made and n_iter <= 15
+
+
+@pytest.mark.usefixtures("general")
 def test_a_whole_hessian_leaves_few_passes(calls):
     made, _ = fit(calls, *synthetic.dense(8000, 60), QUASI)
     assert 0 < made[8000, 60, "float64"] <= 12
 
 
+@pytest.mark.usefixtures("general")
 def test_proximal_newton_takes_few_passes(calls):
     made, _ = fit(calls, *synthetic.dense(8000, 100, informative=10), PROXIMAL, l1_ratio=1, C=0.05)
     assert 0 < made[8000, 100, "float64"] <= 12
 
 
+@pytest.mark.usefixtures("general")
 def test_a_sample_spares_passes_over_all_rows(calls):
     X = synthetic.dense(150_000, 30)[0]
     made, _ = fit(calls, X, synthetic.labels(X, np.random.default_rng(0), strength=8), QUASI)
@@ -150,6 +176,14 @@ def test_a_sample_spares_passes_over_all_rows(calls):
 def test_dual_ascent_leaves_only_the_certificate(calls, classes):
     made, n_iter = fit(calls, *synthetic.text(3000, 3000, 30, classes), "dual-cd")
     assert made.total() <= 4 and n_iter <= 10
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_dual_ascent_keeps_its_pace_when_a_few_rows_are_stiff(calls, classes):
+    X, y = synthetic.text(2000, 20_000, 60, classes)
+    X = X.multiply(np.where(np.arange(2000) % 50, 1, 8)[:, None]).tocsr()
+    _, n_iter = fit(calls, X, y, "dual-cd", C=3)
+    assert n_iter <= 15
 
 
 def test_newton_cg_finishes_a_weak_penalty(calls):

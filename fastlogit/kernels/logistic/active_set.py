@@ -11,6 +11,7 @@ from math import copysign, sqrt
 from typing import NamedTuple
 
 from fastlogit.kernels.linear.elementary import store_within
+from fastlogit.kernels.linear.products import add_totals
 from fastlogit.kernels.logistic.penalty import best_move
 from fastlogit.kernels.runtime.language import (
     WIDTH,
@@ -56,6 +57,26 @@ def head_dot(a: Floats, b: Floats, size: int) -> float:
     for j in range(0, size, WIDTH):
         sums += fetch(a, j, size) * fetch(b, j, size)
     return total(sums)
+
+
+@kernel
+def fill_dots(
+    line: Floats, size: int, others: Floats, stride: int, count: int, out: Floats
+) -> None:
+    """head_dot with the first four of `count` other lines, at once."""
+    a: Lanes = splat(0.0)
+    b: Lanes = a
+    c: Lanes = a
+    d: Lanes = a
+    for j in range(0, size, WIDTH):
+        own: Lanes = fetch(line, j, size)
+        a += own * fetch(others, j, size)
+        b += own * fetch(at(others, min(1, count - 1) * stride), j, size)
+        c += own * fetch(at(others, min(2, count - 1) * stride), j, size)
+        d += own * fetch(at(others, min(3, count - 1) * stride), j, size)
+    for m in range(min(4, count)):
+        out[m] = 0.0
+    add_totals(out, count, a, b, c, d)
 
 
 @kernel
@@ -115,9 +136,11 @@ def admit_active(model: Quadratic, active: ActiveSet) -> None:
             # A pivot that rounding has swallowed is made large, which holds its coordinate back.
             line[k] = sqrt(pivot if pivot > 0.1 * GRAM_ROUNDING * own else own)
         inverse: float = 1.0 / line[k]
-        for i in range(max(old, k + 1), count):
-            below: Floats = at(active.lower, i * model.size)
-            below[k] = (entries[active.members[i]] - head_dot(below, line, k)) * inverse
+        for i in range(max(old, k + 1), count, 4):
+            fill_dots(line, k, at(active.lower, i * model.size), model.size, count - i, active.work)
+            for m in range(i, min(count, i + 4)):
+                rest: float = entries[active.members[m]] - active.work[m - i]
+                active.lower[m * model.size + k] = rest * inverse
 
 
 @kernel

@@ -3,6 +3,9 @@
 Each row holds probabilities q, and w = the sum of C × weight × (y - q) x. At the optimum q equals
 the model's p. A visit moves q the share χ² / (χ² + stiffness) of the way to p, where
 χ² = Σ (p - q)² / max(p, q) is the least that the entropy bends, so the dual objective always rises.
+
+A row is stiff if it has much curvature beside the penalty's. Such rows converge slowly, so they are
+visited more often (Vainsencher, Liu and Zhang, 2015): as often as their stiffness plus a floor.
 """
 
 from __future__ import annotations
@@ -11,7 +14,7 @@ from math import exp
 from typing import NamedTuple
 
 from fastlogit.kernels.linear.elementary import exp_nonpositive
-from fastlogit.kernels.linear.order import CACHED_WEIGHTS, row_at, rows_ahead
+from fastlogit.kernels.linear.order import CACHED_WEIGHTS, LOW_32_BITS, row_at, rows_ahead, shuffle
 from fastlogit.kernels.linear.rows import add_row, dot, prefetch_row
 from fastlogit.kernels.runtime.language import (
     WIDTH,
@@ -35,7 +38,8 @@ from fastlogit.kernels.runtime.language import (
 )
 from fastlogit.kernels.runtime.storage import Rows
 
-ROW_COST, ROW_NORM, ROW_SHARE, ROW_SLOTS = 0, 1, 2, 4  # C × weight, |x|², and q if binary
+# C × weight, |x|², q if binary, and the last visit's stiffness over χ².
+ROW_COST, ROW_NORM, ROW_SHARE, ROW_STIFFNESS, ROW_SLOTS = range(5)
 LEAST_SHARE = 1e-300
 
 
@@ -52,6 +56,15 @@ class DualState(NamedTuple):
     stride: int
 
 
+class Epoch(NamedTuple):
+    """A turn visits those of `run` neighbouring rows that have a visit left."""
+
+    run: int
+    credits: Floats  # for each row: its visits in this epoch, and a fraction that is carried over
+    turns: Ints  # with room for two for each row, and one more
+    order: Ints  # likewise
+
+
 @kernel
 def visit_binary(row: Rows, i: int, dual: DualState, intercept: Floats) -> float:
     state: Floats = at(dual.rows, ROW_SLOTS * i)
@@ -62,6 +75,7 @@ def visit_binary(row: Rows, i: int, dual: DualState, intercept: Floats) -> float
     bend: float = 1.0 / max(p, q, LEAST_SHARE) + 1.0 / max(1.0 - min(p, q), LEAST_SHARE)
     move: float = (p - q) * bend / (bend + state[ROW_COST] * (state[ROW_NORM] + dual.rates[0]))
     state[ROW_SHARE] = q + move
+    state[ROW_STIFFNESS] = state[ROW_COST] * (state[ROW_NORM] + dual.rates[0]) / bend
     add_row(dual.w, row, -state[ROW_COST] * move)
     intercept[0] -= state[ROW_COST] * move * dual.rates[0]
     return state[ROW_COST] * (p - q) * (p - q) * bend
@@ -108,6 +122,7 @@ def visit_softmax(row: Rows, i: int, dual: DualState, intercept: Floats) -> floa
         bend += way * way / maximum(p, load(shares, k))
         stiffness += way * way * (state[ROW_NORM] + load(dual.rates, k))
     share: float = total(bend) / total(bend + state[ROW_COST] * stiffness)
+    state[ROW_STIFFNESS] = state[ROW_COST] * total(stiffness) / total(bend)
     for k in range(0, dual.n_models, WIDTH):
         move: Lanes = share * load(dual.scores, k)
         store(shares, k, load(shares, k) + move)
@@ -120,10 +135,39 @@ def visit_softmax(row: Rows, i: int, dual: DualState, intercept: Floats) -> floa
 
 
 @entry
+def plan_visits(
+    state: Floats, n_rows: int, floor: float, rate: float, epoch: Epoch, seed: int
+) -> int:
+    """Order about rate × (stiffness + floor) visits to each row. Return how many there are."""
+    n_turns: int = 0
+    for first in range(0, n_rows, epoch.run):
+        most: int = 0
+        for i in range(first, min(n_rows, first + epoch.run)):
+            own: Floats = at(state, ROW_SLOTS * i)
+            earned: float = rate * (floor + own[ROW_STIFFNESS])
+            spent: int = int(epoch.credits[i])
+            epoch.credits[i] -= spent
+            epoch.credits[i] += earned if own[ROW_COST] > 0.0 and 0.0 < earned <= n_rows else 0.0
+            spent = int(epoch.credits[i])
+            most = max(most, spent)
+        for number in range(most):
+            epoch.turns[n_turns] = first + (number << 32)
+            n_turns += 1
+    shuffle(epoch.turns, n_turns, seed)
+    count: int = 0
+    for turn in range(n_turns):
+        first = epoch.turns[turn] & LOW_32_BITS
+        for i in range(first, min(n_rows, first + epoch.run)):
+            epoch.order[count] = i
+            count += epoch.credits[i] >= 1 + (epoch.turns[turn] >> 32)
+    return count
+
+
+@entry
 def dual_visits(
-    rows: Rows, n_rows: int, dual: DualState, order: Ints, first: int, last: int
+    rows: Rows, n_rows: int, dual: DualState, floor: float, order: Ints, first: int, last: int
 ) -> float:
-    """Return C times the duality gap that the rows showed just before their visits, roughly."""
+    """Sum C times the duality gap that each row showed, roughly, over its stiffness plus floor."""
     if not is_sparse(rows):
         return 0.0
     ahead: int = rows_ahead(rows, n_rows)
@@ -142,8 +186,9 @@ def dual_visits(
                 for k in range(0, dual.stride, 8):
                     prefetch(dual.w, column(following, m) * dual.stride + k)
         i: int = order[visit]
+        rarity: float = 1.0 / (floor + dual.rows[ROW_SLOTS * i + ROW_STIFFNESS])
         if dual.n_models == 1:
-            gap += visit_binary(row_of(rows, i), i, dual, intercept)
+            gap += rarity * visit_binary(row_of(rows, i), i, dual, intercept)
         else:
-            gap += visit_softmax(row_of(rows, i), i, dual, intercept)
+            gap += rarity * visit_softmax(row_of(rows, i), i, dual, intercept)
     return 0.5 * gap

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fastlogit.kernels.logistic.active_set import add_head, head_dot
-from fastlogit.kernels.runtime.language import Floats, at, entry
+from fastlogit.kernels.runtime.language import WIDTH, Floats, Lanes, at, entry, fetch, splat, total
 
 
 class Secants(NamedTuple):
@@ -17,6 +17,27 @@ class Secants(NamedTuple):
     shares: Floats  # which the first loop leaves for the second
     capacity: int
     size: int
+
+
+@entry
+def add_secant(
+    secants: Secants, n_pairs: int, x: Floats, new_x: Floats, slope: Floats, new_slope: Floats
+) -> bool:
+    """False if it shows no curvature, and so was not kept."""
+    size: int = secants.size
+    sums: Lanes = splat(0.0)
+    for j in range(0, size, WIDTH):
+        move: Lanes = fetch(new_x, j, size) - fetch(x, j, size)
+        sums += move * (fetch(new_slope, j, size) - fetch(slope, j, size))
+    curvature: float = total(sums)
+    if not curvature > 0.0:
+        return False
+    k: int = n_pairs % secants.capacity
+    secants.curvatures[k] = curvature
+    for j in range(size):
+        secants.moves[k * size + j] = new_x[j] - x[j]
+        secants.changes[k * size + j] = new_slope[j] - slope[j]
+    return True
 
 
 @entry

@@ -88,8 +88,28 @@ def no_ints() -> Ints:
 
 
 @primitive
+def no_singles() -> Singles:
+    """Likewise."""
+
+
+@primitive
 def peek(p: Ints) -> int:
     """p[0], read anew each time, since another thread may change it."""
+
+
+@primitive
+def swap_if(p: Ints, old: int, new: int) -> bool:
+    """Atomically make p[0] new if it is old. A thread that peeks `new` sees all earlier writes."""
+
+
+@primitive
+def relax() -> None:
+    """In a loop that waits: leave the core's units to its other hardware thread for a moment."""
+
+
+@primitive
+def yield_core() -> None:
+    """Let another thread run on this core, if one is waiting to."""
 
 
 @primitive

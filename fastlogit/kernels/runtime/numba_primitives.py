@@ -1,10 +1,11 @@
 """Numba's definitions of what `language` declares, in LLVM instructions."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -74,9 +75,30 @@ def no_ints(b: Any) -> Any:
     return I64.as_pointer()(None)
 
 
+@_emits(Pointer(types.float32))
+def no_singles(b: Any) -> Any:
+    return ir.FloatType().as_pointer()(None)
+
+
 @_emits(types.int64)
 def peek(b: Any, p: Any) -> Any:
     return b.load_atomic(p, "acquire", 8)
+
+
+@_emits(types.boolean)
+def swap_if(b: Any, p: Any, old: Any, new: Any) -> Any:
+    return b.extract_value(b.cmpxchg(p, old, new, "seq_cst"), 1)
+
+
+@_emits(types.void)
+def relax(b: Any) -> None:
+    if binding.get_process_triple().startswith("x86_64"):
+        _call(b, "llvm.x86.sse2.pause", ir.VoidType())
+
+
+@_emits(types.void)
+def yield_core(b: Any) -> None:
+    _call(b, "SwitchToThread" if sys.platform == "win32" else "sched_yield", I32)
 
 
 @_emits(types.void)

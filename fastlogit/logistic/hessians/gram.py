@@ -1,6 +1,5 @@
 """What one block of rows contributes to the loss's Hessian, in standardised coordinates."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from fastlogit.data.threads import spans
 from fastlogit.kernels.linear.gram import Panel, add_sparse_gram, fill_panel
 from fastlogit.kernels.linear.moments import Standard
 from fastlogit.kernels.linear.products import Vectors
+from fastlogit.kernels.logistic.hessian import fill_priorities
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, Ints, padded
 from fastlogit.logistic import passes
 from fastlogit.logistic.sampling import Rarity, choose, importance
@@ -42,7 +42,9 @@ def gram(block: Block, table: Floats, request: Request) -> Floats:
 
     def part(span: tuple[int, int]) -> Floats:
         sums, rows = np.zeros(n_entries, dtype), slice(*span)
-        _add_rows(block, request, rows, table, None if priority is None else priority[rows], sums)
+        _add_rows(
+            block, request, rows, table, ABSENT if priority is ABSENT else priority[rows], sums
+        )
         return sums
 
     per_row = (matrix.work / matrix.n_rows) ** 2 * n_models if matrix.is_sparse else n_entries / 16
@@ -58,31 +60,26 @@ def _add_rows(
     request: Request,
     rows: slice,
     table: Floats,
-    priority: Floats | None,
+    priority: Floats,
     sums: Floats,
 ) -> None:
     own = passes.own_curvature(block, table, rows.start, rows.stop)
 
-    def sample(curvature: Floats) -> tuple[Ints, Floats | float]:
-        if (
-            priority is not None and request.fraction < math.inf
-        ):  # a rare column's rows matter to it, whatever their curvature
-            rare, curvature = np.flatnonzero(priority > 1), curvature.copy()
-            bends = curvature[rare]
-            curvature[rare] += (
-                (bends > 0) * (priority[rare] - 1) * np.maximum(bends, curvature.mean())
-            )
-        return choose(curvature, len(curvature), request.fraction)
+    def sample(curvatures: Floats) -> tuple[Ints, Floats | float]:
+        lines, size = np.ascontiguousarray(curvatures), curvatures.shape[1]
+        ranks = np.empty(padded(size))
+        fill_priorities(Vectors(lines, *lines.shape), priority, size, ranks)
+        return choose(ranks[:size], size, request.fraction)
 
     if len(own) == 1 or not request.couples:
         for k, square in enumerate(squares(sums, request.columns)):
-            picks, chances = sample(own[k])
+            picks, chances = sample(own[k : k + 1])
             factors = np.sqrt(own[k].take(picks) / chances)[None]
             square += outer(block, request, picks + rows.start, factors, [request.columns[k]])
         return
     # Between classes k and l a row adds -p_k p_l z zᵀ. A class's own square gets p (1 - p)
     # directly, because p - p² would cancel.
-    picks, chances = sample(own.sum(axis=0))
+    picks, chances = sample(own)
     weight = block.weights(picks + rows.start) / chances
     whole = outer(
         block,
@@ -151,14 +148,10 @@ def _sparse_outer(
     block: Block, standard: Standard, picks: Ints, factors: Floats, columns: list[Ints]
 ) -> Floats:
     matrix = block.matrix
-    far = np.flatnonzero(np.abs(standard.centre * standard.inverse_scale) > FAR_CENTRE)
-    if len(far) and len(picks):  # centring these afterwards would cancel their digits away
-        from scipy.sparse import csr_array
-
-        shift = csr_array((standard.centre[far], far, [0, len(far)]), (1, matrix.n_columns))
-        matrix = Matrix(csr_array(matrix.array[picks]) - shift[np.zeros(len(picks), int)])
-        picks, standard = np.arange(len(picks)), standard._replace(centre=standard.centre.copy())
-        standard.centre[far] = 0
+    is_far = np.abs(standard.centre * standard.inverse_scale) > FAR_CENTRE
+    if is_far.any() and len(picks):  # centring these afterwards would cancel their digits away
+        matrix = matrix.take(picks).shifted((standard.centre * is_far)[: matrix.n_columns])
+        picks, standard = np.arange(len(picks)), standard._replace(centre=standard.centre * ~is_far)
     edges = np.cumsum([0, *map(len, columns)])
     size = int(edges[-1])
     places = np.full((len(columns), block.matrix.n_columns + 1), -1)

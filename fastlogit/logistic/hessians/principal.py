@@ -13,6 +13,8 @@ from scipy.linalg.blas import strsm
 from fastlogit.data.blocks import Block
 from fastlogit.data.threads import Team, spans
 from fastlogit.kernels.linear.moments import Standard
+from fastlogit.kernels.linear.products import Vectors
+from fastlogit.kernels.logistic.triangular import solve_factored
 from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic import passes
 from fastlogit.logistic.hessians import gram
@@ -61,30 +63,36 @@ def find_basis(hessian: LogisticHessian, rank: int) -> Basis | None:
 
 
 def principal(hessian: LogisticHessian, basis: Basis) -> Operator | None:
-    """Solves, by Woodbury's formula, with U A Uᵀ + D for each class. None if beyond float32."""
-    n_models, U, width = hessian.n_models, basis.loadings, basis.vectors.shape[1]
+    """Solves with U A Uᵀ + s D for each class, which has its own A and s. None beyond float32.
+
+    By Woodbury's formula the inverse is (D⁻¹ - P O Pᵀ) / s + P (A + s O⁻¹)⁻¹ Pᵀ, where
+    O = Uᵀ D⁻¹ U and P = D⁻¹ U O⁻¹.
+    """
+    n_models, U, (size, width) = hessian.n_models, basis.loadings, basis.vectors.shape
     standard = hessian.design.standard._replace(inverse_scale=basis.inverse_scale)
     fraction = CURVATURE_ROWS * width / hessian.design.shape.n_rows
     sums = hessian.sum(_project, standard, basis.vectors, fraction)
     if not np.isfinite(sums.sum()):
         return None
-    A = sums[:, :-1].reshape(n_models, width, width)
-    A *= 1 + 10 * LEAST_NOISE * np.eye(width)  # or float32 could leave it indefinite
-    inverse = 1 / hessian.damped((sums[:, -1:] * basis.noise).ravel()).reshape(n_models, -1)
-
-    def to_cores(span: tuple[int, int]) -> None:
-        """Each A becomes (A⁻¹ + Uᵀ D⁻¹ U)⁻¹; in place, since together they can rival X in size."""
-        own = A[slice(*span)]
-        overlaps = np.array([_square(U * np.sqrt(line)[:, None]) for line in inverse[slice(*span)]])
-        own[:] = np.linalg.solve(np.eye(width) + own @ overlaps, own)
-
-    parts = spans(n_models, n_models * U.size * width / 16, 8, multiple=1)
-    hessian.design.team.map(to_cores, parts)
+    rest = sums[:, -1:]
+    inverse = 1 / hessian.damped(rest.mean() * basis.noise, slice(size))
+    scales = 1 + (rest - rest.mean()) * np.mean(basis.noise * inverse)
+    scales = np.maximum(scales, LEAST_NOISE)
+    overlap = _square(U * np.sqrt(inverse)[:, None])
+    overlap_inverse = Cholesky(overlap + 1e-100 * np.eye(width)).inverse()
+    for line, scale in zip(sums, scales, strict=True):  # in place: together they can rival X
+        line[: -1 : width + 1] *= 1 + 10 * LEAST_NOISE  # or float32 could leave it indefinite
+        line[:-1] += scale * overlap_inverse.ravel()
+        Cholesky(line[:-1].reshape(width, width))
+    factors = Vectors(sums, *sums.shape)
 
     def solve(residual: Floats) -> Floats:
-        table = residual.reshape(inverse.shape) * inverse
-        shares = (A @ (table @ U)[:, :, None])[:, :, 0]
-        table -= (shares @ U.T) * inverse
+        table = residual.reshape(n_models, size)
+        shares = (table * inverse) @ U @ overlap_inverse
+        solve_factored(factors, width, solved := shares.copy())
+        table = table + (scales * solved @ overlap_inverse - shares) @ U.T
+        table *= inverse
+        table /= scales
         return balanced(table.ravel(), n_models)
 
     return solve
@@ -148,7 +156,15 @@ def _project(
     # Each class draws its own rows, evenly along its running sum of curvature.
     count = min(len(picks), 1 + int(fraction * block.matrix.n_rows))
     running, marks = curvature.cumsum(axis=1), (np.arange(count) + 0.5) / count
-    for line, own in zip(sums, running, strict=True):
-        line[:-1] = _square(scores[own[:-1].searchsorted(marks * own[-1])]).ravel()
-    sums[:, :-1] *= running[:, -1:] / count
+
+    def add_squares(first: int, last: int) -> None:
+        for line, own in zip(sums[first:last], running[first:last], strict=True):
+            repeats = np.bincount(own[:-1].searchsorted(marks * own[-1]))
+            drawn = np.flatnonzero(repeats)
+            Z = scores.take(drawn, axis=0)
+            Z *= np.sqrt(repeats[drawn], dtype=np.float32)[:, None]
+            np.multiply(_square(Z).ravel(), own[-1] / count, out=line[:-1])
+
+    parts = spans(n_models, n_models * count * width**2 / 64, 8, multiple=1)
+    block.team.map(lambda span: add_squares(*span), parts)
     return sums

@@ -8,13 +8,14 @@ from fastlogit.logistic import costs
 from fastlogit.logistic.hessians import principal
 from fastlogit.logistic.hessians.diagonal import diagonal
 from fastlogit.logistic.hessians.factorised import COPIES, factorised
+from fastlogit.logistic.sampling import ROWS_PER_COORDINATE, hessian_rows
 from fastlogit.solvers.contracts import Point, Preconditioner
 
 FIRST_BUDGET = 3  # evaluations that a first preconditioner may cost
 WHOLE_WORTH = 3  # a whole Hessian may cost this many budgets, since it saves far more steps
 BUDGET_SHARE = 0.8  # of the work so far, that a later preconditioner may cost
-ROWS_PER_COORDINATE = 24  # a sample's Hessian is then right to about 1 part in 5
-FEWEST_ROWS = 2000
+# Rows are drawn by curvature, so a sample of several times their number still spares the flat ones.
+ALL_ROWS_FROM = 50
 SMALLEST_RANK = 16
 # Every step reads each class's rank × rank matrix, so together they may have only this share of
 # as many entries as X.
@@ -43,10 +44,11 @@ def choose(
         affordable = (budget * (WHOLE_WORTH if count == 1 else 1) - fixed) / per_row
         has_room = 8 * size**2 * (COPIES + 2 * (count - 1)) <= min(room, shape.room / 2)
         if has_room and affordable >= min(shape.n_rows / count, ROWS_PER_COORDINATE * size / 4):
-            wanted = max(FEWEST_ROWS, ROWS_PER_COORDINATE * size, evaluation / 2 / per_row)
+            wanted = hessian_rows(size, evaluation / per_row)
             n_rows = min(wanted * growth, affordable)
             cost = (fixed + min(n_rows, shape.n_rows) * per_row) / evaluation
-            n_rows = rows_to_sample(shape, n_rows)
+            wants_all = wanted * growth >= ALL_ROWS_FROM * shape.n_rows or spent > LAST_RESORT_AFTER
+            n_rows = math.inf if wants_all and affordable >= shape.n_rows else n_rows
             return Choice("whole" if count == 1 else "by class", n_rows, cost)
     choice, rank = Choice("diagonal", 0, FIRST_BUDGET), SMALLEST_RANK  # a new one gains little
     while not shape.is_sparse and 2 * rank <= min(shape.n_columns, shape.n_rows):
@@ -58,11 +60,6 @@ def choose(
             break
         choice, rank = Choice("principal", rank, cost / evaluation), rank * 3 // 2
     return choice
-
-
-def rows_to_sample(shape: Shape, n_rows: float) -> float:
-    """Infinite for all, once a sample would save little."""
-    return math.inf if n_rows >= 0.7 * shape.n_rows else n_rows
 
 
 class Schedule:

@@ -10,7 +10,7 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic import plan as plans
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.hessians.schedule import Schedule
-from fastlogit.logistic.methods import dual, reductions, small
+from fastlogit.logistic.methods import compiled, dual, reductions
 from fastlogit.logistic.methods.lasso_models import LassoModels
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.certificate import Subsample
@@ -30,7 +30,7 @@ def plan_for(objective: LogisticObjective, is_warm: bool) -> plans.Plan:
         penalty.is_smooth and 0 < penalty.l2[0] == penalty.l2[:-1].min() == penalty.l2[:-1].max()
     )
     traits = plans.Traits(
-        objective.n_models, penalty.is_smooth, is_ridge, bool(design.block), is_warm
+        objective.n_models, penalty.is_smooth, is_ridge, bool(design.block), is_warm, design.density
     )
     return plans.plan(design.shape, traits)
 
@@ -49,7 +49,7 @@ def solve(
         x, done, plan = first.x, first.n_iter, plan._replace(in_float32=False)
     elif plan.start == "compiled":
         limits = stop._replace(max_iter=min(stop.max_iter, COMPILED_ITERATIONS))
-        first = small.newton(objective, x, limits, observe)
+        first = compiled.newton(objective, x, limits, observe)
         names = ["newton" if objective.penalty.is_smooth else "proximal-newton"]
         if first.converged:
             return first, names
@@ -105,7 +105,9 @@ def _solve_reduced(
     observe: Observer | None,
 ) -> tuple[Result, list[str]]:
     penalty = reduction.penalty(objective.coef_penalty)
-    smaller = LogisticObjective(reduction.design, penalty, objective.positive)
+    smaller = LogisticObjective(
+        objective.design.like(reduction.design), penalty, objective.positive
+    )
 
     def expand(x: Floats) -> Floats:
         return objective.design.from_coef(reduction.expand(smaller.design.to_coef(x)))
@@ -164,6 +166,6 @@ def _weighted_solution(
 def sample_of(objective: LogisticObjective) -> LogisticObjective | None:
     design = objective.design
     n_rows = plans.sample_rows(design.shape, objective.n_models, bool(design.block))
-    sample = design.kept(Design.sample, n_rows) if n_rows else None
+    sample = design.sample(n_rows) if n_rows else None
     is_smaller = sample and sample.shape.n_rows < design.shape.n_rows / 2
     return objective.on(sample) if sample and is_smaller else None

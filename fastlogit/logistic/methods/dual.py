@@ -9,23 +9,25 @@ import numpy as np
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import aligned_zeros
 from fastlogit.data.threads import BETWEEN_INTERRUPTS
-from fastlogit.kernels.linear.order import shuffle
 from fastlogit.kernels.linear.rows import squared_norms
 from fastlogit.kernels.logistic.dual import (
     ROW_COST,
     ROW_NORM,
     ROW_SHARE,
     ROW_SLOTS,
+    ROW_STIFFNESS,
     DualState,
+    Epoch,
     dual_visits,
+    plan_visits,
 )
 from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
-from fastlogit.logistic import costs
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.contracts import Observer, Stop
 
 RUN, CACHED_WORK = 16, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
-CG_FALL = 0.7  # the factor by which Newton-CG shrinks the gap with each product, on text
+# The floor under each row's stiffness, and what it gains of their mean. Both fit real text.
+LEAST_FLOOR, FLOOR_SHARE = 0.25, 0.1
 HANDOVER = 4  # the gap seen during an epoch, over the aim, at which the ascent ends
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
@@ -34,41 +36,39 @@ MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 def ascend(
     objective: LogisticObjective, stop: Stop, observe: Observer | None
 ) -> tuple[Floats, int]:
-    """x and the number of epochs. It stops near the aim, or once Newton-CG would be faster."""
+    """x and the number of epochs. It stops near the aim, or once three epochs gain little."""
     design, block, C = objective.design, objective.design.block, 1 / objective.coef_penalty.l2[0]
     assert block
     dual = _start(objective, block, C)
     matrix, n_models = block.matrix, objective.n_models
     intercepts = dual.w[-1, :n_models]
-    kept = np.flatnonzero(dual.rows[:, ROW_COST])
+    n, stiffness = matrix.n_rows, dual.rows[:, ROW_STIFFNESS]
+    n_kept = np.count_nonzero(dual.rows[:, ROW_COST])
     run = RUN if matrix.work > CACHED_WORK else 1
-    runs = np.arange(0, len(kept), run)
+    epoch = Epoch(run, np.arange(n) * 0.618, *np.empty((2, 2 * n + 1), np.int64))
     length = 1 + BETWEEN_INTERRUPTS * matrix.n_rows // (4 * matrix.work * n_models)
     drift = np.zeros(n_models)  # rate × C × the sum of the residuals
     gaps: list[float] = []
-    slowest = CG_FALL ** costs.products_per_epoch(design.shape, n_models)
 
     def x() -> Floats:
         return objective.from_coef(dual.w[:, :n_models].T)
 
     while len(gaps) < stop.max_iter // 2:
-        shuffle(runs, len(runs), len(gaps) + 1)
-        order = runs if run == 1 else (runs[:, None] + np.arange(run)).ravel()
-        order = order if len(order) == len(kept) else order[order < len(kept)]
-        order = order if len(kept) == matrix.n_rows else kept[order]
+        mean = float(stiffness.sum()) / n_kept
+        floor = LEAST_FLOOR + FLOOR_SHARE * mean
+        count = plan_visits(dual.rows, n, floor, 1 / (floor + mean), epoch, len(gaps) + 1)
         intercepts += drift * design.centres
         drift -= intercepts
-        spans = ((first, min(first + length, len(order))) for first in range(0, len(order), length))
-        gaps.append(
-            sum(dual_visits(matrix.rows, matrix.n_rows, dual, order, *s) for s in spans) / C
-        )
+        spans = ((first, min(first + length, count)) for first in range(0, count, length))
+        gap = sum(dual_visits(matrix.rows, n, dual, floor, epoch.order, *span) for span in spans)
+        gaps.append(gap * (floor + mean) / C)
         drift += intercepts
         if observe:
             observe(x())
         # The first epoch's gap is about the objective; a later one is several times what it leaves.
         if not gaps[-1] > HANDOVER * stop.aim * gaps[0]:
             break
-        if len(gaps) > 2 and not gaps[-1] <= slowest * gaps[-2]:
+        if len(gaps) > 2 and not gaps[-1] <= gaps[-4:][0] / 2:
             break
     return x(), len(gaps)
 

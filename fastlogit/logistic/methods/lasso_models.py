@@ -10,9 +10,9 @@ from fastlogit.kernels.logistic.active_set import GRAM_ROUNDING
 from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic import costs
 from fastlogit.logistic.hessians.diagonal import diagonal
-from fastlogit.logistic.hessians.schedule import FEWEST_ROWS, ROWS_PER_COORDINATE, rows_to_sample
 from fastlogit.logistic.methods.lasso_columns import column_step
 from fastlogit.logistic.objective import LogisticObjective
+from fastlogit.logistic.sampling import NEARLY_ALL, hessian_rows
 from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Operator, Point, Preconditioner, Step
 from fastlogit.solvers.lasso import lasso_step
@@ -82,10 +82,8 @@ class LassoModels:
     def _gram_rows(self, size: int) -> float:
         shape = self.objective.design.shape
         per_row = costs.hessian_row(shape, size, True)
-        n_rows = self.growth * max(
-            FEWEST_ROWS, ROWS_PER_COORDINATE * size / 2, self.evaluation / per_row
-        )
-        return rows_to_sample(shape, n_rows)
+        n_rows = self.growth * hessian_rows(size // 2, 2 * self.evaluation / per_row)
+        return math.inf if n_rows >= NEARLY_ALL * shape.n_rows else n_rows
 
     def _columns_are_cheaper(self, size: int) -> bool:
         design = self.objective.design

@@ -1,6 +1,5 @@
-"""Equivalent problems with fewer columns. Coefficients here have the intercept last."""
+"""Equivalent problems with fewer values. Coefficients here have the intercept last."""
 
-import dataclasses
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +8,8 @@ from scipy.linalg import solve_triangular
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import spans
-from fastlogit.kernels.runtime.language import Floats
+from fastlogit.kernels.linear.moments import Standard
+from fastlogit.kernels.runtime.language import Floats, padded
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.passes import add_up
 from fastlogit.solvers.cholesky import Cholesky
@@ -34,13 +34,32 @@ def reduce(design: Design, kind: str) -> Reduction | None:
     assert design.block
     if kind == "row space":
         return RowSpace(design, design.block)
+    if kind == "sparse copy":
+        matrix = design.block.matrix.compressed(
+            design.team, design.centre, 2 * design.density + 0.05
+        )
+        return SparseCopy(design, matrix) if matrix else None
     is_used = design.block.matrix.used_columns()
     return UsedColumns(design, design.block, is_used) if 0 < is_used.mean() < 0.7 else None
 
 
-def _design_of(design: Design, block: Block, matrix: Matrix) -> Design:
-    block = dataclasses.replace(block, matrix=matrix)
-    return Design(block, design.n_classes, design.fit_intercept, design.centres)
+class SparseCopy:
+    """Dense columns that mostly hold one value, such as indicators, even once standardised."""
+
+    is_exact = True
+
+    def __init__(self, design: Design, matrix: Matrix) -> None:
+        self.centre, self.design = design.centre, design.on(matrix, design.shifted(design.centre))
+
+    def penalty(self, penalty: Penalty) -> Penalty:
+        return penalty
+
+    def restrict(self, coef: Floats) -> Floats:
+        return np.c_[coef[:, :-1], coef[:, -1] + coef @ self.centre]
+
+    def expand(self, coef: Floats) -> Floats:
+        coef[:, -1] -= coef @ self.centre
+        return coef
 
 
 class UsedColumns:
@@ -50,7 +69,10 @@ class UsedColumns:
 
     def __init__(self, design: Design, block: Block, is_used: Floats) -> None:
         self.kept, self.size = np.flatnonzero(np.append(is_used, True)), design.size
-        self.design = _design_of(design, block, block.matrix.without_unused(is_used))
+        standard = Standard(*np.zeros((2, padded(len(self.kept)))))
+        for own, whole in zip(standard, design.standard, strict=True):
+            own[: len(self.kept)] = whole.take(self.kept)
+        self.design = design.on(block.matrix.without_unused(is_used), standard)
 
     def penalty(self, penalty: Penalty) -> Penalty:
         return penalty[self.kept]
@@ -73,7 +95,7 @@ class RowSpace:
     is_exact = False  # X Xᵀ rounds away columns that are far smaller than others
 
     def __init__(self, design: Design, block: Block) -> None:
-        self.X, self.centre = block.matrix.array, design.centre[:-1] * design.is_far_from_zero
+        self.X, self.centre = block.matrix.array, design.centre[:-1] * design.far_columns.any()
         n, d = self.X.shape
 
         def part(span: tuple[int, int]) -> Floats:
@@ -87,7 +109,7 @@ class RowSpace:
             raise FloatingPointError("the products of rows are not finite")
         np.fill_diagonal(square, np.maximum(square.diagonal(), 1e-300))
         self.lower = np.ascontiguousarray(np.tril(Cholesky(square).factor))
-        self.design = _design_of(design, block, Matrix(self.lower))
+        self.design = design.on(Matrix(self.lower), None)
 
     def penalty(self, penalty: Penalty) -> Penalty:
         return penalty[np.append(np.zeros(len(self.lower), int), -1)]

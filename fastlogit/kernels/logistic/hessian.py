@@ -1,0 +1,173 @@
+"""The loss's whole Hessian, from a sample of the rows that is drawn by their curvature.
+
+Between classes k and m a row z adds c z zᵀ, where c is -p_k p_m, or p_k (1 - p_k) if they are the
+same. So the Hessian has one symmetric square for each pair of classes.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fastlogit.kernels.linear.blocks import Layout
+from fastlogit.kernels.linear.gram import Panel, fill_panel
+from fastlogit.kernels.linear.moments import Standard, choose_rows
+from fastlogit.kernels.linear.products import Vectors, vector_of
+from fastlogit.kernels.linear.triangles import Triangles, add_dense_triangles, add_sparse_triangles
+from fastlogit.kernels.logistic.passes import Observations, fill_own_curvature
+from fastlogit.kernels.runtime.language import (
+    WIDTH,
+    Floats,
+    Ints,
+    Lanes,
+    at,
+    entry,
+    fetch,
+    is_sparse,
+    kernel,
+    load,
+    maximum,
+    no_singles,
+    present,
+    row_of,
+    splat,
+    store,
+    total,
+    where_less,
+)
+from fastlogit.kernels.runtime.storage import Rows
+
+PANEL_ROWS = 64
+
+
+class RowSample(NamedTuple):
+    """All but the first are padded scratch, with a place for each row."""
+
+    importance: Floats  # see sampling.importance; or absent
+    own: Vectors  # the curvature in each model's own score
+    priority: Floats
+    picks: Ints
+    chances: Floats
+
+
+class HessianPart(NamedTuple):
+    triangles: Triangles
+    factors: Vectors  # PANEL_ROWS of them
+    panel: Vectors  # likewise
+    ones: Floats  # likewise
+    columns: Ints  # 0, 1, 2, ...
+
+
+@entry
+def fill_priorities(own: Vectors, importance: Floats, size: int, out: Floats) -> float:
+    """For drawing rows: their curvature, whose mean it returns; and more for a rare column's."""
+    sums: Lanes = splat(0.0)
+    for i in range(0, size, WIDTH):
+        bend: Lanes = splat(0.0)
+        for k in range(own.size):
+            bend += fetch(vector_of(own, k), i, size)
+        store(out, i, bend)
+        sums += bend
+    mean: float = total(sums) / size
+    for i in range(0, size if present(importance) else 0, WIDTH):
+        bend = load(out, i)
+        bonus: Lanes = (fetch(importance, i, size) - 1.0) * maximum(bend, splat(mean))
+        store(out, i, where_less(splat(0.0), bend, bend + bonus, bend))
+    return mean
+
+
+@entry
+def draw_rows(
+    seen: Observations, table: Vectors, sample: RowSample, fraction: float, first: int, last: int
+) -> int:
+    """Write the picks and their chances from place `first` on, and return how many there are."""
+    own: Vectors = Vectors(at(sample.own.values, first), table.size, sample.own.stride)
+    fill_own_curvature(seen, table, own, first, last)
+    importance: Floats = sample.importance
+    importance = at(importance, first) if present(importance) else importance
+    priority: Floats = at(sample.priority, first)
+    size: int = last - first
+    rate: float = fraction / fill_priorities(own, importance, size, priority)
+    picks: Ints = at(sample.picks, first)
+    count: int = choose_rows(priority, size, rate, picks, at(sample.chances, first), size)
+    for m in range(count):
+        picks[m] += first
+    return count
+
+
+@kernel
+def fill_factors(
+    seen: Observations, table: Vectors, sample: RowSample, place: int, out: Floats
+) -> None:
+    i: int = sample.picks[place]
+    inverse: float = 1.0 / sample.chances[place]
+    weight: float = seen.weight[i] * inverse if present(seen.weight) else inverse
+    for k in range(table.size):
+        line: Floats = at(out, k * (k + 1) // 2)
+        for m in range(k):
+            line[m] = -weight * vector_of(table, k)[i] * vector_of(table, m)[i]
+        line[k] = vector_of(sample.own, k)[i] * inverse
+
+
+@entry
+def add_hessian(
+    rows: Rows,
+    layout: Layout,
+    standard: Standard,
+    seen: Observations,
+    table: Vectors,
+    sample: RowSample,
+    part: HessianPart,
+    first: int,
+    last: int,
+) -> None:
+    """Of the sample's places from `first` to `last`. Only dense rows are standardised yet."""
+    size: int = layout.n_columns + 1
+    for start in range(first, last, PANEL_ROWS):
+        count: int = min(PANEL_ROWS, last - start)
+        picks: Ints = at(sample.picks, start)
+        for m in range(count):
+            fill_factors(seen, table, sample, start + m, vector_of(part.factors, m))
+        if is_sparse(rows):
+            for m in range(count):
+                row: Rows = row_of(rows, picks[m])
+                add_sparse_triangles(row, size - 1, vector_of(part.factors, m), part.triangles)
+        else:
+            panel: Panel = Panel(part.panel.values, no_singles(), part.panel.stride, 0)
+            fill_panel(rows, layout, standard, picks, part.ones, count, part.columns, size, panel)
+            lines: Vectors = Vectors(panel.doubles, count, panel.stride)
+            add_dense_triangles(lines, size, part.factors, part.triangles)
+
+
+@kernel
+def sparse_entry(sums: Triangles, t: int, a: int, b: int) -> float:
+    own: Floats = at(sums.values, t * sums.own)
+    return own[a * sums.line + b * sums.entry] + own[b * sums.line + a * sums.entry]
+
+
+@entry
+def unfold_hessian(
+    sums: Triangles, standard: Standard, is_raw: bool, n_models: int, size: int, out: Floats
+) -> None:
+    """Write the whole matrix. Sums of sparse rows are raw: centring would have filled them in."""
+    whole: int = n_models * size
+    centre: Floats = standard.centre
+    for a in range(size):
+        for k in range(n_models):
+            for m in range(k + 1):
+                t: int = k * (k + 1) // 2 + m
+                own: Floats = at(out, k * size * whole + m * size)
+                mirror: Floats = at(out, m * size * whole + k * size)
+                with_ones: float = 0.0
+                if is_raw:
+                    with_ones = sparse_entry(sums, t, size - 1, a)
+                    with_ones -= centre[a] * sparse_entry(sums, t, size - 1, size - 1)
+                for b in range(a + 1):
+                    value: float = sums.values[t * sums.own + a * sums.line + b * sums.entry]
+                    if is_raw:
+                        value = sparse_entry(sums, t, a, b) - centre[b] * with_ones
+                        value -= centre[a] * sparse_entry(sums, t, size - 1, b)
+                        value = value * standard.inverse_scale[a] * standard.inverse_scale[b]
+                    own[a * whole + b] = value
+                    own[b * whole + a] = value
+                    mirror[a * whole + b] = value
+                    mirror[b * whole + a] = value
