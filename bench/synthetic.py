@@ -32,6 +32,24 @@ def mixed(n):
     return X, y
 
 
+def indicators(n, d, share):
+    """A dense array of zeros and ones, some columns of which are far commoner than others."""
+    rng = np.random.default_rng(n + d)
+    X = (rng.random((n, d)) < share * rng.exponential(size=d)).astype(float)
+    return X, labels(X, rng)
+
+
+def clusters(n, d, classes):
+    """Like embeddings: unit rows about their classes' centres, with a falling spectrum."""
+    rng = np.random.default_rng(n + d)
+    y = rng.integers(classes, size=n)
+    X = (rng.standard_normal((classes, d))[y] + 1.3 * rng.standard_normal((n, d))) / (
+        np.arange(d) + 8
+    ) ** 0.7
+    X = X @ np.linalg.qr(rng.standard_normal((d, d)))[0] + rng.normal(0, 0.02, d)
+    return (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32), y
+
+
 def _zipf(rng, size, n_values):
     """Ranks with probability falling as 1 / (rank + 10)."""
     return (10 * (1 + n_values / 10) ** rng.random(size) - 10).astype(np.int32)

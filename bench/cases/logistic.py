@@ -70,6 +70,16 @@ CASES = [
     case("20,000 × 2,000, C = 0.01", 3, dense(20_000, 2000), "wide", C=0.01),
     case("The same with 250 factors", 3, dense(20_000, 2000, factors=250), "wide", C=0.01),
     case("50,000 × 200, 10 classes, C = 0.1", 4, dense(50_000, 200, 10), "classes", "wide", C=0.1),
+    case(
+        "15,000 × 384, 150 clusters",
+        4,
+        partial(synthetic.clusters, 15_000, 384, 150),
+        "intercept",
+        "classes",
+        "wide",
+        "probe",
+    ),
+    case("3,800 × 1,600, 9% ones", 2, partial(synthetic.indicators, 3800, 1600, 0.09), "wide"),
     case("Text, 200,000 × 50,000", 2.5, TEXT, "sparse", "wide"),
     case("Text, 200,000 × 50,000, intercept", 2.5, TEXT, "sparse", "wide", "intercept"),
     case(

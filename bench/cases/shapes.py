@@ -119,11 +119,13 @@ if have_real_data():
 if FASHION.exists():
     CASES += [
         sgd.case("SGD, Fashion-MNIST", 2, partial(fashion, 60_000)),
-        fit(
-            "Fashion-MNIST, 20,000 rows, C = 0.01",
+        logistic.case(
+            "Fashion-MNIST, 20,000 rows",
+            5,
             partial(fashion, 20_000),
+            "intercept",
             "classes",
             "wide",
-            C=0.01,
+            "probe",
         ),
     ]

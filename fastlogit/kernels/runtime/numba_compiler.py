@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba import types
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
-from numba.extending import overload
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 from fastlogit.kernels.runtime.numba_types import Pointer
 from fastlogit.kernels.runtime.storage import STORAGES, Rows
@@ -25,6 +29,7 @@ OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 TYPES = {
+    "None": types.none,
     "int": types.intp,
     "float": types.float64,
     "bool": types.boolean,
@@ -49,19 +54,8 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """Call the compiled function directly: its annotations fix every type but that of Rows."""
-
-    @functools.cache
-    @global_compiler_lock  # so that no other thread renames the function meanwhile
-    def compiled(storage: int) -> Any:
-        # Numba files its cache by this name, and numbers the variants under one name without a
-        # lock: two processes can give one number to different code. So each gets its own name.
-        function.__qualname__ = f"{function.__name__}_{storage}_{_build_digest()}"
-        annotations = [kind for name, kind in function.__annotations__.items() if name != "return"]
-        signature = tuple(_numba_type(kind, function.__globals__, storage) for kind in annotations)
-        dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
-        with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-            dispatcher.enable_caching()
-        return dispatcher.compile(signature)
+    own = _Entry(function)
+    compiled = own.compiled
 
     def on_rows(rows: Rows, *args: Any) -> Any:
         return compiled(rows.storage)(rows, *args)
@@ -69,10 +63,75 @@ def entry_point(function: Callable[..., Any]) -> Any:
     def plain(*args: Any) -> Any:
         return compiled(0)(*args)
 
-    call: Any = on_rows if function.__annotations__.get("rows") == "Rows" else plain
-    options = OPTIONS | {"no_cpython_wrapper": True}
-    overload(call, options, strict=False)(lambda *_: function)  # for kernels that call it
+    call: Any = on_rows if own.takes_rows else plain
+    call.entry = own
+    typing = type(
+        "Typing", (AbstractTemplate,), {"key": staticmethod(call), "generic": own.type_call}
+    )
+    infer_global(call, types.Function(typing))
+    lower_builtin(call, types.VarArg(types.Any))(own.emit_call)
     return call
+
+
+class _Entry:
+    """Kernels call it by a symbol. Numba's own calls would optimise it anew in every caller."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.takes_rows = function.__annotations__.get("rows") == "Rows"
+        self.compiled = functools.cache(self._compile)
+
+    def signature(self, storage: int) -> Any:
+        *kinds, result = (
+            _numba_type(kind, self.function.__globals__, storage)
+            for kind in self.function.__annotations__.values()
+        )
+        return result(*kinds)
+
+    def symbol(self, storage: int) -> str:
+        return f"{self.function.__name__}_{storage}_{_build_digest()}"
+
+    def type_call(self, kinds: Any, _: Any) -> Any:
+        return self.signature(self._storage_of(kinds))
+
+    def emit_call(self, context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kinds = signature.return_type, signature.args
+        symbol = self.symbol(self._storage_of(signature.args))
+        declared = context.call_conv.get_function_type(*kinds)
+        callee = cgutils.get_or_insert_function(builder.module, declared, symbol)
+        return context.call_conv.call_function(builder, callee, *kinds, args)[1]
+
+    def _storage_of(self, kinds: Any) -> int:
+        every = [_numba_type("Rows", {}, storage) for storage in range(len(STORAGES))]
+        return every.index(kinds[0]) if self.takes_rows else 0
+
+    @global_compiler_lock  # so that no other thread renames the function meanwhile
+    def _compile(self, storage: int) -> Any:
+        for callee in _entries_called_by(self.function):
+            callee.compiled(storage * callee.takes_rows)
+        # Numba files its cache by this name, and numbers the variants under one name without a
+        # lock: two processes can give one number to different code. So each gets its own name.
+        self.function.__qualname__ = self.symbol(storage)
+        dispatcher = numba.njit(nogil=True, **OPTIONS)(self.function)
+        with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+            dispatcher.enable_caching()
+        call = dispatcher.compile(self.signature(storage))
+        (result,) = dispatcher.overloads.values()
+        address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        binding.add_symbol(self.symbol(storage), address)
+        return call
+
+
+@functools.cache
+def _entries_called_by(function: Callable[..., Any]) -> list[_Entry]:
+    """Directly, or through kernels that are inlined."""
+    entries = []
+    for called in map(function.__globals__.get, function.__code__.co_names):
+        if isinstance(entry := getattr(called, "entry", None), _Entry):
+            entries.append(entry)
+        elif isinstance(called, Dispatcher):
+            entries += _entries_called_by(called.py_func)
+    return entries
 
 
 def _numba_type(annotation: str, namespace: dict[str, Any], storage: int) -> Any:
@@ -84,7 +143,7 @@ def _numba_type(annotation: str, namespace: dict[str, Any], storage: int) -> Any
         return types.NamedTuple([values, indices, indices, types.intp, types.intp], Rows)
     record = namespace[annotation]
     fields = [
-        _numba_type(field.__forward_arg__, namespace, storage)
+        _numba_type(field.__forward_arg__, vars(sys.modules[record.__module__]), storage)
         for field in record.__annotations__.values()
     ]
     return types.BaseTuple.from_types(fields, record)
