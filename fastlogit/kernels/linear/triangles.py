@@ -108,7 +108,7 @@ def add_sparse_triangles(row: Rows, ones: int, factors: Floats, out: Triangles) 
         return
     for a in range(row.size):
         line = at(out.values, column(row, a) * out.line)
-        value = row.values[a]
+        value = 1.0 * row.values[a]  # in float64
         for b in range(a):
             add_multiples(
                 at(line, column(row, b) * out.entry), factors, out.size, value * row.values[b]

@@ -28,7 +28,7 @@ from fastlogit.solvers.contracts import Observer, Stop
 RUN, CACHED_WORK = 16, 2_000_000  # neighbouring rows to visit together, once X outgrows the cache
 # The floor under each row's stiffness, and what it gains of their mean. Both fit real text.
 LEAST_FLOOR, FLOOR_SHARE = 0.25, 0.1
-HANDOVER = 4  # the gap seen during an epoch, over the aim, at which the ascent ends
+HANDOVER = 0.2  # of the aim: the gap that a further epoch would see, if the ascent is to end
 INTERCEPT_SHARE = 0.1  # the square of the intercept's column, over a mean row's
 MULTIPLIER_GAIN = 10  # at least: that square times the intercept's curvature
 
@@ -65,8 +65,8 @@ def ascend(
         drift += intercepts
         if observe:
             observe(x())
-        # The first epoch's gap is about the objective; a later one is several times what it leaves.
-        if not gaps[-1] > HANDOVER * stop.aim * gaps[0]:
+        # The first epoch's gap is about the objective. The next will fall as the last one did.
+        if len(gaps) > 1 and not gaps[-1] ** 2 > HANDOVER * stop.aim * gaps[0] * gaps[-2]:
             break
         if len(gaps) > 2 and not gaps[-1] <= gaps[-4:][0] / 2:
             break
