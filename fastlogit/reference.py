@@ -300,8 +300,9 @@ def proximal_gradient(
     C: float = 1.0,
     l1_ratio: float = 1.0,
     steps: int = 3000,
+    bounds: tuple[Array, Array] = (-np.inf, np.inf),
 ) -> Array:
-    """The same for any l1_ratio, by FISTA with restarts. X should be well scaled."""
+    """The same for any l1_ratio and bounds, by FISTA with restarts. X should be well scaled."""
     A = np.c_[np.ones(len(y)), X]
     step = 1 / (np.linalg.norm((A.T * weight) @ A, 2) / 2 + (1 - l1_ratio) / C)
     theta = ahead = np.zeros((1 if y.max() == 1 else y.max() + 1, A.shape[1]))
@@ -309,6 +310,7 @@ def proximal_gradient(
     for _ in range(steps):
         new = ahead - step * logistic_objective(ahead, X, y, weight, C, l1_ratio)[1]
         new[:, 1:] = np.sign(new[:, 1:]) * np.maximum(0, abs(new[:, 1:]) - step * l1_ratio / C)
+        new[:, 1:] = new[:, 1:].clip(*bounds)
         run = 0 if np.vdot(ahead - new, new - theta) > 0 else run + 1
         theta, ahead = new, new + run / (run + 3) * (new - theta)
     return theta

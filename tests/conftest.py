@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 import fastlogit
@@ -12,6 +14,7 @@ def pytest_report_header():
 def general(monkeypatch):
     """Small problems take the route of large ones."""
     monkeypatch.setattr(plan, "COMPILED_GRADIENT", 0)
+    monkeypatch.setattr(plan, "_gram_load", lambda *_: math.inf)
 
 
 @pytest.fixture(params=["compiled", "general"])

@@ -67,6 +67,15 @@ def _train(data: str, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any
 @click.option(
     "--class-weight", type=_class_weight, metavar="TEXT", help="balanced, or like yes=5,no=1."
 )
+@click.option(
+    "--increasing",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Numbers that may only raise the second class's odds.",
+)
+@click.option(
+    "--decreasing", multiple=True, metavar="COLUMNS", help="Numbers that may only lower them."
+)
 @click.option("--max-iter", type=int, help="The most iterations or epochs.")
 @click.option(
     "--degree", type=click.IntRange(1), help="Add products of the numbers, up to this degree."

@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.threads import Team, spans
 from fastlogit.kernels.linear import checks
 from fastlogit.kernels.linear.blocks import Layout
-from fastlogit.kernels.linear.compress import compress_rows
-from fastlogit.kernels.linear.transpose import count_by_column, deal_by_column
 from fastlogit.kernels.runtime.language import Floats, padded
 from fastlogit.kernels.runtime.storage import STORAGES, Rows
 
@@ -33,7 +30,6 @@ class Matrix:
         self.n_rows, self.n_columns = X.shape
         self.by_column = False
         self.is_sorted = True
-        self._transposed: Matrix | None = None
         if isinstance(X, np.ndarray):
             self.array: Any = _native_floats(X)
             self.by_column = not self.array.flags.c_contiguous
@@ -54,18 +50,6 @@ class Matrix:
     def dtype(self) -> np.dtype[Any]:
         return self.rows.values.dtype
 
-    def transposed(self, team: Team, with_ones: bool) -> "Matrix":
-        """The transpose with contiguous rows, perhaps with a last row of ones; made once."""
-        if not self._transposed or self._transposed.n_rows < self.n_columns + with_ones:
-            if self.is_sparse:
-                columns = _sparse_transpose(self, team, with_ones)
-            elif with_ones:
-                columns = np.vstack([self.array.T, np.ones((1, self.n_rows), self.dtype)])
-            else:
-                columns = self.array.T
-            self._transposed = Matrix(columns).by_rows()
-        return self._transposed
-
     def take(self, picks: Any) -> "Matrix":
         """A copy of some rows."""
         return Matrix(
@@ -73,67 +57,6 @@ class Matrix:
             if self.is_sparse or self.by_column
             else self.array.take(picks, axis=0)
         )
-
-    def in_float32(self, team: Team, shift: Any = None) -> "Matrix":
-        """A dense matrix, less any `shift` of its columns, rounded; copied only if need be."""
-        if self.dtype == np.float32 and shift is None:
-            return self
-        rounded = np.empty_like(self.array, np.float32)
-
-        def copy(first: int, last: int) -> None:
-            if shift is None:
-                rounded[first:last] = self.array[first:last]
-            else:
-                np.subtract(self.array[first:last], shift, out=rounded[first:last])
-
-        team.over_rows(copy, self.n_rows, self.work / 2)
-        return Matrix(rounded)
-
-    def shifted(self, shift: Floats) -> "Matrix":
-        """A float64 copy, less `shift` in every row."""
-        if not self.is_sparse:
-            return Matrix(self.array - shift)
-        from scipy.sparse import csr_array
-
-        return Matrix(csr_array(self.array) - csr_array(shift[None])[np.zeros(self.n_rows, int)])
-
-    def compressed(self, team: Team, shift: Floats, most_stored: float) -> "Matrix | None":
-        """`shifted`, from dense to sparse. None if a span of rows stores over that share."""
-        from scipy.sparse import csr_array
-
-        n, d = self.n_rows, self.n_columns
-        starts = np.zeros(n + 1, np.int64)
-
-        def part(first: int, last: int) -> tuple[Any, Any] | None:
-            room = int((most_stored * (last - first) + 2) * d)
-            values, columns = np.empty(room), np.empty(room, np.int32)
-            count = compress_rows(
-                self.rows, self.layout, shift, values, columns, room, starts[1:], first, last
-            )
-            return None if count < 0 else (values[:count], columns[:count])
-
-        parts = team.map(lambda span: part(*span), spans(n, self.work / 2, 16))
-        if not all(parts):
-            return None
-        values, columns = (np.concatenate(each) for each in zip(*parts, strict=True))
-        starts = starts.cumsum(dtype=np.int32 if len(values) < 1 << 31 else np.int64)
-        return Matrix(csr_array((values, columns, starts), (n, d)))
-
-    def used_columns(self) -> Any:
-        """A mask of the columns in which a sparse matrix stores something."""
-        counts = np.zeros(self.n_columns, np.int64)
-        count_by_column(self.rows, counts, 0, self.n_rows)
-        return counts > 0
-
-    def without_unused(self, is_used: Any) -> "Matrix":
-        """A sparse matrix that shares these values, with its columns renumbered."""
-        rows, numbers = self.rows, is_used.cumsum(dtype=self.rows.columns.dtype) - 1
-        parts = (
-            rows.values[: self.n_stored],
-            numbers.take(rows.columns[: self.n_stored]),
-            rows.starts,
-        )
-        return Matrix(type(self.array)(parts, (self.n_rows, int(numbers[-1]) + 1)))
 
     def by_rows(self) -> "Matrix":
         """This matrix with contiguous rows and no entry stored twice; copied only if need be."""
@@ -177,27 +100,6 @@ def aligned_zeros(*shape: int) -> Floats:
     spare = np.zeros(size + 8)
     skip = -spare.ctypes.data % 64 // 8
     return spare[skip : skip + size].reshape(shape)
-
-
-def _sparse_transpose(matrix: Matrix, team: Team, with_ones: bool) -> Any:
-    """SciPy's takes one thread, and a quarter of an L1 fit."""
-    from scipy.sparse import csr_array
-
-    rows, n, d, n_stored = matrix.rows, matrix.n_rows, matrix.n_columns, matrix.n_stored
-    if n > np.iinfo(np.int32).max:
-        raise ValueError(f"An L1 fit on a sparse matrix takes under 2³¹ rows; this has {n:,}.")
-    parts = spans(n, matrix.work, max(2, min(16, n_stored // (64 * d))))
-    counts = np.zeros((len(parts), d), np.int64)
-    team.map(lambda k: count_by_column(rows, counts[k], *parts[k]), range(len(parts)))
-    starts = np.cumsum(np.r_[0, counts.sum(axis=0), np.full(int(with_ones), n)])
-    places = starts[:d] + counts.cumsum(axis=0) - counts
-    numbers, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-    team.map(
-        lambda k: deal_by_column(rows, places[k], numbers, values, *parts[k]), range(len(parts))
-    )
-    numbers[n_stored:], values[n_stored:] = np.arange(n * with_ones), 1
-    starts = starts.astype(np.int32) if starts[-1] <= np.iinfo(np.int32).max else starts
-    return csr_array((values, numbers, starts), (d + with_ones, n))
 
 
 def _native_floats(array: Any) -> Any:

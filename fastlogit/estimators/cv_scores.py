@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,26 +19,28 @@ LOG_EPSILON = np.log(np.finfo(float).eps)  # where scikit-learn's log loss clips
 
 
 def score_fold(
-    model: LogisticRegression, scoring: Any, held: Block, coefs: Floats, params: dict[str, Any]
+    model: LogisticRegression,
+    scoring: Any,
+    held: Block,
+    coefs: Iterator[Floats],
+    params: dict[str, Any],
 ) -> Floats:
     """The score of each of `coefs`. `model` has the classes, and is given each in turn."""
     numbers = held.target.astype(np.intp)
     y = model.classes_[numbers]
     scorer = scorer_for(scoring, model.classes_, labels=model.classes_)  # a fold may lack a class
-    scores = np.empty(coefs.shape[:2])
-    for position in np.ndindex(scores.shape):
-        model.coef_, model.intercept_ = arrays = coefs[position][:, :-1], coefs[position][:, -1]
+    scores = []
+    for coef in coefs:
+        model.coef_, model.intercept_ = arrays = coef[:, :-1], coef[:, -1]
         if scoring == "neg_log_loss":
             logs = evaluate(held.matrix, *arrays, model._link(), True, model.n_jobs, held.offset)
             logs = logs[np.arange(len(numbers)), numbers]
             if is_limiting(*arrays).any():  # a class that was not trained on
                 logs = logs.clip(LOG_EPSILON)
-            scores[position] = np.average(logs, weights=params.get("sample_weight"))
+            scores.append(np.average(logs, weights=params.get("sample_weight")))
         else:
-            scores[position] = scorer(
-                with_offset(model, held.offset), held.matrix.array, y, **params
-            )
-    return scores
+            scores.append(scorer(with_offset(model, held.offset), held.matrix.array, y, **params))
+    return np.array(scores, float)
 
 
 def scorer_for(scoring: Any, classes: Any, **defaults: Any) -> Any:

@@ -15,7 +15,12 @@ from fastlogit.estimators.inputs import as_known_matrix, as_offset
 from fastlogit.kernels.linear.predict import SCORES
 from fastlogit.model.linear import evaluate
 
-OPTIONAL_ATTRIBUTES = {"feature_names_in_", "history_", "_history_"}  # which only some fits set
+OPTIONAL_ATTRIBUTES = {
+    "coefs_paths_",
+    "feature_names_in_",
+    "history_",
+    "_history_",
+}  # which only some fits set
 
 
 class LinearModel(BaseEstimator):

@@ -53,6 +53,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         learning_rate: float | None = None,
         history: str | None = None,
         penalty_factor: Any = None,
+        lower_bounds: Any = None,
+        upper_bounds: Any = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -72,6 +74,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         self.learning_rate = learning_rate
         self.history = history
         self.penalty_factor = penalty_factor
+        self.lower_bounds = lower_bounds
+        self.upper_bounds = upper_bounds
 
     @with_callbacks
     def fit(

@@ -11,7 +11,7 @@ from fastlogit.estimators import inputs
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import gathered, labelled, lazy_on_dask
 from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
-from fastlogit.logistic.spec import LogisticSpec
+from fastlogit.logistic.spec import BY_COLUMN, LogisticSpec
 from fastlogit.report.summarise import summarise
 from fastlogit.report.summary import Summary
 
@@ -75,7 +75,7 @@ class LogisticModel(LinearClassifier):
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
         rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self)[0]
-        names = "fit_intercept", "class_weight", "penalty_factor", "solver", "multi_class", "n_jobs"
+        names = "fit_intercept", "class_weight", "solver", "multi_class", "n_jobs", *BY_COLUMN
         spec = LogisticSpec(**{name: getattr(self, name) for name in names})
         fitted = vars(self) | {"coef_": self._dense_coef()}
         return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")

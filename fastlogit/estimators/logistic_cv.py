@@ -1,9 +1,12 @@
 """LogisticRegressionCV."""
 
 import warnings
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
@@ -19,7 +22,7 @@ from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
 from fastlogit.estimators.on_dask import gathered
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
-from fastlogit.logistic.spec import L1_RATIO_OF, SHARED_PARAMETERS, LogisticSpec, Search
+from fastlogit.logistic.spec import BY_COLUMN, L1_RATIO_OF, SHARED_PARAMETERS, LogisticSpec, Search
 from fastlogit.logistic.train import train
 
 _SCORER_NAMES = {"auto", *get_scorer_names()}
@@ -37,6 +40,8 @@ class LogisticRegressionCV(LogisticModel):
     True
     """
 
+    _paths_: dict[str, Any]
+    scores_: Any
     __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
     _allowed: ClassVar = SHARED_PARAMETERS | {
         "scoring": allow.Allowed(
@@ -75,6 +80,8 @@ class LogisticRegressionCV(LogisticModel):
         use_legacy_attributes: bool = True,
         one_standard_error: bool = False,
         penalty_factor: Any = None,
+        lower_bounds: Any = None,
+        upper_bounds: Any = None,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -96,6 +103,8 @@ class LogisticRegressionCV(LogisticModel):
         self.use_legacy_attributes = use_legacy_attributes
         self.one_standard_error = one_standard_error
         self.penalty_factor = penalty_factor
+        self.lower_bounds = lower_bounds
+        self.upper_bounds = upper_bounds
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
@@ -180,15 +189,30 @@ class LogisticRegressionCV(LogisticModel):
             folds = splitter.split(block.matrix.array, numbers, **split_params)
             return [[np.arange(len(numbers))[rows] for rows in fold] for fold in folds]
 
-        def score(block: Block, classes: Any, test: Ints, coefs: Floats) -> Floats:
+        def score(block: Block, classes: Any, test: Ints, coefs: Iterator[Floats]) -> Floats:
             model = LogisticRegression(multi_class=self.multi_class, n_jobs=self.n_jobs)
             model.classes_ = classes
             own = cv_scores.rows_of(score_params, test, block.matrix.n_rows)
             return cv_scores.score_fold(model, scoring, block.take(test, ABSENT), coefs, own)
 
         search = Search(self.Cs, ratios, split, score, self.refit, self.one_standard_error)
-        shared = {name: getattr(self, name) for name in SHARED_PARAMETERS}
-        return LogisticSpec(**shared, penalty_factor=self.penalty_factor, search=search)
+        shared = {name: getattr(self, name) for name in (*SHARED_PARAMETERS, *BY_COLUMN)}
+        return LogisticSpec(**shared, search=search)
+
+    @cached_property
+    def coefs_paths_(self) -> Any:
+        """Each fold's coefficients for each penalty. Until it is read, no zeros are held."""
+        if "_paths_" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} has no coefs_paths_ before a fit.")
+        shape, parts = self._paths_["shape"], tuple(self._paths_["parts"])
+        table = sp.csr_array(parts, (len(parts[2]) - 1, shape[3] * shape[4])).toarray()
+        table = table.reshape(shape)[..., : None if self._paths_["has_intercept"] else -1]
+        if not isinstance(self.scores_, dict):
+            return table
+        return {
+            key: table[:, :, :, k].swapaxes(1, 2).reshape(*scores.shape, -1)
+            for k, (key, scores) in enumerate(self.scores_.items())
+        }
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         super()._adopt(fitted | self._as_legacy(fitted) if self.use_legacy_attributes else fitted)
@@ -206,8 +230,5 @@ class LogisticRegressionCV(LogisticModel):
             "C_": np.full(len(keys), search["C_"]),
             "l1_ratio_": np.full(len(keys), search["l1_ratio_"]),
             "scores_": {key: arranged(search["scores_"]) for key in keys},
-            "coefs_paths_": {
-                key: arranged(search["coefs_paths_"][:, :, :, k]) for k, key in enumerate(keys)
-            },
             "n_iter_": arranged(search["n_iter_"])[None],
         }

@@ -1,6 +1,8 @@
 """logistic_path."""
 
-from typing import Any, NamedTuple
+import copy
+from functools import cached_property
+from typing import Any
 
 from fastlogit.estimators.convergence import warned
 from fastlogit.estimators.logistic_base import labelled_rows
@@ -9,15 +11,53 @@ from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.logistic.train import train_path
 
 
-class LogisticPath(NamedTuple):
-    """`coef[i]` and `intercept[i]` are the `coef_` and `intercept_` of a fit with C = `Cs[i]`."""
+class LogisticPath:
+    """The fits of `logistic_path`. It unpacks as its first six attributes.
 
-    Cs: Floats
-    coef: Floats
-    intercept: Floats
-    n_iter: Any
-    classes: Any
-    feature_names: Any  # None unless X was a data frame
+    Attributes
+    ----------
+    Cs : ndarray of shape (n_Cs,)
+    coef : ndarray of shape (n_Cs, n_models, n_features)
+        `coef[i]` is the `coef_` of a fit with C = `Cs[i]`. It is made when it is first read.
+    intercept : ndarray of shape (n_Cs, n_models)
+    n_iter : ndarray of shape (n_Cs,)
+    classes : ndarray of shape (n_classes,)
+    feature_names : ndarray of shape (n_features,), or None unless X was a data frame
+    sparse_coef : scipy.sparse.csr_array of shape (n_Cs * n_models, n_features)
+        The rows of `coef`, without their zeros.
+    """
+
+    _fields = ("Cs", "coef", "intercept", "n_iter", "classes", "feature_names")
+
+    def __init__(self, fitted: dict[str, Any]) -> None:
+        self.Cs: Floats = fitted["Cs_"]
+        self.n_iter, self.classes = fitted["n_iter_"], fitted["classes_"]
+        self.feature_names = fitted.get("feature_names_in_")
+        rows = fitted["coefs_"].reshape(-1, fitted["n_features_in_"] + 1).tocsr()
+        self.sparse_coef = rows[:, :-1]
+        self.intercept: Floats = rows[:, -1:].toarray().reshape(len(self.Cs), -1)
+
+    @cached_property
+    def coef(self) -> Floats:
+        return self.sparse_coef.toarray().reshape(*self.intercept.shape, -1)
+
+    def _replace(self, **changes: Any) -> "LogisticPath":
+        """A copy with other attributes, as of a named tuple."""
+        vars(other := copy.copy(self)).update(changes)
+        return other
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(names := self._fields[position], str):
+            return getattr(self, names)
+        return tuple(getattr(self, name) for name in names)
+
+    def __repr__(self) -> str:
+        return (
+            f"<LogisticPath of {len(self.Cs)} fits, C = {self.Cs.min():.3g} to {self.Cs.max():.3g}>"
+        )
 
 
 def logistic_path(
@@ -40,6 +80,4 @@ def logistic_path(
     if spec.history or spec.warm_start:
         raise ValueError("history and warm_start are for a single fit: use LogisticRegression.")
     rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
-    fitted = features | warned(train_path(spec, rows, Cs))
-    arrays = (fitted[name] for name in ("Cs_", "coef_", "intercept_", "n_iter_", "classes_"))
-    return LogisticPath._make([*arrays, fitted.get("feature_names_in_")])
+    return LogisticPath(features | warned(train_path(spec, rows, Cs)))

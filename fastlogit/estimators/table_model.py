@@ -58,6 +58,8 @@ class TableModel(BaseEstimator):
         categorical: Choices = (),
         text: Choices = (),
         numeric: Choices = (),
+        increasing: Choices = (),
+        decreasing: Choices = (),
         degree: int = 1,
         holdout: float = 0.0,
         random_state: int = 0,
@@ -76,6 +78,8 @@ class TableModel(BaseEstimator):
         self.categorical = categorical
         self.text = text
         self.numeric = numeric
+        self.increasing = increasing
+        self.decreasing = decreasing
         self.degree = degree
         self.holdout = holdout
         self.random_state = random_state

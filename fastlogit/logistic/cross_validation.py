@@ -2,9 +2,11 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.progress import progress_bar
@@ -35,21 +37,26 @@ def cross_validate(
     Cs = path.as_grid(search.Cs, design, problem, ratios, settings)
     shape = len(folds), len(ratios), len(Cs)
 
-    def follow(job: tuple[Ints, float], team: Team) -> list[Fit]:
+    def follow(job: tuple[Ints, float], team: Team) -> path.Path:
         """A fold is the same matrix, with the other rows weighted 0."""
         weight = np.bincount(job[0], minlength=block.matrix.n_rows) * block.weights()
         if not weight.any():
             raise ValueError("A cross-validation fold has no training rows of non-zero weight.")
-        fold = problem.design(dataclasses.replace(block, weight=weight, team=team))
+        fold = design.view(lambda rows: dataclasses.replace(rows, weight=weight, team=team))
         return path.follow(fold, problem, Cs, job[1], settings, bar)
 
     with progress_bar(spec.verbose, spec.kind, "fit", total=math.prod(shape)) as bar:
         jobs = [(training, ratio) for training, _ in folds for ratio in ratios]
         paths = block.team.share_out(follow, jobs, block.matrix.work)
-    fits = [each for own in paths for each in own]
-    coefs = np.array([each.coef for each in fits]).reshape(*shape, *fits[0].coef.shape)
-    scores = np.array(
-        [search.score(block, classes, test, coefs[k]) for k, (_, test) in enumerate(folds)]
+    fits = [each for own in paths for each in own.fits]
+
+    def coefs_of(fold: int) -> Iterator[Floats]:
+        for own in paths[fold * len(ratios) :][: len(ratios)]:
+            yield from (own.coef(place, problem.n_models) for place in range(len(Cs)))
+
+    scores = np.reshape(
+        [search.score(block, classes, test, coefs_of(k)) for k, (_, test) in enumerate(folds)],
+        shape,
     )
     if search.refit:
         ratio, place = choose(scores, Cs, search.one_standard_error)
@@ -57,17 +64,26 @@ def cross_validate(
     else:
         best = [choose(fold[None], Cs, False) for fold in scores]
         C, l1_ratio = np.mean([(Cs[place], ratios[ratio]) for ratio, place in best], axis=0)
-    result = _mean_of([paths[k * len(ratios) + at[0]][at[1]] for k, at in enumerate(best)])
+    chosen = [(paths[k * len(ratios) + ratio], place) for k, (ratio, place) in enumerate(best)]
+    result = _mean_of(
+        [own.fits[place]._replace(coef=own.coef(place, problem.n_models)) for own, place in chosen]
+    )
     penalty = problem.penalty(design.size - 1, C, l1_ratio)
     if search.refit:
         result = fit(design, problem, penalty, settings, result.coef)
+    result = result._replace(coef=penalty.clipped(result.coef))  # a mean can round past a bound
+    coefs = scipy.sparse.vstack([own.coefs for own in paths], "csr")
     fitted = {
         "Cs_": Cs,
         "l1_ratios_": np.array(ratios),
         "C_": float(C),
         "l1_ratio_": float(l1_ratio),
         "scores_": scores,
-        "coefs_paths_": coefs if spec.fit_intercept else coefs[..., :-1],
+        "_paths_": {
+            "shape": [*shape, problem.n_models, design.size],
+            "parts": [coefs.data, coefs.indices, coefs.indptr],
+            "has_intercept": bool(spec.fit_intercept),
+        },
         "n_iter_": np.array([max(each.n_iter) for each in fits]).reshape(shape),
         "converged_": result.converged and all(each.converged or each.separating for each in fits),
     }

@@ -1,24 +1,26 @@
 """What is known about the rows before any penalty is chosen, and the solvers' coordinates."""
 
-import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
+from fastlogit.data import copies
 from fastlogit.data.blocks import Block, Source, class_totals
 from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import Team
 from fastlogit.kernels.linear.moments import Standard
 from fastlogit.kernels.linear.units import fill_coefficients, standardise_gradient
-from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, padded
 from fastlogit.logistic import sampling, scaling
 from fastlogit.logistic.hessians.gram import FAR_CENTRE
 from fastlogit.logistic.passes import add_up
 
 Made = TypeVar("Made")
+
+Change = Callable[[Block], Block]
 
 FLAT_CURVATURE = 1e-4  # in mean weights: what is assumed where a column shows none at all
 
@@ -44,10 +46,14 @@ class Design:
         self.team = self.block.team if self.block else Team(1)
         self.arithmetic: Any = np.float64
         self._kept: dict[Any, Any] = {}
-        self._whole: tuple[Design, int] | None = None  # and the class, if this is `for_class`
+        self._samples: dict[float, Design | None] = {}
+        self._whole: tuple[Design, Change] | None = None  # of which this is a `view`
         self.least_chance = 1.0  # with which a row was picked, if these are a sample
         self.fit_intercept, self.centres = fit_intercept, centres and fit_intercept
         self.size = self.shape.n_columns + 1
+        self.intercepts = (
+            slice(self.size - 1, None, self.size) if self.centres else slice(0)
+        )  # free
         glances = source.sum(_glance, n_classes, 0 if standard else self.shape.n_rows)
         self.class_totals: Floats = add_up([totals for totals, _ in glances])
         self.total_weight = float(self.class_totals.sum())
@@ -92,35 +98,55 @@ class Design:
         return self.like(self.kept(_rounded))
 
     def sample(self, n_rows: float) -> "Design | None":
-        smaller = self.kept(_sample, n_rows)
-        return smaller and self.like(smaller)
+        if n_rows not in self._samples:
+            self._samples[n_rows] = _sample(self, n_rows)
+        return self._samples[n_rows]
 
     def kept(self, make: Callable[..., Made], *args: Any) -> Made:
-        """make(design, *args), made once for all the fits of a path and all of `for_class`."""
+        """make(design, *args), made once for all the fits of a path, and for every `view`."""
         if (key := (make, *args)) not in self._kept:
             self._kept[key] = make(self._whole[0] if self._whole else self, *args)
         return self._kept[key]
 
-    def for_class(self, k: int, team: Team | None = None) -> "Design":
-        """The same rows for one class's binary fit, with its own offsets."""
-        if not (block := self.block):
-            return self
-        offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
-        own = copy.copy(self)
-        own._whole, own.team = (self, k), team or self.team
-        own.source = own.block = dataclasses.replace(block, offset=offset, team=own.team)
-        vars(own).pop("offset_totals", None)
+    def view(self, change: Change) -> "Design":
+        """The same rows in memory, with other weights, offsets or threads. Copies are shared."""
+        assert self.block
+        own = Design(
+            change(self.block), self.n_classes, self.fit_intercept, self.centres, self.standard
+        )
+        whole, earlier = self._whole or (self, lambda block: block)
+        own._whole = whole, lambda block: change(earlier(block))
+        own._kept, own.usage, own.arithmetic = self._kept, self.usage, self.arithmetic
         return own
 
+    def for_class(self, k: int, team: Team | None = None) -> "Design":
+        """For one class's binary fit, with its own offsets."""
+
+        def change(block: Block) -> Block:
+            offset = ABSENT if block.offset is ABSENT else block.offset[:, k : k + 1].copy()
+            return dataclasses.replace(block, offset=offset, team=team or block.team)
+
+        return self.view(change) if self.block else self
+
     def like(self, other: "Design") -> "Design":
-        """A design that was `kept`, for the same class as this one."""
-        return other.for_class(self._whole[1], self.team) if self._whole else other
+        """A design that was `kept`, in the same view as this one."""
+        return other.view(self._whole[1]) if self._whole else other
 
     def on(self, matrix: Matrix, standard: Standard | None) -> "Design":
         """The same labels, weights and offsets."""
         assert self.block
         block = dataclasses.replace(self.block, matrix=matrix)
         return Design(block, self.n_classes, self.fit_intercept, self.centres, standard)
+
+    def on_columns(self, kept: Ints) -> "Design":
+        """Only those coordinates, which are sorted and end with the intercept's."""
+        assert self.block
+        standard = Standard(*np.zeros((2, padded(len(kept)))))
+        for own, whole in zip(standard, self.standard, strict=True):
+            own[: len(kept)] = whole.take(kept)
+        smaller = self.on(copies.on_columns(self.block.matrix, self.team, kept[:-1]), standard)
+        smaller.usage = None if self.usage is None else self.usage[kept[:-1]]
+        return smaller
 
     def shifted(self, shift: Floats) -> Standard:
         """What gives the same coordinates, on these rows less `shift`."""
@@ -151,13 +177,15 @@ def _rarity(design: Design) -> sampling.Rarity | None:
 def _centred(design: Design) -> Design:
     assert design.block
     shift = design.centre * design.far_columns
-    return design.on(design.block.matrix.shifted(shift[:-1]), design.shifted(shift))
+    return design.on(copies.shifted(design.block.matrix, shift[:-1]), design.shifted(shift))
 
 
 def _rounded(design: Design) -> Design:
     assert design.block
     shift = design.centre * design.far_columns.any()
-    matrix = design.block.matrix.in_float32(design.team, shift[:-1] if shift.any() else None)
+    matrix = copies.in_float32(
+        design.block.matrix, design.team, shift[:-1] if shift.any() else None
+    )
     rounded = design.on(matrix, design.shifted(shift))
     rounded.arithmetic = np.float32
     return rounded

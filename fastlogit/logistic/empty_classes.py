@@ -15,6 +15,13 @@ from fastlogit.model.weightless import limiting_intercepts
 from fastlogit.solvers.penalty import Penalty
 
 
+def is_ordinary(design: Design, penalty: Penalty) -> bool:
+    """Whether every class has weight, or else the intercept is penalised or not fitted."""
+    return bool(
+        design.class_totals.all() or not design.fit_intercept or not penalty.is_unpenalised[-1]
+    )
+
+
 def fit(
     design: Design,
     problem: Problem,
@@ -23,26 +30,30 @@ def fit(
     start: Floats | None = None,
     monitor: Monitor | None = None,
 ) -> Fit:
-    """As `fit.fit`. An intercept that is penalised, or not fitted, leaves an ordinary problem."""
-    if design.class_totals.all() or not problem.fit_intercept or penalty.l1[-1] or penalty.l2[-1]:
+    """As `fit.fit`."""
+    if is_ordinary(design, penalty):
         return all_classes.fit(design, problem, penalty, settings, start, monitor)
     has_weight = design.class_totals > 0
     coef = np.zeros((problem.n_models, design.size))
     coef[:, -1] = limiting_intercepts(has_weight)
     fits, n_iter = [], [0] * len(problem.positives)
-    for position, (numbers, contrasts) in _subproblems(has_weight, problem.one_vs_rest).items():
+    for position, (numbers, contrasts) in _subproblems(has_weight, problem).items():
         # Coefficients b of a difference of two scores are ±b/2 there, with half the L2 penalty.
         spread = contrasts / (size := np.count_nonzero(contrasts[:, 0]))
-        own = problem._replace(n_classes=int(numbers.max()) + 1, one_vs_rest=False)
+        own = problem._replace(
+            n_classes=int(numbers.max()) + 1,
+            one_vs_rest=False,
+            softmax_of_two=contrasts.shape[1] == 2,
+        )
 
         def report(coefs: Floats, values: Floats, spread: Floats = spread) -> None:
             assert monitor
-            monitor.function(coef + spread @ coefs, values)
+            monitor.function(penalty.clipped(coef + spread @ coefs), values)
 
         result = all_classes.fit(
             own.design(mapped(design.source, _renumbered, numbers, contrasts)),
             own,
-            Penalty(penalty.l1, penalty.l2 / size),
+            Penalty(penalty.l1, penalty.l2 / size, penalty.bounds),
             settings,
             None if start is None else contrasts.T @ start,
             monitor and monitor._replace(function=report),
@@ -50,17 +61,18 @@ def fit(
         coef[:] = coef + spread @ result.coef
         n_iter[position] = result.n_iter[0]
         fits.append(result)
-    return all_classes.merged(coef, fits)._replace(n_iter=n_iter)
+    return all_classes.merged(penalty.clipped(coef), fits)._replace(n_iter=n_iter)
 
 
-def _subproblems(has_weight: Any, one_vs_rest: bool) -> dict[int, tuple[Floats, Floats]]:
+def _subproblems(has_weight: Any, problem: Problem) -> dict[int, tuple[Floats, Floats]]:
     """For each objective: the classes' new numbers, and its scores as sums of the classes' own."""
     kept, identity = np.flatnonzero(has_weight).tolist(), np.eye(len(has_weight))
     if len(kept) == 1:
         return {}
-    if one_vs_rest:
+    if problem.one_vs_rest:
         return {k: (identity[k], identity[:, [k]]) for k in kept}
-    contrasts = identity[:, kept] if len(kept) > 2 else np.diff(identity[:, kept])
+    is_softmax = len(kept) > 2 or problem.bounds is not None  # bounds hold for each class's own
+    contrasts = identity[:, kept] if is_softmax else np.diff(identity[:, kept])
     return {0: (identity[:, kept] @ np.arange(len(kept)), contrasts)}
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from fastlogit.logistic.design import Design
 from fastlogit.logistic.methods import automatic, fixed_step
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import Settings, solve, stop_for
-from fastlogit.solvers.contracts import Point
+from fastlogit.solvers.contracts import Observer, Point
 from fastlogit.solvers.penalty import Penalty
 
 if TYPE_CHECKING:
@@ -36,17 +36,19 @@ class Problem(NamedTuple):
     fit_intercept: bool = True
     intercept_scaling: float | None = None  # if given, the intercept over this is penalised
     penalty_factor: Floats | None = None
+    bounds: Floats | None = None  # a row of lower ones and a row of upper ones, the intercept last
+    softmax_of_two: bool = False  # in place of one model for their difference
 
     @property
     def positives(self) -> list[int | None]:
         """The positive class of each separate objective; None for a softmax."""
-        if self.n_classes == 2:
+        if self.n_models == 1:
             return [1]
         return list(range(self.n_classes)) if self.one_vs_rest else [None]
 
     @property
     def n_models(self) -> int:
-        return 1 if self.n_classes == 2 else self.n_classes
+        return 1 if self.n_classes == 2 and not self.softmax_of_two else self.n_classes
 
     def design(self, source: Source) -> Design:
         return Design(source, self.n_classes, self.fit_intercept, self.intercept_scaling is None)
@@ -59,7 +61,7 @@ class Problem(NamedTuple):
         if self.intercept_scaling and self.fit_intercept:
             l2[-1] = (1 - l1_ratio) / C / self.intercept_scaling**2
             l1[-1] = l1_ratio / C / self.intercept_scaling
-        return Penalty(l1, l2)
+        return Penalty(l1, l2, self.bounds)
 
 
 class Fit(NamedTuple):
@@ -84,7 +86,6 @@ def fit(
     positives = problem.positives
     current = np.zeros((problem.n_models, design.size)) if start is None else start.copy()
 
-    free = penalty.is_unpenalised
     values = np.zeros(len(positives))  # 0 for a class that is not yet fitted
 
     def solve_for(positive: int | None, own: Design, rows: slice) -> Fit:
@@ -108,18 +109,8 @@ def fit(
             )
             found = separating(objective, own.from_coef(coef), None) if checks else ()
             return Fit(coef, [n_iter], gap, gap <= stop.acceptable, "gd", too_long, found)
-        result, method = solve(
-            objective, settings, None if start is None else start[rows], monitor and observe
-        )
-        coef = own.to_coef(result.x)
-        if not np.isfinite(coef).all():
-            raise FloatingPointError("the coefficients are not finite")
-        if positive is None:  # any shift of an unpenalised column across classes is as good
-            coef[:, free] -= coef[:, free].mean(axis=0)
-        found = separating(objective, result.x, result.point) if settings.max_iter else ()
-        return Fit(
-            coef, [result.n_iter], result.gap, result.converged, method, False, found, result.value
-        )
+        given = None if start is None else start[rows]
+        return next(follow(objective, [1], settings, given, monitor and observe))
 
     if len(positives) == 1:
         return solve_for(positives[0], design, slice(None))
@@ -129,6 +120,32 @@ def fit(
         0 if monitor else design.shape.n_stored,  # a monitor needs the classes fitted in turn
     )
     return merged(np.concatenate([each.coef for each in fits]), fits)
+
+
+def follow(
+    objective: LogisticObjective,
+    factors: Sequence[float],
+    settings: Settings,
+    start: Floats | None = None,
+    observe: Observer | None = None,
+) -> Iterator[Fit]:
+    """One objective's fits, with its penalty times each factor. The factors fall from 1."""
+    penalty = objective.coef_penalty
+    is_free = penalty.is_unpenalised
+    may_separate = settings.max_iter and is_free[:-1].any()
+    for factor, (result, method) in zip(
+        factors, solve(objective, factors, settings, start, observe), strict=True
+    ):
+        coef = objective.design.to_coef(result.x)
+        if not np.isfinite(coef).all():
+            raise FloatingPointError("the coefficients are not finite")
+        if objective.positive is None:  # any shift of such a column across classes is as good
+            shifts = is_free & penalty.is_unbounded
+            coef[:, shifts] -= coef[:, shifts].mean(axis=0)
+        found = separating(objective.times(factor), result.x, result.point) if may_separate else ()
+        yield Fit(
+            coef, [result.n_iter], result.gap, result.converged, method, False, found, result.value
+        )
 
 
 def merged(coef: Floats, fits: list[Fit]) -> Fit:
@@ -164,8 +181,15 @@ def rounding_cost(design: Design, problem: Problem, penalty: Penalty, result: Fi
 def separating(
     objective: LogisticObjective, x: Floats, point: Point | None
 ) -> tuple["Separation", ...]:
-    if not objective.coef_penalty.is_unpenalised[:-1].any():
+    penalty = objective.coef_penalty
+    if not penalty.is_unpenalised[:-1].any():
         return ()
+    if penalty.bounds is not None:
+        # Any direction that separates would have taken its columns to the bounds in its way.
+        is_held = penalty.is_at_bound(objective.design.to_coef(x)).any(axis=0)
+        is_held |= np.isfinite(penalty.bounds).all(axis=0)
+        held = Penalty(penalty.l1, penalty.l2 + is_held)
+        return separating(LogisticObjective(objective.design, held, objective.positive), x, None)
     from fastlogit.logistic.inference import separation  # slow to import, and seldom needed
 
     if separation.is_ruled_out(objective, point or objective.at(x), automatic.sample_of(objective)):

@@ -1,10 +1,12 @@
 """The one objective: Σ weight × log loss, plus a penalty, in a Design's coordinates."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from fastlogit.data.caching import cached_property
+from fastlogit.kernels.logistic.passes import ALL_CLASSES
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic import passes
 from fastlogit.logistic.design import Design
@@ -24,6 +26,7 @@ class LogisticObjective:
     def __init__(self, design: Design, coef_penalty: Penalty, positive: int | None) -> None:
         self.design, self.coef_penalty, self.positive = design, coef_penalty, positive
         self.n_models = design.n_classes if positive is None else 1
+        self.kernel_class = ALL_CLASSES if positive is None else positive
         self.size = self.n_models * design.size
         self.noise = 1e-11 if design.arithmetic == np.float64 else 1e-6
 
@@ -39,9 +42,15 @@ class LogisticObjective:
     def on(self, design: Design) -> "LogisticObjective":
         return LogisticObjective(design, self.coef_penalty, self.positive)
 
+    def times(self, factor: float) -> "LogisticObjective":
+        """With the penalty that much stronger."""
+        if factor == 1:
+            return self
+        return LogisticObjective(self.design, self.coef_penalty.times(factor), self.positive)
+
     def at(self, x: Floats) -> Point:
         design = self.design
-        model = passes.Model(design.to_coef(x), self.positive or 0, design.arithmetic)
+        model = passes.Model(design.to_coef(x), self.kernel_class, design.arithmetic)
         table = None
         if design.block and 8 * self.n_models * design.shape.n_rows <= max(
             TABLE_BYTES, design.shape.n_bytes / 2
@@ -53,14 +62,24 @@ class LogisticObjective:
         hessian = LogisticHessian(design, self.penalty, x, gradient, model, table)
         return Point(x, value, gradient, hessian)
 
+    def loss_gradients(self, points: Iterator[Floats]) -> Iterator[tuple[Floats, Floats]]:
+        """Each x with the loss's gradient there. A binary loss takes them all in one pass."""
+        design = self.design
+        for some in ([x] for x in points) if self.positive is None else [list(points)]:
+            model = passes.Model(design.to_coef(np.concatenate(some)), self.kernel_class)
+            sums = design.source.sum(passes.separate_gradients, model)
+            yield from zip(
+                some, design.from_gradient(sums[:-1]).reshape(len(some), -1), strict=True
+            )
+
     def value_of(self, coef: Floats) -> float:
         """For coefficients in X's own units, a row for each model."""
-        loss = self.design.source.sum(passes.loss, passes.Model(coef, self.positive or 0))
+        loss = self.design.source.sum(passes.loss, passes.Model(coef, self.kernel_class))
         return loss + sum(self.coef_penalty.add_to(row, np.zeros_like(row)) for row in coef)
 
     def from_coef(self, coef: Floats) -> Floats:
         """x, with the shift across classes that a smooth penalty prefers."""
-        x = self.design.from_coef(coef)
+        x = self.design.from_coef(self.coef_penalty.clipped(coef))
         return balanced(x, self.n_models) if self.coef_penalty.is_smooth else x
 
     def best_intercepts(self) -> Floats:
@@ -76,7 +95,11 @@ class LogisticObjective:
     def intercepts_alone(self) -> Floats:
         x = np.zeros((self.n_models, self.design.size))
         x[:, -1] = self.best_intercepts()
-        return x.ravel()
+        return (
+            x.ravel()
+            if self.coef_penalty.bounds is None
+            else self.from_coef(self.design.to_coef(x))
+        )
 
     def start(self, x: Floats | None) -> Point:
         """The point at x, unless the intercepts alone do better."""

@@ -3,6 +3,7 @@
 Coefficients have a row for each model, and the intercept in their last column.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,17 +11,18 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, spans
-from fastlogit.kernels.linear.blocks import Coefficients
+from fastlogit.kernels.linear.blocks import Coefficients, block_scratch
 from fastlogit.kernels.linear.moments import Standard, add_column_moments
 from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.logistic.passes import (
+    ALL_CLASSES,
     Observations,
     Scratch,
     add_gradient,
     add_hessian_product,
     curve_changes,
     fill_own_curvature,
-    softmax_residuals,
+    fill_residuals,
 )
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
 
@@ -32,7 +34,7 @@ SUBNORMAL = 1e-30  # added to residuals, since products with far smaller ones ar
 
 class Model(NamedTuple):
     coef: Floats
-    positive: int  # the class that a single row of coefficients stands for
+    positive: int  # the class that each row of coefficients stands for, or ALL_CLASSES
     arithmetic: Any = np.float64  # of matrix products
 
 
@@ -54,8 +56,15 @@ def loss_and_gradient(
     """The gradient, flattened, and then the loss. The rows' curvature goes in any `table`."""
     seen = Observations(block.target, block.weight, block.offset, model.positive)
     if _suits_blas(block, model):
-        return _by_blas(block, softmax_residuals, (seen,), block.offset, model, table, accumulates)
+        return _by_blas(block, fill_residuals, (seen,), block.offset, model, table, accumulates)
     return _fused(block, add_gradient, (seen,), model.coef, table, accumulates)
+
+
+def separate_gradients(block: Block, model: Model) -> Floats:
+    """loss_and_gradient, where binary models may be several, and share the offset."""
+    if block.offset is not ABSENT and block.offset.shape[1] < len(model.coef):
+        block = dataclasses.replace(block, offset=block.offset.repeat(len(model.coef), axis=1))
+    return loss_and_gradient(block, model)
 
 
 def loss(block: Block, model: Model, table: Floats = ABSENT) -> float:
@@ -141,7 +150,8 @@ def partition(block: Block, n_models: int) -> list[tuple[int, int]]:
 
 
 def _suits_blas(block: Block, model: Model) -> bool:
-    return len(model.coef) >= BLAS_MODELS and not block.matrix.is_sparse
+    fewest = BLAS_MODELS if model.positive == ALL_CLASSES else 2  # the latter are a path's
+    return len(model.coef) >= fewest and not block.matrix.is_sparse
 
 
 def _by_blas(
@@ -156,17 +166,19 @@ def _by_blas(
     """`_fused`, with two matrix products around a kernel that turns scores into residuals."""
     matrix, (n_models, size), dtype = block.matrix, model.coef.shape, model.arithmetic
     w, intercepts = model.coef[:, :-1].astype(dtype), model.coef[:, -1:]
-    has_slopes = w.any()  # not at the start, nor in a step of the intercepts alone
+    used: Any = np.flatnonzero(w.any(axis=0))  # few under L1, and none at the start
+    used = used if 8 * len(used) < size else slice(None)
+    w = w[:, used]
 
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros(model.coef.size + 1)
-        gradient, values = sums[:-1].reshape(n_models, size), np.zeros((n_models, BLAS_ROWS))
+        gradient, values = sums[:-1].reshape(n_models, size), np.zeros((n_models + 1, BLAS_ROWS))
         scratch = Scratch(values, table, padded(matrix.n_rows))
         for first in range(*span, BLAS_ROWS):
             rows = slice(first, min(first + BLAS_ROWS, span[1]))
             X, count = matrix.array[rows].astype(dtype, copy=False), rows.stop - first
-            products = w @ X.T if has_slopes else np.zeros((n_models, count), dtype)
-            scores = values[:, :count]
+            products = w @ X[:, used].T
+            scores = values[:-1, :count]
             np.add(products, intercepts, out=scores)
             if offset is not ABSENT:
                 scores += offset[rows].T
@@ -200,7 +212,7 @@ def _fused(
     def part(span: tuple[int, int]) -> Floats:
         sums = np.zeros(n_models * padded(size) + MAX_WIDTH + 1)
         out = Coefficients(sums if accumulates else ABSENT, n_models, stride, given.column_stride)
-        scores = np.empty(max(2, n_models) * layout.block)
+        scores = np.empty(block_scratch(layout, n_models))
         scratch = Scratch(scores, table, padded(matrix.n_rows))
         value = 0.0
         for first in range(*span, length):

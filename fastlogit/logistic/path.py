@@ -1,14 +1,17 @@
-"""Fits along a grid of penalties, each starting from the last."""
+"""Fits along a grid of penalties, each starting from a guess by the last two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
+from fastlogit.data.threads import Team
 from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic import fit as all_classes
 from fastlogit.logistic.design import Design
-from fastlogit.logistic.empty_classes import fit
+from fastlogit.logistic.empty_classes import fit, is_ordinary
 from fastlogit.logistic.fit import Fit, Problem
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import Settings
@@ -47,7 +50,7 @@ def _grid(
         objective = LogisticObjective(own, problem.penalty(d, np.inf, 0.0), positive)
         x = own.from_coef(empty if positive is None else empty[number : number + 1])
         point = objective.at(x)
-        gradient = point.gradient.reshape(-1, d + 1)
+        gradient = objective.penalty.violations(x, point.gradient).reshape(-1, d + 1)
         sums, squares, _ = point.hessian.moments()
         spread = squares - design.centres * sums**2 / max(squares[-1], 1e-300)
         inverse = design.inverse_scale[:-1]
@@ -75,6 +78,18 @@ def _grid(
     return Cs if size > 1 else Cs[1:2]
 
 
+class Path(NamedTuple):
+    """A fit for each C. Their coefficients are held apart, without the zeros."""
+
+    fits: list[Fit]  # whose `coef` is empty
+    coefs: Any  # sparse, with a row for each C: each model's coefficients and intercept in turn
+
+    def coef(self, position: int, n_models: int) -> Floats:
+        own = slice(*self.coefs.indptr[position : position + 2])
+        (dense := np.zeros(self.coefs.shape[1]))[self.coefs.indices[own]] = self.coefs.data[own]
+        return dense.reshape(n_models, -1)
+
+
 def follow(
     design: Design,
     problem: Problem,
@@ -82,13 +97,42 @@ def follow(
     l1_ratio: float,
     settings: Settings,
     bar: Any = None,
-) -> list[Fit]:
-    """A fit for each C, in the order given, though solved from the strongest penalty up."""
-    fits, start = {}, None
-    for position in np.argsort(Cs):
-        penalty = problem.penalty(design.shape.n_columns, Cs[position], l1_ratio)
-        fits[position] = fit(design, problem, penalty, settings, start)
-        start = fits[position].coef
+) -> Path:
+    """In the order given, though solved from the strongest penalty up."""
+    order, positives = np.argsort(Cs), problem.positives
+    rising, back = Cs[order], np.argsort(order)
+    strongest = problem.penalty(design.size - 1, rising[0], l1_ratio)
+
+    def one_by_one() -> Iterator[Fit]:
+        start = None
+        for C in rising:
+            penalty = problem.penalty(design.size - 1, C, l1_ratio)
+            yield (each := fit(design, problem, penalty, settings, start))
+            start = each.coef
+
+    def path_of(positive: int | None, team: Team) -> Path:
+        own = design if len(positives) == 1 else design.for_class(positive or 0, team)
+        objective = LogisticObjective(own, strongest, positive)
+        fits = all_classes.follow(objective, (rising[0] / rising).tolist(), settings)
+        return _collected(fits, bar if positive == positives[-1] else None)
+
+    if is_ordinary(design, strongest) and not settings.learning_rate and rising[-1] < np.inf:
+        paths = design.team.share_out(path_of, positives, design.shape.n_stored)
+    else:
+        paths = [_collected(one_by_one(), bar)]
+    if len(paths) == 1:
+        return Path([paths[0].fits[k] for k in back], paths[0].coefs[back])
+    fits = [all_classes.merged(np.empty(0), [path.fits[k] for path in paths]) for k in back]
+    return Path(fits, scipy.sparse.hstack([path.coefs for path in paths], "csr")[back])
+
+
+def _collected(fits: Iterator[Fit], bar: Any) -> Path:
+    kept, places, values = [], [], []
+    for each in fits:
+        places.append(np.flatnonzero(each.coef != 0))
+        values.append(each.coef.take(places[-1]))
+        kept.append(each._replace(coef=np.empty(0)))
         if bar is not None:
             bar.update()
-    return [fits[position] for position in range(len(Cs))]
+    parts = np.concatenate(values), np.concatenate(places), np.cumsum([0, *map(len, places)])
+    return Path(kept, scipy.sparse.csr_array(parts, (len(kept), each.coef.size)))

@@ -13,6 +13,8 @@ from fastlogit.logistic.sampling import ROWS_PER_COORDINATE
 # The costs up to which the compiled loop was the faster: of a gradient, beyond which a sample is
 # worth solving first, and of a Hessian, beyond which a rougher preconditioner is.
 COMPILED_GRADIENT, COMPILED_HESSIAN = 1.5e6, 3e6
+LARGEST_GRAM = 1500  # coordinates of a working set; its copies then take about 100 MB
+SPARSE_PRODUCTS, DENSE_PRODUCTS = 40, 800  # in a fit by columns; dense ones tend to correlate
 WIDE_DENSITY = 0.1  # up to which a sparse copy is worth the loss of principal directions
 SAMPLE_RATIO = 16  # a problem's rows, over those of the sample that is solved before it
 SAMPLE_BYTES = 1 << 26  # the most to copy from disk
@@ -21,29 +23,31 @@ WIDE_PASSES = 50  # that a fit without a whole Hessian is expected to take
 
 class Traits(NamedTuple):
     n_models: int
-    is_smooth: bool  # without L1
+    is_smooth: bool  # without L1 or bounds
     is_ridge: bool  # the same L2 penalty on every column, and no L1
     in_memory: bool
     is_warm: bool = False
+    keeps_zero: bool = True  # whether a column that no row uses gets the coefficient 0
     density: float = 1.0  # the share of values that a sparse copy would store
 
 
 class Plan(NamedTuple):
-    """Each stage gives the next its start. Only `method`, on the problem as posed, certifies.
+    """Each stage gives the next its start. `method` runs unless the compiled loop has certified.
 
     A reduction is an equivalent problem with fewer values, which has a plan of its own.
     """
 
     method: str  # "quasi-newton", "newton-cg" or "proximal-newton"
     reduction: str | None = None  # "sparse copy", "used columns" or "row space"
-    start: str | None = None  # "compiled", "dual-cd", "sample" or "partitions"
+    start: str | None = None  # "dual-cd", "sample" or "partitions"
     in_float32: bool = False  # whether the method runs on a rounded copy of X first
+    compiled: str | None = None  # "whole" or "working sets": what the compiled loop solves
 
 
 def plan(shape: Shape, traits: Traits) -> Plan:
     n_models, n_rows, size = traits.n_models, shape.n_rows, shape.n_columns + 1
-    method = "quasi-newton" if traits.is_smooth else "proximal-newton"
     n_coef = n_models * size
+    method = "quasi-newton" if traits.is_smooth else "proximal-newton"
     effort = _compiled_effort(shape, n_models) if traits.in_memory else math.inf
     if traits.density < 1 / 3 and traits.in_memory and shape.n_bytes < shape.room:
         sparse = dataclasses.replace(
@@ -53,16 +57,20 @@ def plan(shape: Shape, traits: Traits) -> Plan:
         if copying + _compiled_effort(sparse, n_models) < effort or (
             effort == math.inf and traits.density < WIDE_DENSITY
         ):
-            return Plan(method, "sparse copy")
+            return plan(shape, traits._replace(density=1))._replace(reduction="sparse copy")
+    has_unused = shape.is_sparse and traits.keeps_zero and shape.n_stored < 16 * n_coef
+    reduction, start = "used columns" if traits.in_memory and has_unused else None, None
+    if traits.in_memory and not traits.is_smooth:
+        start = "sample" if not traits.is_warm and sample_rows(shape, n_models, True) else None
+        if _gram_load(shape, n_models) < 1:
+            return Plan(method, start=start if effort == math.inf else None, compiled="whole")
+        return Plan(method, reduction, start, compiled="working sets")
     if effort < math.inf:
         # Where exact Hessians were not enough, they had lost digits that products with them keep.
-        return Plan("newton-cg" if traits.is_smooth else method, start="compiled")
+        return Plan("newton-cg", compiled="whole")
 
     is_wide = schedule.choose(shape, n_models).kind in ("principal", "diagonal")
-    reduction = start = None
-    if traits.in_memory and shape.is_sparse and shape.n_stored < 16 * n_coef:
-        reduction = "used columns"
-    elif traits.in_memory and traits.is_ridge and _row_space_pays(shape, n_models):
+    if traits.in_memory and traits.is_ridge and _row_space_pays(shape, n_models):
         reduction = "row space"
     if traits.is_smooth and shape.is_sparse and is_wide:
         method = "newton-cg"
@@ -81,11 +89,38 @@ def plan(shape: Shape, traits: Traits) -> Plan:
     return Plan(method, reduction, start, traits.is_smooth and can_copy and gains)
 
 
+def products_for_gram(shape: Shape, n_models: int, n_columns: int, n_fits: int) -> float:
+    """How many Hessian products by columns cost as much as these fits would by a Gram matrix.
+
+    The fits are on that many of the columns. Along a path they share the matrix and its factor,
+    and need few changes to either.
+    """
+    if n_models * n_columns > LARGEST_GRAM:
+        return math.inf
+    share = n_columns / shape.n_columns
+    share = share**0.2 if shape.is_sparse else share  # the chosen ones are mostly common
+    some = dataclasses.replace(shape, n_columns=n_columns, n_stored=int(share * shape.n_stored))
+    return SPARSE_PRODUCTS * _gram_load(some, n_models) / n_fits
+
+
+def expected_products(shape: Shape, n_fits: int) -> float:
+    return n_fits * (SPARSE_PRODUCTS if shape.is_sparse else DENSE_PRODUCTS)
+
+
+def _gram_load(shape: Shape, n_models: int) -> float:
+    """A Hessian and the search for its active set, over a Newton step by sparse columns."""
+    cost, size = costs.compiled(shape, n_models), n_models * (shape.n_columns + 1)
+    return (_hessian_cost(shape, size, cost) + size**3 / 10) / (6 * costs.CALL + 8 * cost.gradient)
+
+
+def _hessian_cost(shape: Shape, size: int, cost: costs.Compiled) -> float:
+    return cost.fixed + min(shape.n_rows, ROWS_PER_COORDINATE * size) * cost.row
+
+
 def _compiled_effort(shape: Shape, n_models: int) -> float:
     """The cost of a typical fit in the compiled loop; infinite if that does not suit."""
     cost = costs.compiled(shape, n_models)
-    n_rows = min(shape.n_rows, ROWS_PER_COORDINATE * n_models * (shape.n_columns + 1))
-    hessian = cost.fixed + n_rows * cost.row
+    hessian = _hessian_cost(shape, n_models * (shape.n_columns + 1), cost)
     # Sparse rows have no principal directions to turn to.
     most = COMPILED_HESSIAN * (2 if shape.is_sparse else 1) + 15 * cost.gradient
     suits = cost.gradient < COMPILED_GRADIENT and hessian < most

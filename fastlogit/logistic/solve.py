@@ -1,6 +1,7 @@
 """Runs the solver that was asked for, to the accuracy that `tol` means."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,23 +43,32 @@ DEFAULTS = Settings("auto", DEFAULT_TOL, 100)
 
 def solve(
     objective: LogisticObjective,
+    factors: Sequence[float],
     settings: Settings,
     coef: Floats | None,
     observe: Observer | None = None,
-) -> tuple[Result, str]:
-    """The result of starting from `coef` or afresh, and the name of the method that reached it."""
+) -> Iterator[tuple[Result, str]]:
+    """For the penalty times each factor: the result, and the name of the method that reached it.
+
+    The factors fall from 1. The first fit starts from `coef`, or afresh.
+    """
     stop = stop_for(objective, settings)
     x = None if coef is None else objective.from_coef(coef)
     if not settings.max_iter:
-        x = np.zeros(objective.size) if x is None else x
-        return Result(x, math.nan, 0, 1.0, False), settings.solver
-    if settings.solver not in NAMED_SOLVERS:
-        result, names = automatic.solve(objective, x, stop, observe)
-        return result, ", ".join(names)
-    _refuse_if_too_large(settings.solver, objective.size)
-    start = objective.start(x)
-    method = _named(settings.solver, objective.penalty, start)
-    return minimise(objective, method, start, stop, observe), settings.solver
+        x = objective.penalty.clipped(np.zeros(objective.size)) if x is None else x
+        yield from ((Result(x, math.nan, 0, 1.0, False), settings.solver) for _ in factors)
+    elif settings.solver not in NAMED_SOLVERS:
+        for result, names in automatic.follow(objective, factors, x, stop, observe):
+            yield result, ", ".join(names)
+    else:
+        _refuse_if_too_large(settings.solver, objective.size)
+        for own in map(objective.times, factors):
+            start = own.start(x)
+            result = minimise(
+                own, _named(settings.solver, own.penalty, start), start, stop, observe
+            )
+            x = result.x
+            yield result, settings.solver
 
 
 def stop_for(objective: LogisticObjective, settings: Settings) -> Stop:

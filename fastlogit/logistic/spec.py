@@ -2,9 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block
@@ -34,6 +36,7 @@ PARAMETERS = SHARED_PARAMETERS | {
     "learning_rate": allow.POSITIVE | allow.NONE,
     "history": allow.HISTORY,
 }
+BY_COLUMN = ("penalty_factor", "lower_bounds", "upper_bounds")  # checked once X is known
 L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
 
 
@@ -44,7 +47,7 @@ class Search(NamedTuple):
     l1_ratios: list[float]
     split: Callable[[Block], list[list[Ints]]]  # each fold's training rows and test rows
     # From the block, the classes, a fold's test rows and its coefficients by l1_ratio and C.
-    score: Callable[[Block, Any, Ints, Floats], Floats]
+    score: Callable[[Block, Any, Ints, Iterator[Floats]], Floats]
     refit: bool = True
     one_standard_error: bool = False
 
@@ -74,6 +77,8 @@ class LogisticSpec:
     learning_rate: float | None = None
     history: str | None = None
     penalty_factor: Any = None
+    lower_bounds: Any = None
+    upper_bounds: Any = None
     search: Search | None = None  # in place of C and l1_ratio
     # Given the classes and the coefficients, at the start and after each iteration.
     callback: Callable[[Any, Floats], None] | None = None
@@ -87,6 +92,8 @@ class LogisticSpec:
                 f"Solver {self.solver} supports only 'l2' or None penalties, since it needs a "
                 "smooth objective. The default, solver='auto', takes any penalty."
             )
+        if self.solver in NAMED_SOLVERS and not self.lower_bounds is self.upper_bounds is None:
+            raise ValueError(f"Solver {self.solver} takes no bounds. The default, 'auto', does.")
         if self.learning_rate is not None and self.solver != "gd":
             raise ValueError(f"learning_rate is for solver='gd', not {self.solver!r}.")
 
@@ -147,4 +154,37 @@ class LogisticSpec:
                 "classification is supported. Add multi_class='ovr', or use solver='auto'."
             )
         scaling = float(self.intercept_scaling) if is_liblinear else None
-        return Problem(n_classes, one_vs_rest, bool(self.fit_intercept), scaling, factors)
+        return Problem(
+            n_classes,
+            one_vs_rest,
+            bool(self.fit_intercept),
+            scaling,
+            factors,
+            self._bounds(n_columns),
+        )
+
+    def _bounds(self, n_columns: int) -> Floats | None:
+        if self.lower_bounds is self.upper_bounds is None:
+            return None
+        bounds = np.repeat([[-math.inf], [math.inf]], n_columns + 1, axis=1)
+        for row, name in zip(bounds, ("lower_bounds", "upper_bounds"), strict=True):
+            if (given := getattr(self, name)) is None:
+                continue
+            values, free = np.asarray(given), row[-1]
+            if not (
+                values.dtype.kind in "iuf"
+                and values.shape in ((), (n_columns,))
+                and not (np.isnan(values) | (values == -free)).any()
+            ):
+                raise ValueError(
+                    f"{name} must be a number, or {n_columns} numbers, one for each column of X. "
+                    f"For no bound on a column, give {free}."
+                )
+            row[:-1] = values
+        if len(crossed := np.flatnonzero(bounds[0] > bounds[1])):
+            lower, upper = bounds[:, crossed[0]]
+            raise ValueError(
+                f"The bounds contradict each other: column {crossed[0]} (from 0) has the lower "
+                f"bound {lower:g}, above its upper bound {upper:g}."
+            )
+        return None if np.isinf(bounds).all() else bounds

@@ -40,15 +40,14 @@ def train(spec: LogisticSpec, rows: Labelled, start: Floats | None = None) -> Tr
 
 
 def train_path(spec: LogisticSpec, rows: Labelled, Cs: Any) -> Trained:
-    """As `train`, with `coef_`, `intercept_` and `n_iter_` for each of `Cs_`."""
+    """As `train`, with a Path's `coefs_`, and `n_iter_`, for each of `Cs_`."""
     spec.warn_of_overrides()
     l1_ratio = spec.strength[1]
     with prepared(spec, rows) as (design, problem):
         Cs = path.as_grid(Cs, design, problem, [l1_ratio], spec.settings)
         with progress_bar(spec.verbose, spec.kind, "fit", total=len(Cs)) as bar:
-            fits = path.follow(design, problem, Cs, l1_ratio, spec.settings, bar)
-        coef = np.array([each.coef for each in fits])
-        fitted = {"Cs_": Cs, "coef_": coef[..., :-1], "intercept_": coef[..., -1]}
+            fits, coefs = path.follow(design, problem, Cs, l1_ratio, spec.settings, bar)
+        fitted = {"Cs_": Cs, "coefs_": coefs}
         fitted["n_iter_"] = np.array([max(each.n_iter) for each in fits])
         most_separated = max(fits, key=lambda each: len(each.separating))
         return _diagnosed(spec, design, rows, most_separated, fits, fitted)
@@ -108,7 +107,9 @@ def _attributes(
     gap = result.gap
     if design.shape.is_single and spec.solver != "liblinear":  # as in scikit-learn
         cost = rounding_cost(design, problem, penalty, result)
-        if cost + (gap if gap <= ROUNDING_ALLOWANCE else 0) <= ROUNDING_ALLOWANCE:
+        rounded = result.coef.astype(np.float32).astype(float)
+        is_within = penalty.bounds is None or np.array_equal(penalty.clipped(rounded), rounded)
+        if is_within and cost + (gap if gap <= ROUNDING_ALLOWANCE else 0) <= ROUNDING_ALLOWANCE:
             dtype, gap = np.float32, gap + cost
     coef, intercept = in_precision(result.coef[:, :-1].copy(), result.coef[:, -1].copy(), dtype)
     return {

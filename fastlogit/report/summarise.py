@@ -67,10 +67,16 @@ def _summary(
         raise FloatingPointError("the likelihood is not finite")
     order = [design.size - 1] * design.fit_intercept + list(range(design.size - 1))
     terms = np.array([*names, "intercept"], object)
+    penalty = spec.problem(design.n_classes, len(names)).penalty(len(names), 1, 0)
+    is_held = penalty.is_at_bound(fitted_coef)
+    if len(fitted_coef) > 1 and penalty.bounds is not None:
+        # A softmax can move all classes off one bound for nothing, unless the other stops that.
+        is_held &= (fitted_coef <= penalty.bounds[0]).any(axis=0)
+        is_held &= (fitted_coef >= penalty.bounds[1]).any(axis=0)
     if fitted["_is_penalised_"]:
         coef = inference.against(fitted_coef, base)
         aliased = []
-        is_free = spec.problem(design.n_classes, len(names)).penalty(len(names), 1, 0).l2 == 0
+        is_free = (penalty.l2 == 0) & ~is_held.any(axis=0)
         if separating and len(coef) * is_free.sum() > MOST_PARAMETERS:
             coef[:, is_free] = np.nan  # too many to tell apart
         elif separating:
@@ -84,7 +90,7 @@ def _summary(
         if fitted_coef.size > MOST_PARAMETERS:
             raise ValueError(f"Standard errors are limited to {MOST_PARAMETERS:,} coefficients.")
         coef, std_err, is_at_optimum, left_out, found = inference.estimates(
-            objective, fitted_coef, base, weight_power, bool(separating)
+            objective, fitted_coef, base, weight_power, bool(separating), is_held
         )
         if not is_at_optimum:
             raise ValueError(
@@ -96,9 +102,14 @@ def _summary(
         if found and not separating:  # the fit did not look
             separating = separating_names([found], design, rows)
         # Sampling weights make a pseudo-likelihood, which has no AIC.
-        n_parameters = math.nan if weight_power == 2 else len(coef) * (design.size - len(left_out))
+        n_known = np.minimum(len(coef), is_held.sum(axis=0) - (len(coef) > 1)).clip(0).sum()
+        n_estimated = len(coef) * (design.size - len(left_out)) - int(n_known)
+        n_parameters = math.nan if weight_power == 2 else n_estimated
         notes = ["Standard errors are robust (sandwich)."] if weight_power else []
 
+    if is_held.any():
+        held = terms[is_held.any(axis=0)].tolist()
+        notes.append(f"At a bound, and so without a test: {listed(held)}.")
     if aliased:
         notes.append(
             f"Left out, as constant or a combination of earlier columns: {listed(aliased)}."

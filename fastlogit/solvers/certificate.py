@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.contracts import Hessian, Point, Step
-from fastlogit.solvers.newton_cg import FAR, Goal, gaps_of, solve_newton
+from fastlogit.solvers.newton_cg import FAR, Goal, gaps_at, solve_newton
 from fastlogit.solvers.penalty import Penalty
 
 FORCING = 1e-10  # of a round of refinement
@@ -35,7 +35,7 @@ def certify(
     # Nearly collinear columns can hide a distant optimum behind a tiny slope. A factorised Hessian
     # would have shown it, as a long step; without one, the bound has to reach that far itself.
     reach = 1 if step.preconditioner.is_complete and 2 * abs(step.fall) <= target else FAR
-    gap = min(point.value, sum(gaps_of(penalty, point, point.x, point.gradient, reach)))
+    gap = min(point.value, sum(gaps_at(penalty, point, point.gradient, reach)))
     if gap > target and sample and 4 * sample.inflation * step.fall < target:
         gap = min(gap, _refined(penalty, point, sample.hessian_at(point.x), step, target, reach))
     if gap > target:
@@ -51,7 +51,7 @@ def _refined(
     while True:
         change, divergence = hessian.dual_step(direction)
         gradient = point.gradient + change
-        gap = divergence + sum(gaps_of(penalty, point, point.x, gradient, reach))
+        gap = divergence + sum(gaps_at(penalty, point, gradient, reach))
         if gap <= target or divergence > target or not gap < best / 2:
             return min(best, gap)
         best, goal = gap, Goal(FORCING, (target - divergence) / 2, reach, most_fall=target)

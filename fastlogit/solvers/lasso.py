@@ -1,4 +1,4 @@
-"""Minimises g·d + dᵀH d / 2 + l1·|x + d| for an explicit H, by sweeps and an active set."""
+"""Minimises g·d + dᵀH d / 2 + l1·|x + d|, within bounds, for an explicit H."""
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fastlogit.kernels.logistic.active_set import (
 )
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.penalty import Penalty
 
 CHEAP_SIZE = 128  # up to which the kernel's own factorisation beats the calls around LAPACK's
 
@@ -22,10 +23,12 @@ def empty_active_set(size: int) -> ActiveSet:
     return ActiveSet(numbers, numbers[1:], numbers[size + 1 :], values[2 * size :], values)
 
 
-def lasso_step(hessian: Floats, gradient: Floats, x: Floats, l1: Floats, forcing: float) -> Floats:
+def lasso_step(
+    hessian: Floats, gradient: Floats, x: Floats, penalty: Penalty, forcing: float
+) -> Floats:
     """d. Sweeps alone will do for a large H, if one of them adds under `forcing` to the rest."""
     size = len(x)
-    model = Quadratic(hessian, x, l1, np.zeros(size), gradient.copy(), size)
+    model = Quadratic(hessian, x, penalty.strengths, np.zeros(size), gradient.copy(), size)
     active, sweeps = empty_active_set(size), SWEEPS_PER_ROUND
     if size > CHEAP_SIZE:
         progress = 0.0
@@ -33,7 +36,7 @@ def lasso_step(hessian: Floats, gradient: Floats, x: Floats, l1: Floats, forcing
             progress += (gain := sweep_gram(model))
             if gain <= forcing * progress:
                 return model.step
-        members, sweeps = np.flatnonzero((x + model.step != 0) | (l1 == 0)), 0
+        members, sweeps = np.flatnonzero(penalty.free(penalty.along(x, model.step, 1))), 0
         count = active.n_members[0] = len(members)
         active.members[:count], active.is_member[members] = members, 1
         if count:

@@ -35,22 +35,25 @@ class Solution(NamedTuple):
 
 
 def gaps_of(
-    penalty: Penalty, point: Point, x: Floats, gradient: Floats, reach: float
+    penalty: Penalty, places: slice, x: Floats, gradient: Floats, reach: float, value: float
 ) -> tuple[float, float]:
-    """The penalty's part of the duality gap: from the coefficients, and from free intercepts.
+    """The penalty's part of the duality gap: from coefficients, and free intercepts at `places`.
 
     The intercepts need no `reach`, since they are near their optimum if the coefficients are.
     """
-    places = point.hessian.intercepts
     slopes, gradient[places] = gradient[places].copy(), 0
-    gap = penalty.gap(x, gradient, reach, point.value)
+    gap = penalty.gap(x, gradient, reach, value)
     gradient[places] = slopes
     return gap, float(np.abs(slopes) @ (1 + np.abs(x[places])))
 
 
+def gaps_at(penalty: Penalty, point: Point, gradient: Floats, reach: float) -> tuple[float, float]:
+    return gaps_of(penalty, point.hessian.intercepts, point.x, gradient, reach, point.value)
+
+
 def last_step(penalty: Penalty, point: Point, allowed: float) -> Step | None:
     """A Newton step on the intercepts alone, if the other coordinates' gap is within `allowed`."""
-    if not gaps_of(penalty, point, point.x, point.gradient, FAR)[0] <= allowed:
+    if not gaps_at(penalty, point, point.gradient, FAR)[0] <= allowed:
         return None
     direction, places = np.zeros_like(point.x), point.hessian.intercepts
     direction[places] = -point.hessian.solve_intercepts(point.gradient[places])
@@ -70,7 +73,7 @@ def solve_newton(
     fall, count, size, first_size = 0.0, 0, math.inf, 0.0
     while count < goal.most_products and fall <= goal.most_fall:
         gradient = slopes if l1_slopes is None else slopes - l1_slopes
-        if gaps_of(penalty, point, x, gradient, goal.reach)[0] <= goal.allowed:
+        if gaps_at(penalty, point, gradient, goal.reach)[0] <= goal.allowed:
             direction[places] -= (shift := hessian.solve_intercepts(slopes[places]))
             return Solution(direction, fall + float(shift @ slopes[places]) / 2, count)
         solved = preconditioner.solve(slopes)

@@ -5,25 +5,42 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels.logistic import penalty as kernels
-from fastlogit.kernels.runtime.language import Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 
 
 class Penalty:
-    """l1·|x| + l2·x²/2. Its methods take the gradient of the loss plus the L2 term."""
+    """l1·|x| + l2·x²/2, within any `bounds`: a row of lower ones and a row of upper ones.
 
-    def __init__(self, l1: Floats, l2: Floats, is_smooth: bool | None = None) -> None:
-        self.l1, self.l2 = l1, l2
-        self.is_smooth = not l1.any() if is_smooth is None else is_smooth
-        self.strengths = kernels.Strengths(l1, l2, len(l1), not self.is_smooth)
+    Its methods take the gradient of the loss plus the L2 term.
+    """
+
+    def __init__(
+        self, l1: Floats, l2: Floats, bounds: Floats | None = None, is_smooth: bool | None = None
+    ) -> None:
+        self.l1, self.l2, self.bounds = l1, l2, bounds
+        self.is_smooth = bounds is None and not l1.any() if is_smooth is None else is_smooth
+        lower, upper = (ABSENT, ABSENT) if bounds is None else bounds
+        self.strengths = kernels.Strengths(l1, l2, lower, upper, len(l1), not self.is_smooth)
 
     @property
     def is_unpenalised(self) -> Any:
-        """A mask."""
+        """A mask, which takes no account of bounds."""
         return self.l1 + self.l2 == 0
+
+    @property
+    def is_unbounded(self) -> Any:
+        """A mask, or True for all."""
+        return self.bounds is None or np.isinf(self.bounds).all(axis=0)
 
     def __getitem__(self, chosen: Any) -> "Penalty":
         l1, l2 = (np.ascontiguousarray(part[chosen]) for part in (self.l1, self.l2))
-        return Penalty(l1, l2, self.is_smooth or None)
+        bounds = None if self.bounds is None else np.ascontiguousarray(self.bounds[:, chosen])
+        return Penalty(l1, l2, bounds, self.is_smooth or None)
+
+    def times(self, factor: float) -> "Penalty":
+        if factor == 1:
+            return self
+        return Penalty(factor * self.l1, factor * self.l2, self.bounds, self.is_smooth)
 
     def rescaled(self, factors: Floats, copies: int) -> "Penalty":
         """The same function of x / factors, for each of so many models in turn."""
@@ -31,7 +48,18 @@ class Penalty:
         np.multiply(self.l2, factors * factors, out=l2.reshape(copies, -1))
         if not self.is_smooth:
             np.multiply(self.l1, factors, out=l1.reshape(copies, -1))
-        return Penalty(l1, l2, self.is_smooth)
+        bounds = None if self.bounds is None else np.tile(self.bounds / factors, copies)
+        return Penalty(l1, l2, bounds, self.is_smooth)
+
+    def clipped(self, x: Floats) -> Floats:
+        """The nearest point within the bounds; or a row of them."""
+        return x if self.bounds is None else x.clip(*self.bounds)
+
+    def is_at_bound(self, x: Floats) -> Any:
+        """A mask."""
+        if self.bounds is None:
+            return np.zeros(x.shape, bool)
+        return (x <= self.bounds[0]) | (x >= self.bounds[1])
 
     def add_to(self, x: Floats, gradient: Floats) -> float:
         """Add the L2 term's gradient to the loss's, and return the penalty's value."""
@@ -39,7 +67,7 @@ class Penalty:
 
     def free(self, x: Floats) -> Any:
         """A mask of the coordinates in which the penalty is differentiable at x."""
-        return (x != 0) | (self.l1 == 0)
+        return ((x != 0) | (self.l1 == 0)) & ~self.is_at_bound(x)
 
     def violations(self, x: Floats, gradient: Floats) -> Floats:
         """Of the optimality (KKT) conditions: the subgradient of least size."""

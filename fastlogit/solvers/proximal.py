@@ -8,10 +8,11 @@ from fastlogit.kernels.runtime.language import Ints
 from fastlogit.solvers.contracts import Point, Step
 from fastlogit.solvers.penalty import Penalty
 
+FEWEST_NEWCOMERS = 128
+
 
 class QuadraticModels(Protocol):
     always_chosen: Any  # a mask
-    fewest_newcomers: int
 
     def minimise(self, point: Point, chosen: Ints, allowed: float) -> Step:
         """The step in the `chosen` coordinates that minimises the model at `point`."""
@@ -29,7 +30,7 @@ class ProximalNewton:
         kept = self.penalty.free(point.x) | self.models.always_chosen
         violations = np.where(kept, 0, np.abs(self.penalty.violations(point.x, point.gradient)))
         violators = np.flatnonzero(violations)
-        room = max(self.models.fewest_newcomers, int(np.count_nonzero(kept)))
+        room = max(FEWEST_NEWCOMERS, int(np.count_nonzero(kept)))
         if len(violators) > room:
             violators = violators[np.argpartition(-violations[violators], room)[:room]]
         kept[violators] = True

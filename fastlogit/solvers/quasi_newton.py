@@ -26,9 +26,9 @@ MOST_SETBACKS = 3  # steps that gained under a tenth of what they predicted
 LEAST_SERVICE, RENEWAL_RATIO = 6, 2.5
 
 
-def empty_secants(size: int) -> Secants:
-    moves, changes = np.empty((2, MEMORY, size))
-    return Secants(moves, changes, np.empty(MEMORY), np.empty(MEMORY), MEMORY, size)
+def empty_secants(size: int, has_room: bool = True) -> Secants:
+    moves, changes = np.empty((2, count := MEMORY * has_room, size))
+    return Secants(moves, changes, np.empty(count), np.empty(count), count, size)
 
 
 class LimitedMemory:

@@ -56,6 +56,10 @@ class TableSpec(NamedTuple):
         allow.check_parameters(SimpleNamespace(**options), allowed, "TableModel")
         if model.warm_start:
             raise ValueError("warm_start cannot apply: each fit of a table learns a new encoding.")
+        if picked(Roles, options).has_signs and (
+            isinstance(model, SGDSpec) or options.get("degree", 1) > 1
+        ):
+            raise ValueError("increasing and decreasing are for logistic regression of degree 1.")
         reading = reading_of(options)
         if (limit := options.get("max_memory")) is not None:
             # Parsing makes a piece ten times as large, and several are parsed at once.

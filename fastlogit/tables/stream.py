@@ -63,7 +63,8 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     """Learn from each source in turn. docs/large-data.md describes the options."""
     options = dict(options)
     verbose = options.pop("verbose", False)
-    known = (*Roles._fields, *READING, *StreamOptions._fields, "checkpoint_every")
+    known = {*Roles._fields, *READING, *StreamOptions._fields, "checkpoint_every"}
+    known -= {"increasing", "decreasing"}
     require_known("A stream", options, known)
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")

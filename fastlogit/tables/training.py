@@ -10,11 +10,13 @@ from fastlogit.data.labels import Labelled, weigh_classes
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.progress import mover, progress_bar
 from fastlogit.data.values import require_some_weight
+from fastlogit.data.wording import shown
 from fastlogit.model.saved import SavedEstimator, Trained
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.sgd import train as sgd
 from fastlogit.sgd.spec import SGDSpec
+from fastlogit.tables.monotone import with_signs
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.preprocessing import Learned
 from fastlogit.tables.reading.table import Reading, Table
@@ -44,8 +46,13 @@ def train(
     if isinstance(model, SGDSpec):
         trained, inference = _train_sgd(model, rows, spec), None
     else:
+        model = with_signs(model, schema, learned) if schema.signs else model
         trained, inference = _train_logistic(model, rows, spec)
     notes = notes + learned.notes
+    if schema.signs:
+        notes.append(
+            f"Increasing and decreasing refer to the odds of {shown(target.classes.tolist()[1])}."
+        )
     if "C_" in trained.fitted:
         notes.append(f"Cross-validation chose C = {trained.fitted['C_']:.4g}.")
     saved, marks = SavedEstimator(model.kind, params, trained.fitted), schema.reading.missing

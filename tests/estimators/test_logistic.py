@@ -11,8 +11,6 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 from threadpoolctl import threadpool_info
 
 from fastlogit import LogisticRegression, LogisticRegressionCV, logistic_path
-from fastlogit.data.matrix import Matrix
-from fastlogit.data.threads import Team
 from tests.datasets import assert_close, classification, theta
 
 X, y = classification(300, 8)
@@ -154,13 +152,3 @@ def test_callbacks_see_each_iteration():
     ]
     assert len(scores) == model.n_iter_[0]
     assert scores[0] < scores[-1] == pytest.approx(-log_loss(y, model.predict_proba(X)))
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("shape", [(1, 1, 0), (30, 7, 0), (9, 40, 0.3), (30_000, 300, 0.1)])
-def test_the_threaded_transpose_equals_scipys(shape, dtype):
-    X = sp.random_array(shape[:2], density=shape[2], format="csr", dtype=dtype, rng=0)
-    with Team(2) as team:
-        plain, with_ones = (Matrix(X).transposed(team, ones).array for ones in (False, True))
-    assert not (plain != X.T).nnz
-    assert not (with_ones != sp.vstack([X.T, np.ones((1, shape[0]))])).nnz

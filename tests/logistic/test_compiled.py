@@ -8,7 +8,6 @@ from scipy.special import expit, softmax
 from fastlogit import LogisticRegression
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
-from fastlogit.data.threads import Team
 from fastlogit.kernels.logistic.row_sums import sum_gradient, sum_hessian
 from fastlogit.logistic import costs
 from fastlogit.logistic.fit import Problem
@@ -59,17 +58,6 @@ def test_a_sample_gives_a_near_hessian(layout):
     hessian, plain, count = compiled_and_plain(40_000, 12, 2, layout)
     ratios = np.linalg.eigvals(np.linalg.solve(plain, hessian)).real
     assert count < 20_000 and ratios.min() > 0.8 and ratios.max() < 1.25
-
-
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_sparse_copy_holds_the_shifted_values(order, dtype):
-    X = np.asarray(classification(30_011, 37, zeros=0.9)[0] + np.arange(37), dtype, order)
-    with Team(2) as team:
-        copy = Matrix(X).compressed(team, np.arange(37.0), 0.2)
-        assert Matrix(X).compressed(team, np.arange(37.0), 0.05) is None
-    np.testing.assert_array_equal(copy.array.toarray(), X - np.arange(37.0))
-    assert copy.n_stored == np.count_nonzero(X - np.arange(37.0))
 
 
 def test_one_vs_rest_reduces_the_rows_once_and_keeps_each_class_its_offset(monkeypatch):

@@ -36,17 +36,26 @@ def sparse(n, d, per_row):
 
 TALL, TEXT = dense(10**6, 100), sparse(10**5, 50_000, 100)
 PLANS = {
-    "small": (dense(500, 10), RIDGE, Plan(CG, start="compiled")),
-    "small, L1": (dense(500, 10), LASSO, Plan(PROXIMAL, start="compiled")),
+    "small": (dense(500, 10), RIDGE, Plan(CG, compiled="whole")),
+    "small, L1": (dense(500, 10), LASSO, Plan(PROXIMAL, compiled="whole")),
     "small, on disk": (dense(500, 10), STORED, Plan(QUASI)),
-    "middling": (dense(10_000, 100), RIDGE, Plan(CG, start="compiled")),
-    "one-hot": (sparse(30_000, 120, 14), RIDGE, Plan(CG, start="compiled")),
-    "one-hot, dense": (dense(30_000, 120), RIDGE._replace(density=0.1), Plan(QUASI, "sparse copy")),
-    "one-hot, few": (dense(300, 20), RIDGE._replace(density=0.1), Plan(CG, start="compiled")),
-    "words, dense": (dense(5000, 5000), RIDGE._replace(density=0.01), Plan(QUASI, "sparse copy")),
+    "middling": (dense(10_000, 100), RIDGE, Plan(CG, compiled="whole")),
+    "one-hot": (sparse(30_000, 120, 14), RIDGE, Plan(CG, compiled="whole")),
+    "one-hot, dense": (
+        dense(30_000, 120),
+        RIDGE._replace(density=0.1),
+        Plan(CG, "sparse copy", compiled="whole"),
+    ),
+    "one-hot, few": (dense(300, 20), RIDGE._replace(density=0.1), Plan(CG, compiled="whole")),
+    "words, dense": (
+        dense(5000, 5000),
+        RIDGE._replace(density=0.01),
+        Plan(QUASI, "sparse copy", in_float32=True),
+    ),
     "pixels": (dense(5000, 784), RIDGE._replace(density=0.2), Plan(QUASI, in_float32=True)),
     "tall": (TALL, RIDGE, Plan(QUASI, start="sample")),
-    "tall, L1": (TALL, LASSO, Plan(PROXIMAL, start="sample")),
+    "tall, L1": (TALL, LASSO, Plan(PROXIMAL, start="sample", compiled="whole")),
+    "tall, L1, on disk": (TALL, LASSO._replace(in_memory=False), Plan(PROXIMAL, start="sample")),
     "tall, warm": (TALL, WARM, Plan(QUASI)),
     "tall, on disk": (TALL, STORED, Plan(QUASI, start="sample")),
     "tall, far away": (dense(10**6, 100, latency=1e7), STORED, Plan(QUASI, start="partitions")),
@@ -55,12 +64,12 @@ PLANS = {
     "square": (dense(5000, 5000), RIDGE, Plan(QUASI, in_float32=True)),
     "square, float32": (dense(5000, 5000, is_single=True), RIDGE, Plan(QUASI)),
     "wide": (dense(100, 20_000), RIDGE, Plan(QUASI, "row space", in_float32=True)),
-    "wide, L1": (dense(100, 20_000), LASSO, Plan(PROXIMAL)),
+    "wide, L1": (dense(100, 20_000), LASSO, Plan(PROXIMAL, compiled="working sets")),
     "text": (TEXT, RIDGE, Plan(CG, start="dual-cd")),
     "text, warm": (TEXT, WARM, Plan(CG)),
     "text, unpenalised": (TEXT, UNPENALISED, Plan(CG)),
     "text, on disk": (TEXT, STORED, Plan(CG)),
-    "text, L1": (TEXT, LASSO, Plan(PROXIMAL)),
+    "text, L1": (TEXT, LASSO, Plan(PROXIMAL, compiled="working sets")),
     "hashed": (sparse(10_000, 2**20, 40), RIDGE, Plan(CG, "used columns", "dual-cd")),
 }
 
@@ -141,13 +150,13 @@ def test_standardised_indicators_are_read_as_sparse(calls, monkeypatch, classes,
     rng = np.random.default_rng(0)
     X = np.hstack([np.eye(20)[rng.integers(20, size=20_000)] for _ in range(4)])
     X = np.asarray((X - X.mean(axis=0)) / X.std(axis=0), order=order)
-    stored, newton = [], compiled.newton
+    stored, newton = [], compiled.follow
 
     def spy(objective, *args):
         stored.append(objective.design.shape.n_stored)
         return newton(objective, *args)
 
-    monkeypatch.setattr(compiled, "newton", spy)
+    monkeypatch.setattr(compiled, "follow", spy)
     made, n_iter = fit(calls, X, synthetic.labels(X, rng, classes), "newton")
     assert stored[0] == 4 * 20_000 and not made and n_iter <= 15
 

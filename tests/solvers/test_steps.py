@@ -6,6 +6,7 @@ import pytest
 from fastlogit.solvers.contracts import Point, Preconditioner
 from fastlogit.solvers.lasso import CHEAP_SIZE, lasso_step
 from fastlogit.solvers.newton_cg import Goal, solve_newton
+from fastlogit.solvers.penalty import Penalty
 from fastlogit.solvers.quasi_newton import MEMORY, LimitedMemory
 from tests.datasets import assert_close
 from tests.solvers.toys import LeastSquares
@@ -24,7 +25,7 @@ def test_a_lasso_step_meets_the_optimality_conditions(size, kind, is_warm):
     l1 = np.r_[0, np.full(size - 1, 0.3 * n**0.5)]
     gram, gradient = A.T @ A, A.T @ (A @ x - rng.normal(size=n))
     gram[np.diag_indices(size)] *= 1 + 1e-12  # H must be definite, and callers damp it
-    step = lasso_step(gram.copy(), gradient, x, l1, 0.0)
+    step = lasso_step(gram.copy(), gradient, x, Penalty(l1, 0 * l1), 0.0)
     slopes, end = gradient + gram @ step, x + step
     violations = np.where(end == 0, abs(slopes) - l1, abs(slopes + l1 * np.sign(end)))
     assert violations.max() < 1e-9 * abs(gradient).max()
@@ -32,7 +33,7 @@ def test_a_lasso_step_meets_the_optimality_conditions(size, kind, is_warm):
 
 def test_a_lasso_step_on_a_diagonal_is_soft_thresholding():
     x, gradient, curvature = np.array([[1.0, 1, 0, 0], [1, 9, -5, 0.5], [2, 2, 4, 4]])
-    step = lasso_step(np.diag(curvature), gradient, x, np.ones(4), 0.0)
+    step = lasso_step(np.diag(curvature), gradient, x, Penalty(np.ones(4), np.zeros(4)), 0.0)
     np.testing.assert_allclose(x + step, [0, -3, 1, 0], atol=1e-12)
 
 

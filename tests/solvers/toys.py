@@ -57,9 +57,10 @@ class ExactModels:
 
     def minimise(self, point, chosen, allowed):
         problem, direction = point.hessian, np.zeros_like(point.x)
-        x, gradient, l1 = point.x[chosen], point.gradient[chosen], problem.penalty.l1[chosen]
+        x, gradient, penalty = point.x[chosen], point.gradient[chosen], problem.penalty[chosen]
+        l1 = penalty.l1
         square = problem.curvature[np.ix_(chosen, chosen)]
-        direction[chosen] = d = lasso_step(square, gradient, x, l1, 0.0)
+        direction[chosen] = d = lasso_step(square, gradient, x, penalty, 0.0)
         rise = gradient @ d + d @ square @ d / 2 + l1 @ (np.abs(x + d) - np.abs(x))
 
         def solve(right):

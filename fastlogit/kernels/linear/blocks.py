@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fastlogit.kernels.linear.products import Lines, Vectors, add_combinations, add_dots, vector_of
+from fastlogit.kernels.linear.short_rows import SHORT_ROW, SPAN, add_short_rows, are_short
 from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
@@ -42,6 +43,11 @@ class Coefficients(NamedTuple):
     n_models: int
     model_stride: int
     column_stride: int
+
+
+def block_scratch(layout: Layout, n_models: int) -> int:
+    """The values to allocate for a block's scores, and the scratch that follows them."""
+    return (n_models + SHORT_ROW) * layout.block + SPAN
 
 
 @kernel
@@ -96,11 +102,16 @@ def multiply_block(
 def accumulate_block(
     rows: Rows, layout: Layout, first: int, count: int, residuals: Vectors, out: Coefficients
 ) -> None:
-    """out[k] += residuals[k] @ [X[first : first + count], 1]. Surplus residuals must be 0."""
+    """out[k] += residuals[k] @ [X[first : first + count], 1]. Surplus residuals must be 0.
+
+    They are in a block_scratch.
+    """
     vectors: Vectors = Vectors(out.values, out.n_models, out.model_stride)
     if is_sparse(rows) and out.column_stride > 1:
         for i in range(count):
             accumulate_interleaved(row_of(rows, first + i), residuals, i, out)
+    elif out.n_models == 1 and are_short(rows, first, count):
+        add_short_rows(rows, first, count, residuals.values, vector_of(residuals, 1), out.values)
     elif layout.by_column and not is_sparse(rows):
         add_dots(rows, lines_of(layout, first, count), residuals, vectors)
     else:

@@ -1,4 +1,4 @@
-"""A CSR matrix's transpose by counting sort, of which each thread can take a span of rows."""
+"""Some columns of a CSR matrix, and its transpose by counting sort; a span of rows at a time."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def count_by_column(rows: Rows, counts: Ints, first: int, last: int) -> None:
 def deal_by_column(
     rows: Rows, places: Ints, numbers: Indices, values: Floats, first: int, last: int
 ) -> None:
-    """Write each entry's row number and value at its column's next place, which moves on."""
+    """Write each entry's row less `first`, and its value, at its column's next free place."""
     end: int = start_of(rows, last)
     for i in range(first, last):
         for k in range(start_of(rows, i), start_of(rows, i + 1)):
@@ -35,5 +35,27 @@ def deal_by_column(
             prefetch(values, later)
             place: int = places[column(rows, k)]
             places[column(rows, k)] = place + 1
-            numbers[place] = i
+            numbers[place] = i - first
             values[place] = rows.values[k]
+
+
+@entry
+def keep_columns(
+    rows: Rows,
+    numbers: Indices,
+    values: Floats,
+    columns: Indices,
+    lengths: Ints,
+    first: int,
+    last: int,
+) -> int:
+    """As compress_rows, less the columns numbered -1."""
+    count: int = 0
+    for i in range(first, last):
+        start: int = count
+        for k in range(start_of(rows, i), start_of(rows, i + 1)):
+            values[count] = rows.values[k]
+            columns[count] = numbers[column(rows, k)]
+            count += numbers[column(rows, k)] >= 0
+        lengths[i] = count - start
+    return count

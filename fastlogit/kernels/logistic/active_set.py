@@ -1,8 +1,8 @@
-"""Minimises g·d + dᵀH d / 2 + l1·|x + d| for an explicit, positive definite H.
+"""Minimises g·d + dᵀH d / 2 + l1·|x + d|, within any bounds, for an explicit, positive definite H.
 
-Coordinate descent finds which coordinates are non-zero, but crawls where columns are nearly
+Coordinate descent finds which coordinates are off their kinks, but crawls where columns are nearly
 collinear. So it alternates with an active-set method, whose Cholesky factor is updated as
-coordinates come and go (Osborne, Presnell and Turlach, 2000). Without l1 that is one solve.
+coordinates come and go (Osborne, Presnell and Turlach, 2000). Without kinks that is one solve.
 """
 
 from __future__ import annotations
@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 from fastlogit.kernels.linear.elementary import store_within
 from fastlogit.kernels.linear.products import add_totals
-from fastlogit.kernels.logistic.penalty import best_move
+from fastlogit.kernels.logistic.penalty import (
+    Strengths,
+    best_step,
+    is_at_kink,
+    is_smooth_in,
+    next_kink,
+)
 from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
@@ -35,14 +41,14 @@ SWEEPS_PER_ROUND, MOST_ROUNDS = 3, 40
 class Quadratic(NamedTuple):
     hessian: Floats
     x: Floats
-    l1: Floats
+    strengths: Strengths
     step: Floats  # d
     gradient: Floats  # g + H d
     size: int
 
 
 class ActiveSet(NamedTuple):
-    """The coordinates that are non-zero or have no l1, in order of arrival, and their factor."""
+    """The coordinates that are not at a kink, in order of arrival, and their factor."""
 
     n_members: Ints  # one number
     members: Ints
@@ -86,20 +92,21 @@ def add_head(out: Floats, line: Floats, factor: float, size: int) -> None:
 
 
 @kernel
-def move_coordinate(model: Quadratic, j: int, move: float) -> None:
-    reaches_zero: bool = move == -(model.x[j] + model.step[j])
-    model.step[j] = -model.x[j] if reaches_zero else model.step[j] + move
-    add_head(model.gradient, at(model.hessian, j * model.size), move, model.size)
+def set_step(model: Quadratic, j: int, step: float) -> None:
+    add_head(model.gradient, at(model.hessian, j * model.size), step - model.step[j], model.size)
+    model.step[j] = step
 
 
 @kernel
 def is_active(model: Quadratic, j: int) -> bool:
-    return model.x[j] + model.step[j] != 0.0 or model.l1[j] == 0.0
+    return not is_at_kink(model.strengths, j, model.x[j], model.step[j])
 
 
 @kernel
-def must_enter(model: Quadratic, j: int) -> bool:
-    return not is_active(model, j) and abs(model.gradient[j]) > model.l1[j] * (1.0 + KKT_SLACK)
+def must_enter(model: Quadratic, j: int, curvature: float) -> bool:
+    slope: float = model.gradient[j] * (1.0 - KKT_SLACK)
+    best: float = best_step(model.strengths, j, model.x[j], model.step[j], slope, curvature)
+    return best != model.step[j] and not is_active(model, j)
 
 
 @entry
@@ -107,12 +114,14 @@ def sweep_gram(model: Quadratic) -> float:
     """One cycle of coordinate descent. Return Σ H_jj move², at most twice the model's fall."""
     gain: float = 0.0
     for j in range(model.size):
-        if is_active(model, j) or must_enter(model, j):
-            curvature: float = model.hessian[j * (model.size + 1)]
-            own: float = model.x[j] + model.step[j]
-            move: float = best_move(own, model.gradient[j], curvature, model.l1[j])
-            gain += curvature * move * move
-            move_coordinate(model, j, move)
+        curvature: float = model.hessian[j * (model.size + 1)]
+        if is_active(model, j) or must_enter(model, j, curvature):
+            step: float = model.step[j]
+            best: float = best_step(
+                model.strengths, j, model.x[j], step, model.gradient[j], curvature
+            )
+            gain += curvature * (best - step) * (best - step)
+            set_step(model, j, best)
     return gain
 
 
@@ -145,7 +154,7 @@ def admit_active(model: Quadratic, active: ActiveSet) -> None:
 
 @kernel
 def drop_inactive(model: Quadratic, active: ActiveSet) -> None:
-    """Delete the rows of members at zero, and restore the triangle by Givens rotations."""
+    """Delete the rows of members at kinks, and restore the triangle by Givens rotations."""
     cosines: Floats = active.work
     sines: Floats = at(active.work, model.size)
     k: int = active.n_members[0]
@@ -172,30 +181,32 @@ def drop_inactive(model: Quadratic, active: ActiveSet) -> None:
 
 @kernel
 def follow_signs(model: Quadratic, active: ActiveSet) -> bool:
-    """Move towards the minimum for the members' signs. False if one reached zero on the way."""
+    """Move towards the minimum for the members' signs. False if one met a kink on the way."""
     count: int = active.n_members[0]
     direction: Floats = active.work
     for k in range(count):
         j: int = active.members[k]
         line: Floats = at(active.lower, k * model.size)
-        slope: float = model.gradient[j] + copysign(model.l1[j], model.x[j] + model.step[j])
+        slope: float = model.gradient[j] + copysign(
+            model.strengths.l1[j], model.x[j] + model.step[j]
+        )
         direction[k] = (-slope - head_dot(line, direction, k)) / line[k]
     length: float = 1.0
     blocking: int = -1
+    blocked_at: float = 0.0
     for back in range(count):
         k = count - 1 - back
         line = at(active.lower, k * model.size)
         direction[k] /= line[k]
         add_head(direction, line, -direction[k], k)
         j = active.members[k]
-        own: float = model.x[j] + model.step[j]
-        if model.l1[j] > 0.0 and (own + length * direction[k]) / own <= 0.0:
-            length = -own / direction[k]
-            blocking = j
+        kink: float = next_kink(model.strengths, j, model.x[j], model.step[j], direction[k])
+        if length * abs(direction[k]) >= abs(kink - model.step[j]):
+            length = (kink - model.step[j]) / direction[k]
+            blocking, blocked_at = j, kink
     for k in range(count):
         j = active.members[k]
-        own = model.x[j] + model.step[j]
-        move_coordinate(model, j, -own if j == blocking else length * direction[k])
+        set_step(model, j, blocked_at if j == blocking else model.step[j] + length * direction[k])
     return blocking < 0
 
 
@@ -210,14 +221,14 @@ def active_set_round(model: Quadratic, active: ActiveSet, sweeps: int, most_solv
         if follow_signs(model, active):
             n_violations: int = 0
             for j in range(model.size):
-                n_violations += must_enter(model, j)
+                n_violations += must_enter(model, j, model.hessian[j * (model.size + 1)])
             return n_violations == 0
     return False
 
 
 @entry
-def fix_references(hessian: Floats, l1: Floats, l2: Floats, n_models: int, size: int) -> None:
-    """Hold one class still in each column without l1, of a softmax's Hessian with l2 added.
+def fix_references(hessian: Floats, strengths: Strengths, n_models: int, size: int) -> None:
+    """Hold one class still in each column without kinks, of a softmax's Hessian with l2 added.
 
     Adding one number to every class changes no probability, so a step may leave any one class alone
     and be shifted to a sum of 0 afterwards. The class with most curvature is the one to hold: an
@@ -225,12 +236,12 @@ def fix_references(hessian: Floats, l1: Floats, l2: Floats, n_models: int, size:
     """
     whole: int = n_models * size
     for j in range(size):
-        if l1[j] == 0.0:
+        if is_smooth_in(strengths, j):
             corner: Floats = at(hessian, j * (whole + 1))
             reference: int = 0
             for k in range(n_models):
                 for m in range(n_models):
-                    corner[(k * whole + m) * size] -= l2[j] / n_models
+                    corner[(k * whole + m) * size] -= strengths.l2[j] / n_models
                 if corner[k * size * (whole + 1)] > corner[reference * size * (whole + 1)]:
                     reference = k
             corner[reference * size * (whole + 1)] = IMMOVABLE

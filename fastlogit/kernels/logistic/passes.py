@@ -1,6 +1,6 @@
 """Passes over X for logistic regression. Each reads a block of rows once for all it needs.
 
-One model is binary, for the class `positive` against the rest; several are a softmax. The
+Each model is binary, for the class `positive` against the rest; or together they are a softmax. The
 intercept is column n_columns of the coefficients.
 """
 
@@ -20,6 +20,7 @@ from fastlogit.kernels.linear.elementary import log1p_unit, small_odds
 from fastlogit.kernels.linear.links import exponentiate, log1p_lanes, subtract_largest
 from fastlogit.kernels.linear.products import Vectors, vector_of
 from fastlogit.kernels.linear.rows import first_lanes
+from fastlogit.kernels.linear.short_rows import add_short_dots, are_short
 from fastlogit.kernels.logistic.penalty import clip
 from fastlogit.kernels.runtime.language import (
     WIDTH,
@@ -41,6 +42,7 @@ from fastlogit.kernels.runtime.language import (
 )
 from fastlogit.kernels.runtime.storage import Rows
 
+ALL_CLASSES = -1
 NEARLY_SURE = 0.999  # a probability from which on 1 - p has lost three digits
 
 
@@ -48,11 +50,11 @@ class Observations(NamedTuple):
     target: Floats  # each row's class number
     weight: Floats  # absent if all are 1
     offset: Floats  # added to the scores, a row per observation; or absent
-    positive: int
+    positive: int  # or ALL_CLASSES
 
 
 class Scratch(NamedTuple):
-    scores: Floats  # a block's worth for each model, and for at least two
+    scores: Floats  # see block_scratch
     curvature: Floats  # for each model and row: p (1 - p) if binary, else p; padded, or absent
     stride: int  # between the models of `curvature`
 
@@ -69,7 +71,10 @@ def score_block(
 ) -> None:
     intercepts: Floats = at(coef.values, layout.n_columns * coef.column_stride)
     start_scores(scores, first, count, intercepts, coef.model_stride, offset)
-    multiply_block(rows, layout, first, count, coef, scores)
+    if coef.n_models == 1 and are_short(rows, first, count):
+        add_short_dots(rows, first, count, coef.values, vector_of(scores, 1), scores.values)
+    else:
+        multiply_block(rows, layout, first, count, coef, scores)
 
 
 @kernel
@@ -87,13 +92,12 @@ def where_class(target: Lanes, k: int, yes: Lanes, no: Lanes) -> Lanes:
 
 @kernel
 def binary_residuals(
-    seen: Observations, first: int, count: int, scratch: Scratch, odds: Floats
+    seen: Observations, first: int, count: int, scratch: Scratch, scores: Floats, odds: Floats
 ) -> float:
     """Replace scores by weight * (probability - y), and return the weighted loss.
 
     `odds` is scratch: two short loops overlap their latencies where one long one cannot.
     """
-    scores: Floats = scratch.scores
     for i in range(0, count, WIDTH):
         store(odds, i, small_odds(load(scores, i)))
     loss: Lanes = splat(0.0)
@@ -119,7 +123,7 @@ def binary_residuals(
     return total(loss) + log1p(whole)
 
 
-@entry
+@kernel
 def softmax_residuals(
     seen: Observations, first: int, count: int, scratch: Scratch, scores: Vectors
 ) -> float:
@@ -148,6 +152,20 @@ def softmax_residuals(
 
 
 @entry
+def fill_residuals(
+    seen: Observations, first: int, count: int, scratch: Scratch, scores: Vectors
+) -> float:
+    """Either of those. Binary models take up to 1,000 rows, and a spare vector after `scores`."""
+    if seen.positive == ALL_CLASSES:
+        return softmax_residuals(seen, first, count, scratch, scores)
+    loss: float = 0.0
+    spare: Floats = vector_of(scores, scores.size)
+    for k in range(scores.size):
+        loss += binary_residuals(seen, first, count, scratch, vector_of(scores, k), spare)
+    return loss
+
+
+@entry
 def add_gradient(
     rows: Rows,
     layout: Layout,
@@ -165,11 +183,7 @@ def add_gradient(
     for start in range(first, last, layout.block):
         count: int = min(layout.block, last - start)
         score_block(rows, layout, coef, seen.offset, start, count, scores)
-        part: float = lost
-        if coef.n_models == 1:
-            part += binary_residuals(seen, start, count, scratch, at(scratch.scores, layout.block))
-        else:
-            part += softmax_residuals(seen, start, count, scratch, scores)
+        part: float = lost + fill_residuals(seen, start, count, scratch, scores)
         loss, lost = loss + part, part - ((loss + part) - loss)  # Kahan's summation
         if present(out.values):
             accumulate_block(rows, layout, start, count, scores, out)

@@ -1,4 +1,8 @@
-"""The separable penalty l1·|x| + l2·x²/2. A gradient here is the loss's plus l2·x."""
+"""The separable penalty l1·|x| + l2·x²/2, which is infinite outside any bounds.
+
+A gradient here is the loss's plus l2·x. A *kink* is a bound, or 0 under L1. A step to one is always
+written as the kink less x, so that a test for it is exact.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +20,13 @@ from fastlogit.kernels.runtime.language import (
     magnitude,
     maximum,
     minimum,
+    present,
     splat,
     total,
     where_less,
 )
 
+NO_BOUND = 1e308
 NO_CURVATURE = 1e-290
 LONGEST_STEP = 1e6  # times 1 + |x|, where the rows have saturated and would allow any length
 
@@ -28,14 +34,61 @@ LONGEST_STEP = 1e6  # times 1 + |x|, where the rows have saturated and would all
 class Strengths(NamedTuple):
     l1: Floats
     l2: Floats
+    lower: Floats  # both are absent, or neither
+    upper: Floats
     size: int
-    has_l1: bool
+    has_kinks: bool
 
 
 @kernel
-def best_move(x: float, slope: float, curvature: float, l1: float) -> float:
-    """The proximal step: the d that minimises slope d + curvature d² / 2 + l1 |x + d|."""
-    return min(max(-x, -(slope + l1) / curvature), -(slope - l1) / curvature)
+def best_step(
+    strengths: Strengths, j: int, x: float, step: float, slope: float, curvature: float
+) -> float:
+    """The proximal step from x in coordinate j, given a model's slope at `step`."""
+    l1: float = strengths.l1[j]
+    best: float = min(max(-x, step - (slope + l1) / curvature), step - (slope - l1) / curvature)
+    if present(strengths.lower):
+        return min(max(best, strengths.lower[j] - x), strengths.upper[j] - x)
+    return best
+
+
+@kernel
+def is_smooth_in(strengths: Strengths, j: int) -> bool:
+    if present(strengths.lower) and max(strengths.lower[j], -strengths.upper[j]) > -NO_BOUND:
+        return False
+    return strengths.l1[j] == 0.0
+
+
+@kernel
+def is_at_kink(strengths: Strengths, j: int, x: float, step: float) -> bool:
+    if present(strengths.lower) and not strengths.lower[j] - x < step < strengths.upper[j] - x:
+        return True
+    return step == -x and strengths.l1[j] > 0.0
+
+
+@kernel
+def next_kink(strengths: Strengths, j: int, x: float, step: float, direction: float) -> float:
+    """The step at which the penalty's smooth piece ends, on from `step` in that direction."""
+    kink: float = NO_BOUND if direction > 0.0 else -NO_BOUND
+    if present(strengths.lower):
+        kink = (strengths.upper[j] if direction > 0.0 else strengths.lower[j]) - x
+    if strengths.l1[j] > 0.0 and (step < -x < kink or kink < -x < step):
+        return -x
+    return kink
+
+
+@kernel
+def lower_at(strengths: Strengths, j: int) -> Lanes:
+    if present(strengths.lower):
+        return fetch(strengths.lower, j, strengths.size)
+    return splat(-NO_BOUND)
+
+
+@kernel
+def upper_at(strengths: Strengths, j: int) -> Lanes:
+    if present(strengths.upper):
+        return fetch(strengths.upper, j, strengths.size)
+    return splat(NO_BOUND)
 
 
 @kernel
@@ -50,8 +103,11 @@ def by_sign(x: Lanes, v: Lanes, at_zero: Lanes) -> Lanes:
 
 
 @kernel
-def least_subgradient(x: Lanes, gradient: Lanes, l1: Lanes) -> Lanes:
-    return gradient + by_sign(x, l1, clip(-gradient, l1))
+def least_subgradient(strengths: Strengths, j: int, x: Lanes, gradient: Lanes) -> Lanes:
+    l1: Lanes = fetch(strengths.l1, j, strengths.size)
+    slope: Lanes = gradient + by_sign(x, l1, clip(-gradient, l1))
+    slope = where_less(lower_at(strengths, j), x, slope, minimum(splat(0.0), slope))
+    return where_less(x, upper_at(strengths, j), slope, maximum(splat(0.0), slope))
 
 
 @kernel
@@ -79,9 +135,8 @@ def fill_violations(strengths: Strengths, x: Floats, gradient: Floats, out: Floa
     """The subgradient of least size, which is 0 at the optimum."""
     size: int = strengths.size
     for j in range(0, size, WIDTH):
-        l1: Lanes = fetch(strengths.l1, j, size)
-        violation: Lanes = least_subgradient(fetch(x, j, size), fetch(gradient, j, size), l1)
-        store_within(out, j, size, violation)
+        own: Lanes = fetch(x, j, size)
+        store_within(out, j, size, least_subgradient(strengths, j, own, fetch(gradient, j, size)))
 
 
 @entry
@@ -96,7 +151,7 @@ def damp_diagonal(
     for j in range(0, size, WIDTH):
         own: Lanes = fetch(x, j, size)
         l1: Lanes = fetch(strengths.l1, j, size)
-        violation: Lanes = magnitude(least_subgradient(own, fetch(gradient, j, size), l1))
+        violation: Lanes = magnitude(least_subgradient(strengths, j, own, fetch(gradient, j, size)))
         damping: Lanes = violation / (LONGEST_STEP * (1.0 + magnitude(own)))
         curvature: Lanes = maximum(splat(0.0), fetch(diagonal, j, size))
         curvature += fetch(strengths.l2, j, size)
@@ -106,12 +161,16 @@ def damp_diagonal(
 
 
 @kernel
-def fall_within(x: Lanes, slope: Lanes, l1: Lanes, l2: Lanes, reach: Lanes) -> Lanes:
+def fall_within(
+    strengths: Strengths, j: int, x: Lanes, slope: Lanes, l2: Lanes, reach: Lanes
+) -> Lanes:
     """The most that slope d + l2 d² / 2 + l1 |x + d| falls, for |d| up to `reach`."""
+    l1: Lanes = fetch(strengths.l1, j, strengths.size)
     inverse: Lanes = splat(1.0) / maximum(splat(NO_CURVATURE), l2)
     move: Lanes = clip(
         minimum(maximum(-x, -(slope + l1) * inverse), -(slope - l1) * inverse), reach
     )
+    move = minimum(upper_at(strengths, j) - x, maximum(lower_at(strengths, j) - x, move))
     return -(l1 * l1_change(x, move) + move * (slope + 0.5 * l2 * move))
 
 
@@ -135,10 +194,11 @@ def linearised_gap(
         l1: Lanes = fetch(strengths.l1, j, size)
         l2: Lanes = fetch(strengths.l2, j, size)
         near: Lanes = 1.0 + magnitude(own)
-        gap += fall_within(own, slope, l1, l2, where_less(splat(0.0), l1, near, reach * near))
-        if strengths.has_l1:
+        limit: Lanes = where_less(splat(0.0), l1, near, reach * near)
+        gap += fall_within(strengths, j, own, slope, l2, limit)
+        if strengths.has_kinks:
             bend: Lanes = minimum(splat(1e290), l2 + l1 * l1 * (0.5 / value))
-            far: Lanes = fall_within(own, slope, l1, bend, reach * near)
+            far: Lanes = fall_within(strengths, j, own, slope, bend, reach * near)
             farthest = maximum(farthest, where_less(splat(0.0), l1, far, splat(0.0)))
     most: float = 0.0
     for position in range(WIDTH):
@@ -160,20 +220,23 @@ def chord_slope(strengths: Strengths, x: Floats, gradient: Floats, step: Floats)
 
 @entry
 def path_slope(strengths: Strengths, x: Floats, gradient: Floats, step: Floats) -> float:
-    """The objective's slope at a point of `move_along`, where zeros under L1 stay put."""
+    """The objective's slope at a point of `move_along`, where coordinates at kinks stay put."""
     size: int = strengths.size
     slope: Lanes = splat(0.0)
     for j in range(0, size, WIDTH):
         l1: Lanes = fetch(strengths.l1, j, size)
         smooth: Lanes = fetch(gradient, j, size)
         at_zero: Lanes = where_less(splat(0.0), l1, -smooth, splat(0.0))
-        slope += (smooth + by_sign(fetch(x, j, size), l1, at_zero)) * fetch(step, j, size)
+        own: Lanes = fetch(x, j, size)
+        room: Lanes = minimum(own - lower_at(strengths, j), upper_at(strengths, j) - own)
+        move: Lanes = where_less(splat(0.0), room, fetch(step, j, size), splat(0.0))
+        slope += (smooth + by_sign(own, l1, at_zero)) * move
     return total(slope)
 
 
 @entry
 def move_along(strengths: Strengths, x: Floats, step: Floats, length: float, out: Floats) -> None:
-    """x + length * step. Beyond the whole step, coordinates under L1 stop at zero."""
+    """x + length * step. Beyond the whole step, coordinates stop at kinks."""
     size: int = strengths.size
     for j in range(0, size, WIDTH):
         own: Lanes = fetch(x, j, size)
@@ -182,4 +245,9 @@ def move_along(strengths: Strengths, x: Floats, step: Floats, length: float, out
         if length > 1.0:
             kept: Lanes = where_less(splat(0.0), moved * (own + move), moved, splat(0.0))
             moved = where_less(splat(0.0), fetch(strengths.l1, j, size), kept, moved)
+        if present(strengths.lower):
+            lower: Lanes = lower_at(strengths, j)
+            upper: Lanes = upper_at(strengths, j)
+            moved = where_less(lower - own, length * move, maximum(lower, moved), lower)
+            moved = where_less(length * move, upper - own, minimum(upper, moved), upper)
         store_within(out, j, size, moved)

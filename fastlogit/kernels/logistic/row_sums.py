@@ -27,6 +27,7 @@ from fastlogit.kernels.runtime.language import Floats, Ints, at, entry, is_spars
 from fastlogit.kernels.runtime.storage import Rows
 from fastlogit.kernels.runtime.waiting import (
     DISMISSAL,
+    JOB_KINDS,
     await_job,
     await_parts,
     claim_part,
@@ -34,7 +35,7 @@ from fastlogit.kernels.runtime.waiting import (
     post_job,
 )
 
-GRADIENT_JOB, HESSIAN_JOB = 0, 1  # a job's number, modulo 2
+GRADIENT_JOB, HESSIAN_JOB = 0, 1
 
 
 class RowSums(NamedTuple):
@@ -112,37 +113,41 @@ def sum_hessian_part(rows: Rows, sums: RowSums, part: int) -> None:
 
 
 @entry
-def work_on(rows: Rows, sums: RowSums, job: int, thread: int, n_threads: int) -> None:
-    """Each thread starts at its own rows, which its cache may still hold."""
-    n_parts: int = sums.hessians.size if job % 2 == HESSIAN_JOB else sums.gradients.size
-    for turn in range(n_parts):
-        part: int = (turn + thread * n_parts // n_threads) % n_parts
-        if claim_part(sums.board, job, part):
-            if job % 2 == HESSIAN_JOB:
-                sum_hessian_part(rows, sums, part)
-            else:
-                sum_gradient_part(rows, sums, part)
-            finish_part(sums.board, job, part)
+def work_on_rows(rows: Rows, sums: RowSums, job: int, thread: int, n_threads: int) -> None:
+    is_hessian: bool = job % JOB_KINDS == HESSIAN_JOB
+    n_parts: int = sums.hessians.size if is_hessian else sums.gradients.size
+    part: int = claim_part(sums.board, job, n_parts, thread, n_threads)
+    while part >= 0:
+        if is_hessian:
+            sum_hessian_part(rows, sums, part)
+        else:
+            sum_gradient_part(rows, sums, part)
+        finish_part(sums.board, job, part)
+        part = claim_part(sums.board, job, n_parts, thread, n_threads)
 
 
 @entry
-def help_with_sums(rows: Rows, sums: RowSums, thread: int, n_threads: int) -> None:
+def help_with_rows(rows: Rows, sums: RowSums, thread: int, n_threads: int) -> None:
     job: int = await_job(sums.board, 0)
     while job != DISMISSAL:
-        work_on(rows, sums, job, thread, n_threads)
+        work_on_rows(rows, sums, job, thread, n_threads)
         job = await_job(sums.board, job)
 
 
 @kernel
-def sum_parts(rows: Rows, sums: RowSums, kind: int, parts: Vectors) -> float:
-    """Leave the total in the first part, and return its last value."""
-    job: int = (sums.board[0] | 1) + 1 + kind
-    post_job(sums.board, job)
-    work_on(rows, sums, job, 0, 1)
-    await_parts(sums.board, job, parts.size)
+def add_up_parts(board: Ints, job: int, parts: Vectors) -> float:
+    """Once all are done, leave their total in the first, and return its last value."""
+    await_parts(board, job, parts.size)
     for part in range(1, parts.size):
         add_head(parts.values, vector_of(parts, part), 1.0, parts.stride)
     return parts.values[parts.stride - 1]
+
+
+@kernel
+def sum_parts(rows: Rows, sums: RowSums, kind: int, parts: Vectors) -> float:
+    job: int = post_job(sums.board, kind)
+    work_on_rows(rows, sums, job, 0, 1)
+    return add_up_parts(sums.board, job, parts)
 
 
 @entry

@@ -18,6 +18,7 @@ from fastlogit.kernels.runtime.language import (
 )
 
 BOARD_LINE = 8  # a board has a cache line for the latest job's number, and one for each part
+JOB_KINDS = 4
 DISMISSAL = 1 << 60  # the job of leaving
 TURN = 200  # reads, a few microseconds' worth, between offers of the core to other threads
 MOST_IDLE_TURNS = 2000  # after which a helper leaves
@@ -48,11 +49,16 @@ def spin_until(counter: Ints, least: int, most_turns: int, linger: int) -> None:
         relax()
 
 
-@kernel
-def claim_part(board: Ints, job: int, part: int) -> bool:
-    state: Ints = at(board, BOARD_LINE * (1 + part))
-    earlier: int = peek(state)
-    return earlier < 2 * job and swap_if(state, earlier, 2 * job)
+@entry
+def claim_part(board: Ints, job: int, n_parts: int, thread: int, n_threads: int) -> int:
+    """One that nobody has, or -1. Each thread starts at its own, which its cache may still hold."""
+    for turn in range(n_parts):
+        part: int = (turn + thread * n_parts // n_threads) % n_parts
+        state: Ints = at(board, BOARD_LINE * (1 + part))
+        earlier: int = peek(state)
+        if earlier < 2 * job and swap_if(state, earlier, 2 * job):
+            return part
+    return -1
 
 
 @kernel
@@ -77,5 +83,12 @@ def await_job(board: Ints, done: int) -> int:
 
 
 @kernel
-def post_job(board: Ints, job: int) -> None:
-    swap_if(board, board[0], job)
+def post_job(board: Ints, kind: int) -> int:
+    """Return its number, of which `kind` is the remainder by JOB_KINDS."""
+    swap_if(board, board[0], (board[0] // JOB_KINDS + 1) * JOB_KINDS + kind)
+    return board[0]
+
+
+@kernel
+def dismiss_helpers(board: Ints) -> None:
+    swap_if(board, board[0], DISMISSAL)

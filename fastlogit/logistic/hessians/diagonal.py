@@ -1,7 +1,5 @@
 """The preconditioner that needs no matrix."""
 
-from typing import Any
-
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
@@ -13,18 +11,15 @@ from fastlogit.solvers.contracts import Operator
 DIAGONAL_SHARE = 0.25
 
 
-def diagonal(hessian: LogisticHessian, free: Any = None) -> Operator:
-    """The Hessian's diagonal, once the columns are centred on their curvature-weighted means.
-
-    Given a mask of `free` coordinates, it holds the others still.
-    """
-    centres, n_alike = hessian.design.centres, hessian.n_models if free is None else 1
+def diagonal(hessian: LogisticHessian) -> Operator:
+    """The Hessian's diagonal, once the columns are centred on their curvature-weighted means."""
+    centres = hessian.design.centres
     sums, squares, shares = hessian.moments()
     means = np.zeros_like(sums)
     if centres:
         means[:-1] = sums[:-1] / max(squares[-1], 1e-300)
     variances = shares[:, None] * np.maximum(squares - means * sums, 1e-12 * squares)
-    inverse = (1 if free is None else free) / hessian.damped(DIAGONAL_SHARE * variances.ravel())
+    inverse = 1 / hessian.damped(DIAGONAL_SHARE * variances.ravel())
     inverse = inverse.reshape(variances.shape)
 
     def solve(residual: Floats) -> Floats:
@@ -32,6 +27,6 @@ def diagonal(hessian: LogisticHessian, free: Any = None) -> Operator:
         table = (table - table[:, -1:] * means if centres else table) * inverse
         if centres:
             table[:, -1] -= table @ means
-        return balanced(table.ravel(), n_alike)
+        return balanced(table.ravel(), hessian.n_models)
 
     return solve

@@ -30,7 +30,7 @@ def factorised(
                 raise FloatingPointError("the Hessian is not finite")
             return None
         if len(square) > size:
-            fix_references(square, hessian.penalty.l1, hessian.penalty.l2, n_models, size)
+            fix_references(square, hessian.penalty.strengths, n_models, size)
         factors.append(Cholesky(square))
         if not precise and factors[-1].smallest_pivot() < SINGLE_PRECISION_PIVOT:
             return None

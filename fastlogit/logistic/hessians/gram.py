@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.blocks import Block
+from fastlogit.data.copies import shifted
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import spans
 from fastlogit.kernels.linear.gram import Panel, add_sparse_gram, fill_panel
@@ -150,7 +151,7 @@ def _sparse_outer(
     matrix = block.matrix
     is_far = np.abs(standard.centre * standard.inverse_scale) > FAR_CENTRE
     if is_far.any() and len(picks):  # centring these afterwards would cancel their digits away
-        matrix = matrix.take(picks).shifted((standard.centre * is_far)[: matrix.n_columns])
+        matrix = shifted(matrix.take(picks), (standard.centre * is_far)[: matrix.n_columns])
         picks, standard = np.arange(len(picks)), standard._replace(centre=standard.centre * ~is_far)
     edges = np.cumsum([0, *map(len, columns)])
     size = int(edges[-1])

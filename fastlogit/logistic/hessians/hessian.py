@@ -44,7 +44,7 @@ class LogisticHessian:
     ) -> None:
         self.design, self.penalty, self.x, self.gradient = design, penalty, x, gradient
         self.model, self.table, self.n_models = model, table, len(model.coef)
-        self.intercepts = slice(design.size - 1, None, design.size) if design.centres else slice(0)
+        self.intercepts = design.intercepts
 
     def sum(self, function: Callable[..., Any], *args: Any) -> Any:
         """Of function(block, its table, *args)."""

@@ -1,6 +1,7 @@
 """Finds the columns that are combinations of earlier ones, from the rows with weight alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -13,8 +14,8 @@ from fastlogit.logistic.inference import margins
 ALIASED, ALIASED_IN_FLOAT32 = 1e-12, 1e-10
 
 
-def independent_columns(design: Design) -> tuple[Ints, Floats]:
-    """Sorted; and for each other column, the combination of them that it is, in x's coordinates.
+def independent_columns(design: Design, is_free: Any) -> tuple[Ints, Floats]:
+    """Among the free ones, sorted; and the combination of them that each other is, in x's units.
 
     By Cholesky's method: the intercept, then each column that adds to those before it.
     """
@@ -26,12 +27,12 @@ def independent_columns(design: Design) -> tuple[Ints, Floats]:
     pairs = margins.balanced(source, pairs)[0]
     gram = source.sum(margins.design_gram, pairs)
     factor, kept = np.zeros((size, size)), list[int]()
-    for j in [size - 1, *range(size - 1)]:
+    for j in [size - 1, *np.flatnonzero(is_free[:-1]).tolist()]:
         rest = gram[j] - factor[: len(kept), j] @ factor[: len(kept)]
         if rest[j] > least_share * gram[j, j] > 0:
             factor[len(kept)] = rest / math.sqrt(rest[j])
             kept.append(j)
-    factor, aliased = factor[: len(kept)], np.delete(np.arange(size), kept)
+    factor, aliased = factor[: len(kept)], np.setdiff1d(np.flatnonzero(is_free), kept)
     made_of = solve_triangular(factor[:, kept], factor[:, aliased]) if kept else factor[:, aliased]
     units = np.divide(pairs.scale, design.inverse_scale, np.ones(size), where=pairs.scale != 0)
     made_of = made_of.T * units[kept] / units[aliased, None]

@@ -68,14 +68,18 @@ def estimates(
     reference: int,
     weight_power: int | None,
     may_separate: bool,
+    is_held: Any,
 ) -> Estimates:
     """With `weight_power`, sandwich errors in which each row's score counts by weight to it.
 
     Under separation these are the estimates of the limiting model, in which the separated rows
-    are fitted exactly and the others determine what they can.
+    are fitted exactly and the others determine what they can. Coefficients that a bound holds
+    (`is_held`) count as known.
     """
     design, n_models, size = objective.design, objective.n_models, objective.design.size
-    others = np.array([k for k in range(n_models) if n_models == 1 or k != reference])
+    is_varied = ~is_held
+    if n_models > 1:  # only differences count, so a column that no bound pins needs a reference
+        is_varied[reference] &= is_held.any(axis=0)
     every, fitted = np.arange(objective.size), design.from_coef(coef)
     point = objective.at(fitted)
     (hessian,) = point.hessian.matrices()
@@ -84,19 +88,20 @@ def estimates(
         return overlap.newton_step(point.hessian, hessian, every, point.gradient, chosen)
 
     table, is_kept = fitted.reshape(n_models, size).copy(), design.inverse_scale != 0
-    kept = np.flatnonzero(is_kept)
-    newton = step_in(chosen := (others[:, None] * size + kept).ravel())
+    is_free = ~is_held.any(axis=0)
+    kept = np.flatnonzero(is_kept & is_free)
+    newton = step_in(chosen := np.flatnonzero(is_varied & is_kept))
     if not newton.inflation < CLEARLY_INDEPENDENT:
-        kept, made_of = aliasing.independent_columns(design)
-        is_kept = np.isin(np.arange(size), kept)
+        kept, made_of = aliasing.independent_columns(design, is_free)
+        is_kept = np.isin(np.arange(size), kept) | ~is_free
         # What the fit gave to aliased columns goes to those that they are made of.
         table[:, kept] += table[:, ~is_kept] @ made_of
         table[:, ~is_kept] = 0
-        newton = step_in(chosen := (others[:, None] * size + kept).ravel())
+        newton = step_in(chosen := np.flatnonzero(is_varied & is_kept))
 
-    found, is_missing = None, np.zeros((len(others), size), bool) | ~is_kept
+    found, is_missing = None, np.zeros((max(1, n_models - 1), size), bool) | ~is_kept
     if may_separate or not newton.proves_overlap():
-        if found := _separation(design, table.ravel(), is_kept):
+        if found := _separation(design, table.ravel(), is_kept & is_free):
             move = min(VANISHING_MARGIN, LONGEST_MOVE / np.abs(found.direction).max())
             point = objective.at(fitted + move * found.direction.ravel())
             (hessian,) = point.hessian.matrices()
@@ -116,7 +121,8 @@ def estimates(
         meat = design.source.sum(_score_gram, point.hessian.model.coef, request, weight_power)
         covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
     coef = design.to_coef(against(table, reference).ravel())
-    std_err = _standard_errors(design, covariance, chosen, n_models)[others]
+    std_err = _standard_errors(design, covariance, chosen, n_models, reference)
+    std_err[np.isnan(against(np.where(is_held, np.nan, 0), reference))] = np.nan
     coef[is_missing] = std_err[is_missing] = np.nan
     is_at_optimum = newton.decrement <= FAR_FROM_OPTIMUM * design.mean_weight
     return Estimates(coef, std_err, is_at_optimum, np.flatnonzero(~is_kept), found)
@@ -167,13 +173,21 @@ def _moved_by(basis: Any, design: Design) -> Any:
     return is_moved
 
 
-def _standard_errors(design: Design, covariance: Floats, chosen: Ints, n_models: int) -> Floats:
-    """In X's units, a row for each model, from the covariance of the `chosen` coordinates of x."""
+def _standard_errors(
+    design: Design, covariance: Floats, chosen: Ints, n_models: int, reference: int
+) -> Floats:
+    """Of `against`, in X's units, from the covariance of the `chosen` coordinates of x."""
     models, columns = np.divmod(chosen, design.size)
-    variances = np.zeros((n_models, design.size))
-    variances[models, columns] = covariance.diagonal()
-    intercepts = (models == np.arange(n_models)[:, None]) * _intercept_of(design)[columns]
-    variances[:, -1] = ((intercepts @ covariance) * intercepts).sum(axis=1)
+    signs = against(1.0 * (models == np.arange(n_models)[:, None]), reference)
+    variances = np.zeros((len(signs), design.size))
+    for line, own in zip(variances, signs, strict=True):
+        some = np.flatnonzero(own)
+        square, places = (
+            covariance[np.ix_(some, some)] * np.outer(own[some], own[some]),
+            columns[some],
+        )
+        line += np.bincount(places, (square * (places == places[:, None])).sum(axis=1), len(line))
+        line[-1] = (factors := _intercept_of(design)[places]) @ square @ factors
     return np.sqrt(np.abs(variances)) * design.inverse_scale
 
 

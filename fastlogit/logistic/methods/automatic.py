@@ -1,6 +1,7 @@
 """solver="auto": carries out a plan."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic import plan as plans
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.hessians.schedule import Schedule
-from fastlogit.logistic.methods import compiled, dual, reductions
+from fastlogit.logistic.methods import compiled, dual, reductions, working_set
 from fastlogit.logistic.methods.lasso_models import LassoModels
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.certificate import Subsample
@@ -20,6 +21,7 @@ from fastlogit.solvers.newton_cg import NewtonCG
 from fastlogit.solvers.penalty import Penalty
 from fastlogit.solvers.proximal import ProximalNewton
 from fastlogit.solvers.quasi_newton import QuasiNewton
+from fastlogit.solvers.trail import Trail
 
 SAMPLE_ITERATIONS, COMPILED_ITERATIONS = 15, 50  # the most that each start gets
 
@@ -29,32 +31,94 @@ def plan_for(objective: LogisticObjective, is_warm: bool) -> plans.Plan:
     is_ridge = (
         penalty.is_smooth and 0 < penalty.l2[0] == penalty.l2[:-1].min() == penalty.l2[:-1].max()
     )
+    keeps_zero = penalty.bounds is None or not penalty.clipped(np.zeros(design.size)).any()
     traits = plans.Traits(
-        objective.n_models, penalty.is_smooth, is_ridge, bool(design.block), is_warm, design.density
+        objective.n_models,
+        penalty.is_smooth,
+        is_ridge,
+        bool(design.block),
+        is_warm,
+        keeps_zero,
+        design.density,
     )
     return plans.plan(design.shape, traits)
 
 
-def solve(
-    objective: LogisticObjective, x: Floats | None, stop: Stop, observe: Observer | None
+def follow(
+    objective: LogisticObjective,
+    factors: Sequence[float],
+    x: Floats | None,
+    stop: Stop,
+    observe: Observer | None,
+) -> Iterator[tuple[Result, list[str]]]:
+    """For the penalty times each factor: the result, and the names of the methods that reached it.
+
+    The factors fall from 1. The first fit starts from x, or afresh.
+    """
+    plan = plan_for(objective, x is not None)
+    reduction = objective.design.kept(reductions.reduce, plan.reduction) if plan.reduction else None
+    if reduction and reduction.is_exact:
+        yield from _follow_reduced(objective, reduction, factors, x, stop, observe)
+    elif reduction:
+        general = plan._replace(start=None, in_float32=False)
+        firsts = _follow_reduced(objective, reduction, factors, x, stop, observe)
+        for factor, (first, names) in zip(factors, firsts, strict=True):
+            yield _solve(
+                objective.times(factor), general, first.x, first.n_iter, names, stop, observe
+            )
+    elif plan.compiled:
+        yield from _follow_compiled(objective, plan, factors, x, stop, observe)
+    else:
+        trail = Trail(objective.penalty)
+        for factor in factors:
+            start = trail.predict(factor, x)
+            result, names = _solve(objective.times(factor), plan, start, 0, [], stop, observe)
+            trail.add(factor, result.x)
+            plan = plan._replace(start=None)
+            yield result, names
+
+
+def _follow_compiled(
+    objective: LogisticObjective,
+    plan: plans.Plan,
+    factors: Sequence[float],
+    x: Floats | None,
+    stop: Stop,
+    observe: Observer | None,
+) -> Iterator[tuple[Result, list[str]]]:
+    """Where rounding keeps its plain bound from closing, the general loop has a finer one."""
+    if plan.start == "sample" and (sample := sample_of(objective)):
+        x = _roughly(sample, stop)[0]
+    is_smooth, general = objective.coef_penalty.is_smooth, plan._replace(start=None)
+    limits = stop._replace(max_iter=min(stop.max_iter, COMPILED_ITERATIONS)) if is_smooth else stop
+    loop = working_set if plan.compiled == "working sets" else compiled
+    for factor, first in zip(
+        factors, loop.follow(objective, factors, x, limits, observe), strict=True
+    ):
+        names = ["newton" if is_smooth else "proximal-newton"]
+        if (
+            first.converged
+            or np.count_nonzero(objective.penalty.free(first.x)) > plans.LARGEST_GRAM
+        ):
+            yield first, names
+        else:
+            yield _solve(
+                objective.times(factor), general, first.x, first.n_iter, names, stop, observe
+            )
+
+
+def _solve(
+    objective: LogisticObjective,
+    plan: plans.Plan,
+    x: Floats | None,
+    done: int,
+    names: list[str],
+    stop: Stop,
+    observe: Observer | None,
 ) -> tuple[Result, list[str]]:
-    """The result of starting from x or afresh, and the names of the methods that reached it."""
-    plan, design = plan_for(objective, x is not None), objective.design
-    names: list[str] = []
-    done, rough, subsample = 0, None, None
-    if plan.reduction and (reduction := design.kept(reductions.reduce, plan.reduction)):
-        first, names = _solve_reduced(objective, reduction, x, stop, observe)
-        if reduction.is_exact:
-            return first, names
-        x, done, plan = first.x, first.n_iter, plan._replace(in_float32=False)
-    elif plan.start == "compiled":
-        limits = stop._replace(max_iter=min(stop.max_iter, COMPILED_ITERATIONS))
-        first = compiled.newton(objective, x, limits, observe)
-        names = ["newton" if objective.penalty.is_smooth else "proximal-newton"]
-        if first.converged:
-            return first, names
-        x, done = first.x, first.n_iter
-    elif plan.start == "dual-cd":
+    """By the general loop, after `done` iterations of the methods named."""
+    design, rough, subsample = objective.design, None, None
+    if plan.start == "dual-cd":
         (x, done), names = dual.ascend(objective, stop, observe), ["dual-cd"]
     elif plan.start == "partitions":
         x = _mean_of_solutions(objective, stop)
@@ -97,13 +161,14 @@ def _approach(
     return approach(single, method, start, stop, observe)[:2]
 
 
-def _solve_reduced(
+def _follow_reduced(
     objective: LogisticObjective,
     reduction: reductions.Reduction,
+    factors: Sequence[float],
     x: Floats | None,
     stop: Stop,
     observe: Observer | None,
-) -> tuple[Result, list[str]]:
+) -> Iterator[tuple[Result, list[str]]]:
     penalty = reduction.penalty(objective.coef_penalty)
     smaller = LogisticObjective(
         objective.design.like(reduction.design), penalty, objective.positive
@@ -116,17 +181,21 @@ def _solve_reduced(
         x = smaller.from_coef(reduction.restrict(objective.design.to_coef(x)))
     if not reduction.is_exact:  # so near that the larger problem's first bound will hold
         stop = stop._replace(aim=stop.aim * 1e-6, fall=stop.fall / 100)
-    result, names = solve(smaller, x, stop, observe and (lambda x: observe(expand(x))))
-    return result._replace(x=expand(result.x), point=None), names
+    for result, names in follow(
+        smaller, factors, x, stop, observe and (lambda x: observe(expand(x)))
+    ):
+        yield result._replace(x=expand(result.x), point=None), names
 
 
-def _roughly(sample: LogisticObjective, stop: Stop) -> tuple[Floats, Point]:
+def _roughly(sample: LogisticObjective, stop: Stop) -> tuple[Floats, Point | None]:
     """A sample's solution is itself off by about half a row's loss for each coordinate."""
-    plan, x, rough = plan_for(sample, False), None, None
-    if plan.start == "sample" and (smaller := sample_of(sample)):
-        x, rough = _roughly(smaller, stop)
     aim = 0.05 * sample.size / sample.design.shape.n_rows
     limits = Stop(aim, aim, math.inf, SAMPLE_ITERATIONS, stop.negligible_value)
+    plan, x, rough = plan_for(sample, False), None, None
+    if not sample.coef_penalty.is_smooth:
+        return next(follow(sample, [1], None, limits, None))[0].x, None
+    if plan.start == "sample" and (smaller := sample_of(sample)):
+        x, rough = _roughly(smaller, stop)
     x, _, point = approach(sample, _method(sample, plan, rough), sample.start(x), limits)
     return x, point
 

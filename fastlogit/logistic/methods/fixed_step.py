@@ -8,7 +8,7 @@ import numpy as np
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import WORTH_A_THREAD
-from fastlogit.kernels.linear.blocks import Coefficients
+from fastlogit.kernels.linear.blocks import Coefficients, block_scratch
 from fastlogit.kernels.logistic.gradient_descent import (
     LAST_RISE,
     VALUE,
@@ -86,7 +86,7 @@ def _stepper(
     objective: LogisticObjective, coef: Floats
 ) -> tuple[Callable[[Descent, int], None], int]:
     """A function that takes steps on `coef`, and how many it may take between interrupts."""
-    source, size, positive = objective.design.source, objective.design.size, objective.positive or 0
+    source, size, positive = objective.design.source, objective.design.size, objective.kernel_class
     gradient = np.zeros(coef.size + MAX_WIDTH)
 
     def one_by_one(descent: Descent, count: int) -> None:
@@ -102,7 +102,7 @@ def _stepper(
     seen = Observations(source.target, source.weight, source.offset, positive)
     given, scratch = (
         Coefficients(coef, len(coef), coef.shape[1], 1),
-        Scratch(np.empty(max(2, len(coef)) * matrix.layout.block), ABSENT, 0),
+        Scratch(np.empty(block_scratch(matrix.layout, len(coef))), ABSENT, 0),
     )
 
     def many(descent: Descent, count: int) -> None:

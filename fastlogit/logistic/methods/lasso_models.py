@@ -1,4 +1,4 @@
-"""Quadratic models for L1 problems: a Gram matrix while the working set is small, else columns."""
+"""Quadratic models under L1 or bounds, by Gram matrices, for any source of rows."""
 
 import functools
 import math
@@ -9,8 +9,6 @@ import numpy as np
 from fastlogit.kernels.logistic.active_set import GRAM_ROUNDING
 from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic import costs
-from fastlogit.logistic.hessians.diagonal import diagonal
-from fastlogit.logistic.methods.lasso_columns import column_step
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.sampling import NEARLY_ALL, hessian_rows
 from fastlogit.solvers.cholesky import Cholesky
@@ -19,8 +17,6 @@ from fastlogit.solvers.lasso import lasso_step
 
 LARGEST_GRAM = 5000  # coordinates: 200 MB
 GRAM_COPIES = 4
-FEWEST_NEWCOMERS = 128
-SWEEPS_PER_STEP = 8  # by columns, until a step has shown how many it takes
 GOOD_FALL = 0.05  # the fall's ratio over a step, up to which the Hessian is serving well
 SINGLE_ROUNDING = 3e-7  # GRAM_ROUNDING, in float32
 
@@ -36,47 +32,37 @@ class LassoModels:
     def __init__(self, objective: LogisticObjective) -> None:
         self.objective, self.penalty = objective, objective.penalty
         self.evaluation = costs.evaluation(objective.design.shape, objective.n_models)
-        self.sweeps: float = SWEEPS_PER_STEP
         self.growth = 1.0  # of the sample that a Gram matrix is made from
         self.falls = [math.inf, math.inf]
         self.kept: Gram | None = None
-        size, shape = objective.design.size, objective.design.shape
+        size = objective.design.size
         self.always_chosen = np.zeros(objective.size, bool)
         self.always_chosen[size - 1 :: size] = True  # a Gram matrix needs the intercepts
-        by_columns = shape.is_sparse and bool(objective.design.block)
-        self.fewest_newcomers = max(FEWEST_NEWCOMERS, by_columns * size // 4)
 
     def minimise(self, point: Point, chosen: Ints, allowed: float) -> Step:
-        direction, hessian = np.zeros_like(point.x), None
-        if self._columns_are_cheaper(len(chosen)):
-            self.kept = None
-            direction[chosen], sweeps = column_step(self.objective, point, chosen, allowed)
-        else:
-            hessian, forcing = self._hessian(point, chosen), min(1e-3, self.falls[-1] / point.value)
-            direction[chosen] = lasso_step(
-                hessian, point.gradient[chosen], point.x[chosen], self.penalty.l1[chosen], forcing
-            )
+        self._require_room(len(chosen))
+        hessian, forcing = self._hessian(point, chosen), min(1e-3, self.falls[-1] / point.value)
+        direction = np.zeros_like(point.x)
+        direction[chosen] = lasso_step(
+            hessian, point.gradient[chosen], point.x[chosen], self.penalty[chosen], forcing
+        )
         fall = -self.penalty.chord_slope(point.x, point.gradient, direction) / 2
-        if hessian is None:  # if falls shrink slowly, the sweeps of their whole series are to come
-            ratio = fall / self.falls[-1] if 0 < fall < 1e-3 * point.value else 0
-            self.sweeps = max(SWEEPS_PER_STEP, sweeps / (1 - min(0.98, ratio)))
         self.falls.append(max(fall, 1e-300))
 
         @functools.cache
         def solver() -> Operator:
-            free = self.penalty.free(point.x + direction)
-            if hessian is None:
-                return diagonal(point.hessian, free=free)
+            free = self.penalty.free(self.penalty.along(point.x, direction, 1))
             return _on_support(hessian, chosen, free[chosen])
 
-        preconditioner = Preconditioner(lambda r: solver()(r), hessian is not None)
-        is_newton = not self.kept or self.kept.is_exact
-        return Step(direction, fall, preconditioner, is_newton)
+        assert self.kept
+        return Step(
+            direction, fall, Preconditioner(lambda r: solver()(r), True), self.kept.is_exact
+        )
 
     def improve(self) -> bool:
         if self.kept.is_exact if self.kept else self.growth == math.inf:
             return False
-        self.growth, self.sweeps, self.kept = math.inf, math.inf, None
+        self.growth, self.kept = math.inf, None
         return True
 
     def _gram_rows(self, size: int) -> float:
@@ -85,27 +71,14 @@ class LassoModels:
         n_rows = self.growth * hessian_rows(size // 2, 2 * self.evaluation / per_row)
         return math.inf if n_rows >= NEARLY_ALL * shape.n_rows else n_rows
 
-    def _columns_are_cheaper(self, size: int) -> bool:
-        design = self.objective.design
-        if not design.block:
-            if size > (
-                largest := min(LARGEST_GRAM, math.sqrt(design.shape.room / 8 / GRAM_COPIES))
-            ):
-                raise MemoryError(
-                    f"An L1 fit outside memory can weigh up {largest:,.0f} coefficients at a time "
-                    f"here, and this one needs {size:,}. Lower C, or use an L2 penalty."
-                )
-            return False
-        if size > LARGEST_GRAM or 8 * GRAM_COPIES * size**2 > design.shape.room:
-            return True
-        shape, share = design.shape, size / self.objective.size
-        if shape.is_sparse:  # the chosen columns are mostly the common ones
-            share = math.sqrt(share)
-        n_rows = min(shape.n_rows, self._gram_rows(size))
-        gram = n_rows * costs.hessian_row(shape, int(share * self.objective.size), True)
-        gram += self.evaluation + 2 * costs.factorisation(size)
-        sweep = costs.CALL / 2 + costs.column_sweep(shape, self.objective.n_models) * share
-        return self.sweeps * sweep + (0 if shape.is_sparse else 8 * self.evaluation) < gram
+    def _require_room(self, size: int) -> None:
+        largest = min(LARGEST_GRAM, math.sqrt(self.objective.design.shape.room / 8 / GRAM_COPIES))
+        if size > largest:
+            raise MemoryError(
+                f"Outside memory, a fit under L1 or bounds can weigh up {largest:,.0f} "
+                f"coefficients at a time here, and this one needs {size:,}. Lower C, or use an L2 "
+                "penalty without bounds."
+            )
 
     def _hessian(self, point: Point, chosen: Ints) -> Floats:
         """The last one with a BFGS update, while that serves; else a new one from more rows."""

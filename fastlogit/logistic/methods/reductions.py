@@ -1,15 +1,15 @@
 """Equivalent problems with fewer values. Coefficients here have the intercept last."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from fastlogit.data import copies
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import spans
-from fastlogit.kernels.linear.moments import Standard
-from fastlogit.kernels.runtime.language import Floats, padded
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.passes import add_up
 from fastlogit.solvers.cholesky import Cholesky
@@ -35,12 +35,12 @@ def reduce(design: Design, kind: str) -> Reduction | None:
     if kind == "row space":
         return RowSpace(design, design.block)
     if kind == "sparse copy":
-        matrix = design.block.matrix.compressed(
-            design.team, design.centre, 2 * design.density + 0.05
+        matrix = copies.compressed(
+            design.block.matrix, design.team, design.centre, 2 * design.density + 0.05
         )
         return SparseCopy(design, matrix) if matrix else None
-    is_used = design.block.matrix.used_columns()
-    return UsedColumns(design, design.block, is_used) if 0 < is_used.mean() < 0.7 else None
+    is_used = copies.column_counts(design.block.matrix, 0, design.shape.n_rows) > 0
+    return UsedColumns(design, is_used) if 0 < is_used.mean() < 0.7 else None
 
 
 class SparseCopy:
@@ -67,12 +67,9 @@ class UsedColumns:
 
     is_exact = True
 
-    def __init__(self, design: Design, block: Block, is_used: Floats) -> None:
+    def __init__(self, design: Design, is_used: Any) -> None:
         self.kept, self.size = np.flatnonzero(np.append(is_used, True)), design.size
-        standard = Standard(*np.zeros((2, padded(len(self.kept)))))
-        for own, whole in zip(standard, design.standard, strict=True):
-            own[: len(self.kept)] = whole.take(self.kept)
-        self.design = design.on(block.matrix.without_unused(is_used), standard)
+        self.design = design.on_columns(self.kept)
 
     def penalty(self, penalty: Penalty) -> Penalty:
         return penalty[self.kept]

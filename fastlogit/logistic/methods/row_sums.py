@@ -4,11 +4,11 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import aligned_zeros
-from fastlogit.kernels.linear.blocks import Coefficients
+from fastlogit.kernels.linear.blocks import Coefficients, block_scratch
 from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.linear.triangles import Triangles
+from fastlogit.kernels.logistic.gram_newton import ALL_ROWS
 from fastlogit.kernels.logistic.hessian import PANEL_ROWS, HessianPart, RowSample
-from fastlogit.kernels.logistic.newton import ALL_ROWS
 from fastlogit.kernels.logistic.passes import Observations
 from fastlogit.kernels.logistic.row_sums import RowSums
 from fastlogit.kernels.runtime.language import MAX_WIDTH, padded
@@ -33,13 +33,13 @@ def row_sums(objective: LogisticObjective, block: Block, cost: costs.Compiled) -
     else:
         strides, length = (padded(design.size), 1), n_models * padded(design.size)
     gradients = aligned_zeros(1 + n_parts, length + MAX_WIDTH)
-    scores = np.empty((n_parts, max(2, n_models) * matrix.layout.block))
+    scores = np.empty((n_parts, block_scratch(matrix.layout, n_models)))
     by_row = np.empty((2 * n_models + 2, stride := padded(matrix.n_rows)))
     own = Vectors(by_row[n_models], n_models, stride)
     n_hessians = min(n_parts, max(2, 2 * int(n_rows * cost.row / cost.fixed / 8)))
     return RowSums(
         matrix.layout,
-        Observations(block.target, block.weight, block.offset, objective.positive or 0),
+        Observations(block.target, block.weight, block.offset, objective.kernel_class),
         design.standard,
         matrix.n_rows,
         np.zeros(BOARD_LINE * (1 + n_parts), np.int64),

@@ -26,6 +26,14 @@ class Roles(NamedTuple):
     categorical: Choices = ()
     text: Choices = ()
     numeric: Choices = ()
+    increasing: Choices = ()
+    decreasing: Choices = ()
+
+    @property
+    def has_signs(self) -> bool:
+        return any(
+            isinstance(own, str | int) or len([*own]) for own in (self.increasing, self.decreasing)
+        )
 
     def names(self) -> list[str]:
         lists = ([c] if isinstance(c, str | int | None) else c for c in self)
@@ -63,6 +71,10 @@ class Schema:
         lists = {CATEGORY: roles.categorical, TEXT: roles.text, NUMBER: roles.numeric}
         told = {j: kind for kind, choices in lists.items() for j in finder.all_chosen(choices)}
         left_out = {*special, *finder.all_chosen(roles.drop)}
+        rising, falling = (finder.all_chosen(own) for own in (roles.increasing, roles.decreasing))
+        if both := [table.names[j] for j in rising if j in falling]:
+            raise ValueError(f"{listed(both)} cannot be both increasing and decreasing.")
+        self.signs = {table.names[j]: 1 if j in rising else -1 for j in rising + falling}
         self.doubtful: list[str] = []  # those whose kinds `recheck` is to confirm over all rows
         self.kinds: dict[str, str] = {}  # of the columns that may become features
         for position, name in enumerate(table.names):

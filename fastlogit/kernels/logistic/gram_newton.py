@@ -1,0 +1,168 @@
+"""Newton steps by a whole Hessian, for a few hundred coordinates.
+
+A Hessian serves for as long as that is cheaper than a new one, corrected meanwhile by L-BFGS. It
+can outlast a run, and serve the next penalty of a path.
+"""
+
+from __future__ import annotations
+
+from math import log, sqrt
+from typing import NamedTuple
+
+from fastlogit.kernels.logistic.active_set import (
+    GRAM_ROUNDING,
+    MOST_ROUNDS,
+    SWEEPS_PER_ROUND,
+    ActiveSet,
+    Quadratic,
+    active_set_round,
+    fix_references,
+)
+from fastlogit.kernels.logistic.limited_memory import rewind_secants, unwind_secants
+from fastlogit.kernels.logistic.line_search import BEST, LENGTH
+from fastlogit.kernels.logistic.newton import (
+    COST,
+    GAP,
+    LAST_FALL,
+    N_SECANTS,
+    NEWTON_FALL,
+    OBJECTIVE,
+    RUNNING,
+    SERVICE,
+    STALLED,
+    STATUS,
+    Terms,
+    Workspace,
+    begin_step,
+    is_near,
+    is_running,
+    needs_first_loss,
+    stays_smooth,
+    take_loss,
+)
+from fastlogit.kernels.logistic.penalty import (
+    chord_slope,
+    damp_diagonal,
+    fill_violations,
+    is_smooth_in,
+)
+from fastlogit.kernels.logistic.row_sums import RowSums, sum_gradient, sum_hessian
+from fastlogit.kernels.runtime.language import Floats, entry, kernel
+from fastlogit.kernels.runtime.storage import Rows
+from fastlogit.kernels.runtime.waiting import dismiss_helpers
+
+ALL_ROWS = 1e300  # a fraction
+# A Hessian serves for at least this share of its cost. It is then renewed if the steps to come
+# would cost so many times more. Times on real data hardly change if either is doubled.
+LEAST_SERVICE, RENEWAL_RATIO = 0.25, 1.5
+CUT_SHORT = 0.5  # a step's length
+
+
+class GramSteps(NamedTuple):
+    sums: RowSums
+    active: ActiveSet
+    fixed_cost: float  # of a Hessian, in gradients
+    row_cost: float
+
+
+@entry
+def adopt_hessian(work: Workspace, active: ActiveSet, flat: float) -> None:
+    """Make the loss's Hessian a Newton model's, and forget all that was known of the last."""
+    model: Quadratic = work.model
+    diagonal: Floats = work.trial
+    for j in range(model.size):
+        diagonal[j] = model.hessian[j * (model.size + 1)]
+    damp_diagonal(model.strengths, model.x, work.gradient, flat, diagonal)
+    jitter: float = GRAM_ROUNDING * sqrt(1.0 * model.size)
+    for j in range(model.size):
+        model.hessian[j * (model.size + 1)] = diagonal[j] * (1.0 + jitter)
+        active.is_member[j] = 0
+    active.n_members[0] = 0
+    work.state[N_SECANTS] = 0.0
+    work.state[SERVICE] = 0.0
+    if work.n_models > 1:
+        fix_references(model.hessian, model.strengths, work.n_models, model.size // work.n_models)
+
+
+@kernel
+def solve_model(work: Workspace, active: ActiveSet) -> None:
+    """A factor that is already there fits most signs, and spares the first sweeps."""
+    model: Quadratic = work.model
+    sweeps: int = SWEEPS_PER_ROUND if model.strengths.has_kinks else 0
+    for number in range(MOST_ROUNDS):
+        is_known: bool = number == 0 and active.n_members[0] > 0
+        if active_set_round(model, active, 0 if is_known else sweeps, model.size + 1):
+            break
+    # The shift that fix_references leaves to be made.
+    size: int = model.size // work.n_models
+    for j in range(size if work.n_models > 1 else 0):
+        mean: float = 0.0
+        for k in range(work.n_models):
+            mean += model.step[k * size + j] / work.n_models
+        for k in range(work.n_models if is_smooth_in(model.strengths, j) else 0):
+            model.step[k * size + j] -= mean
+
+
+@entry
+def propose_step(work: Workspace, active: ActiveSet) -> float:
+    """Return the fall that it predicts, relatively."""
+    model: Quadratic = work.model
+    unwound: Floats = work.trial_gradient
+    fill_violations(model.strengths, model.x, work.gradient, work.trial)
+    while True:
+        n_pairs: int = int(work.state[N_SECANTS])
+        for j in range(model.size):
+            unwound[j] = -work.trial[j]
+        unwind_secants(work.secants, n_pairs, unwound)
+        for j in range(model.size):
+            model.gradient[j] = (work.gradient[j] - work.trial[j]) - unwound[j]
+            model.step[j] = 0.0
+        solve_model(work, active)
+        keeps_signs: bool = stays_smooth(model, 1.0)
+        rewind_secants(work.secants, n_pairs, model.step)
+        if not n_pairs or (keeps_signs and stays_smooth(model, 1.0)):
+            slope: float = chord_slope(model.strengths, model.x, work.gradient, model.step)
+            return -0.5 * slope / work.state[OBJECTIVE]
+        work.state[N_SECANTS] = 0.0
+
+
+@kernel
+def hessian_serves(work: Workspace, terms: Terms, fall: float) -> bool:
+    """Whether the steps that remain, at the last one's rate, cost less than a new Hessian."""
+    state: Floats = work.state
+    was_cut: bool = 0.0 < work.search[BEST + LENGTH] < CUT_SHORT  # so the curvature has changed
+    is_young: bool = state[SERVICE] < LEAST_SERVICE * state[COST]
+    if is_near(state, terms, fall) or (fall > 0.0 and is_young and not was_cut):
+        return True
+    need: float = max(log(fall / terms.fall), 2.0 * log(state[GAP] / terms.gap))
+    return fall > 0.0 and need < log(state[LAST_FALL] / fall) * (RENEWAL_RATIO * state[COST] + 1.0)
+
+
+@entry
+def gram_newton(rows: Rows, steps: GramSteps, work: Workspace, terms: Terms) -> None:
+    """Each Hessian comes from twice as many rows as the last. Only an exact one may stall."""
+    sums: RowSums = steps.sums
+    state: Floats = work.state
+    has_trial: bool = needs_first_loss(work)
+    is_exact: bool = False
+    while True:
+        while has_trial:
+            has_trial = take_loss(work, sum_gradient(rows, sums, work.trial, work.trial_gradient))
+        if state[STATUS] == STALLED and not is_exact:
+            sums.fraction[0] = ALL_ROWS
+            state[STATUS] = RUNNING
+            state[COST] = 0.0
+            state[NEWTON_FALL] = 1.0
+        if not is_running(work, terms):
+            break
+        fall: float = propose_step(work, steps.active) if state[COST] else -1.0
+        is_exact = False
+        if not (state[COST] and hessian_serves(work, terms, fall)):
+            is_exact = sums.fraction[0] == ALL_ROWS
+            count: float = sum_hessian(rows, sums, work.model.hessian)
+            sums.fraction[0] = min(ALL_ROWS, 2.0 * sums.fraction[0])
+            state[COST] = steps.fixed_cost + steps.row_cost * count
+            adopt_hessian(work, steps.active, terms.flat)
+            fall = propose_step(work, steps.active)
+        has_trial = begin_step(work, terms, fall)
+    dismiss_helpers(sums.board)

@@ -1,0 +1,38 @@
+"""Turns the columns that a user calls increasing or decreasing into bounds on coefficients."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastlogit.data.wording import listed
+from fastlogit.tables.features.numeric import Number
+from fastlogit.tables.preprocessing import Learned
+from fastlogit.tables.schema.schema import Schema
+
+if TYPE_CHECKING:
+    from fastlogit.logistic.spec import LogisticSpec
+
+
+def with_signs(model: "LogisticSpec", schema: Schema, learned: Learned) -> "LogisticSpec":
+    """A date's trend gets the sign, and its month, weekday and hour stay free."""
+    encoding, classes = learned.encoding, learned.target.classes
+    if len(classes) > 2:
+        raise ValueError(
+            f"increasing and decreasing need two classes; {learned.target.name} has {len(classes)}."
+        )
+    if not (model.lower_bounds is None and model.upper_bounds is None):
+        raise ValueError("Give either increasing and decreasing, or the estimator's bounds.")
+    places = {own.column: start for start, own in encoding.placed if isinstance(own, Number)}
+    if others := [name for name in schema.signs if name not in places]:
+        raise ValueError(
+            f"Only a column that the model uses as numbers or dates can be increasing or "
+            f"decreasing, and {listed(others)} is not one."
+        )
+    signs = np.zeros(encoding.width)
+    signs[[places[name] for name in schema.signs]] = list(schema.signs.values())
+    return dataclasses.replace(
+        model,
+        lower_bounds=np.where(signs > 0, 0, -np.inf),
+        upper_bounds=np.where(signs < 0, 0, np.inf),
+    )
