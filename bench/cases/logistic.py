@@ -90,10 +90,10 @@ CASES = [
         "wide",
         C=0.1,
     ),
-    case("L1, 20,000 × 1,000", 3, dense(20_000, 1000, informative=100), "l1", C=0.01),
+    case("L1, 20,000 × 1,000", 4, dense(20_000, 1000, informative=100), "l1", C=0.01),
     case(
         "L1, text, 100,000 × 50,000",
-        2,
+        3,
         partial(synthetic.text, 100_000, 50_000, 80),
         "l1",
         "sparse",

@@ -18,13 +18,13 @@ from fastlogit.solvers.newton_cg import FAR, gaps_of
 from fastlogit.solvers.trail import Trail
 
 STRETCH, STRETCH_RATIO = 8, 0.6  # the most penalties on one set; and the last's over the first's
-NEARLY = 0.8  # of its L1 strength, from which on a coordinate's slope makes it a candidate
-FEWEST_NEWCOMERS = 64
-SPARSE_NEWCOMERS = 0.1  # of the columns, most of which cost next to nothing
+NEARLY = 0.75  # of its L1 strength, from which on a coordinate's slope makes it a candidate
+FEWEST_NEWCOMERS = 128
+SPARSE_NEWCOMERS = 0.2  # of the columns, most of which cost next to nothing
 ROUGH_FALL, ROUGH_ITERATIONS = 1e-3, 10  # for a set that is still changing fast
 # A weak penalty is approached by these ratios, from one under which the first set would about do.
 # Started cold, it would leave thousands of small coefficients to be removed one by one.
-EASING = 0.1
+EASING = 0.05
 NEARLY_ALL = 0.7  # of the columns, from which on a copy of them saves little
 
 
