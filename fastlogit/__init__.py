@@ -4,8 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastlogit import plot as plot
+    from fastlogit import reference as reference
     from fastlogit.estimators.convergence import SeparationWarning as SeparationWarning
     from fastlogit.estimators.cost import logistic_cost as logistic_cost
+    from fastlogit.estimators.interchange import patch_sklearn as patch_sklearn
+    from fastlogit.estimators.interchange import unpatch_sklearn as unpatch_sklearn
     from fastlogit.estimators.logistic import LogisticRegression as LogisticRegression
     from fastlogit.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlogit.estimators.logistic_path import logistic_path as logistic_path
@@ -32,6 +36,8 @@ _HOMES = {
     "TableModel": "estimators.table_model",
     "fit": "estimators.table_functions",
     "load": "estimators.records",
+    "patch_sklearn": "estimators.interchange",
+    "unpatch_sklearn": "estimators.interchange",
     "save": "estimators.records",
     "stream": "estimators.table_functions",
     "backend": "kernels.runtime.backend",

@@ -62,7 +62,7 @@ def _train(data: str, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any
 )
 @click.option("--l1-ratio", type=float, help="The L1 share of an elastic net; 0.5 by default.")
 @click.option("-C", "--C", "C", type=float, help="The penalty's inverse strength; 1 by default.")
-@click.option("--alpha", type=float, help="The penalty's strength, for SGD.")
+@click.option("--alpha", type=float, help="The penalty's strength: 1/C, or SGD's own alpha.")
 @click.option("--cv", type=click.IntRange(2), metavar="FOLDS", help="Choose C by cross-validation.")
 @click.option(
     "--class-weight", type=_class_weight, metavar="TEXT", help="balanced, or like yes=5,no=1."

@@ -16,3 +16,9 @@ def counted(count: int, noun: str) -> str:
 def shown(value: Any) -> str:
     """A cell, short enough for a message."""
     return repr(value[:57] + "..." if isinstance(value, str) and len(value) > 60 else value)
+
+
+def both_spellings(name: str, inverse: str) -> str:
+    return (
+        f"You must set either '{name}' or '{inverse}', but not both: each is the other's inverse."
+    )

@@ -9,7 +9,17 @@ from fastlogit.model.saved import Trained
 
 
 class SeparationWarning(ConvergenceWarning):
-    """Some columns predict the class perfectly, so the likelihood has no maximum."""
+    """Some columns predict the class perfectly, so the likelihood has no maximum.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from fastlogit import LogisticRegression
+    >>> with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+    ...     model = LogisticRegression(C=float("inf")).fit([[0], [1]], [0, 1])
+    >>> model.separating_columns_
+    ['x0']
+    """
 
 
 def warned(trained: Trained) -> dict[str, Any]:

@@ -14,10 +14,26 @@ from fastlogit.model.functions import require_binary
 
 
 def logistic_cost(theta: Any, X: Any, y: Any, C: float = math.inf) -> tuple[float, Floats]:
-    """The mean log loss plus |w|² / (2 C n), and its gradient, for theta = [intercept, w1, ...].
+    """The mean log loss plus |w|² / (2 C n), and its gradient.
 
-    X has no column of ones. y is 1 for the positive class and 0 or -1 for the other.
+    Parameters
+    ----------
+    theta : array-like of shape (n_features + 1,)
+        The intercept, and then the weights w.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The rows, without a column of ones.
+    y : array-like of shape (n_samples,)
+        1 for the positive class, and 0 or -1 for the other.
+    C : float, default=inf
+        The inverse of the penalty's strength.
 
+    Returns
+    -------
+    cost : float
+    gradient : ndarray of shape (n_features + 1,)
+
+    Examples
+    --------
     >>> from scipy.optimize import minimize
     >>> minimize(logistic_cost, [0, 0], ([[0], [1], [2], [3]], [0, 1, 0, 1]), jac=True).x.round(2)
     array([-1.36,  0.91])

@@ -11,21 +11,43 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.progress import mover, progress_bar
+from fastlogit.estimators.glossary import common, documented
 from fastlogit.estimators.inputs import as_known_matrix, as_offset
 from fastlogit.kernels.linear.predict import SCORES
 from fastlogit.model.linear import evaluate
 
-OPTIONAL_ATTRIBUTES = {
-    "coefs_paths_",
-    "feature_names_in_",
-    "history_",
-    "_history_",
-}  # which only some fits set
+# Those that only some fits set, or that are made when they are first read.
+OPTIONAL_ATTRIBUTES = {"coefs_paths_", "feature_names_in_", "history_", "_history_"}
 
 
 class LinearModel(BaseEstimator):
     coef_: Any
     intercept_: Any
+
+    def as_sklearn(self) -> Any:
+        """A copy of the fitted model as scikit-learn's own class, which needs no fastlogit.
+
+        Tools that know only scikit-learn's classes, such as skl2onnx, skops and eli5, take it. It
+        predicts as this model does. Settings that scikit-learn lacks, such as bounds, are left out,
+        so fitting the copy again may give another model.
+
+        Returns
+        -------
+        estimator
+            The class of the same name. A `LogisticRegressionCV` gives the `LogisticRegression` that
+            it chose, and a one-vs-rest logistic model a `OneVsRestClassifier` of them.
+
+        Examples
+        --------
+        >>> from fastlogit import LogisticRegression
+        >>> model = LogisticRegression().fit([[0], [1]], ["no", "yes"]).as_sklearn()
+        >>> type(model).__module__.partition(".")[0], model.predict([[2]]).tolist()
+        ('sklearn', ['yes'])
+        """
+        from fastlogit.estimators.interchange import as_sklearn  # which imports its linear models
+
+        check_is_fitted(self)
+        return as_sklearn(self)
 
     def densify(self) -> Self:
         """Make `coef_` a NumPy array again."""
@@ -86,6 +108,7 @@ class LinearModel(BaseEstimator):
             yield mover(bar)
 
 
+@documented(common.DATA)
 class LinearClassifier(ClassifierMixin, LinearModel):
     classes_: Any
 

@@ -12,6 +12,8 @@ from fastlogit.data import labels
 from fastlogit.estimators import inputs
 from fastlogit.estimators.callbacks import tasks_for
 from fastlogit.estimators.convergence import warned
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.spec import LogisticSpec
@@ -20,13 +22,16 @@ from fastlogit.logistic.train import train
 _PARAMETERS = operator.attrgetter(*LogisticSpec().params)  # in the order of the spec's fields
 
 
+@documented(words.PARAMETERS, attributes=words.FIT_ATTRIBUTES)
 class LogisticRegression(CallbackSupportMixin, LogisticModel):
     """Logistic regression that reaches its optimum on unscaled data, with any penalty.
 
-    It minimises C Σ weight × log loss + (1 - l1_ratio)/2 |w|² + l1_ratio |w|₁, and has the
-    parameters, methods and fitted attributes of scikit-learn's class of this name.
-    docs/logistic-regression.md describes them and the additions.
+    It minimises C Σ weight × log loss + (1 - l1_ratio)/2 |w|² + l1_ratio |w|₁, and stands in for
+    scikit-learn's class of this name. It needs no scaler and no choice of solver. X may also be a
+    Dask array or frame.
 
+    Examples
+    --------
     >>> X, y = [[0], [1], [2], [3]], ["no", "yes", "no", "yes"]
     >>> LogisticRegression(C=float("inf")).fit(X, y).coef_.round(4)
     array([[0.9082]])
@@ -37,6 +42,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         penalty: str | None = "deprecated",
         *,
         C: float = 1.0,
+        alpha: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float | None = 0.0001,
@@ -58,6 +64,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -86,12 +93,19 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         coef_init: Any = None,
         intercept_init: Any = None,
         offset: Any = None,
+        **params: Any,
     ) -> Self:
-        """Find the coefficients that minimise the objective."""
+        """Find the coefficients that minimise the objective.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         spec = self._spec()
         rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
         start = self._start(coef_init, intercept_init, rows)
-        if tasks := tasks_for(self, X, y, sample_weight, features):
+        if tasks := tasks_for(self, X, y, sample_weight, features, **params):
             spec = dataclasses.replace(spec, callback=tasks)
         fitted = features | warned(train(spec, rows, start))
         if spec.history:

@@ -8,6 +8,8 @@ from fastlogit.data.labels import Labelled
 from fastlogit.data.threads import Team
 from fastlogit.data.values import is_dask
 from fastlogit.estimators import inputs
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import gathered, labelled, lazy_on_dask
 from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
@@ -16,8 +18,9 @@ from fastlogit.report.summarise import summarise
 from fastlogit.report.summary import Summary
 
 
+@documented(words.PARAMETERS, words.SUMMARY)
 class LogisticModel(LinearClassifier):
-    """An `offset` is added to the scores: one for each row, or for each row and class."""
+    """What a fitted logistic model can do."""
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
@@ -61,10 +64,12 @@ class LogisticModel(LinearClassifier):
         weights: str = "counts",
         reference: Any = None,
     ) -> Summary:
-        """The coefficient table, given the same rows as `fit`. See docs/inference.md.
+        """The coefficient table, given the same rows as `fit`. Without a penalty it has tests.
 
-        `robust` asks for sandwich errors. `weights` says whether sample weights are "counts" of
-        identical rows, or "sampling" weights, which always get sandwich errors.
+        Returns
+        -------
+        Summary
+            It prints as a table, and has each of its columns as an array.
         """
         check_is_fitted(self)
         if robust not in (True, False):

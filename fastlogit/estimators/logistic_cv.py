@@ -18,22 +18,36 @@ from fastlogit.data.blocks import Block
 from fastlogit.data.values import as_finite, is_dask
 from fastlogit.estimators import cv_scores
 from fastlogit.estimators.convergence import warned
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
+from fastlogit.estimators.logistic_path import chosen_grid
 from fastlogit.estimators.on_dask import gathered
+from fastlogit.estimators.versions import FOLLOWS_1_10
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
-from fastlogit.logistic.spec import BY_COLUMN, L1_RATIO_OF, SHARED_PARAMETERS, LogisticSpec, Search
+from fastlogit.logistic.spec import (
+    BY_COLUMN,
+    L1_RATIO_OF,
+    SHARED_PARAMETERS,
+    UNSET,
+    LogisticSpec,
+    Search,
+)
 from fastlogit.logistic.train import train
 
-_SCORER_NAMES = {"auto", *get_scorer_names()}
+_SCORER_NAMES = {"auto", "warn", *get_scorer_names()}
 
 
+@documented(words.PARAMETERS, words.SEARCH, attributes=words.SEARCH_ATTRIBUTES)
 class LogisticRegressionCV(LogisticModel):
     """LogisticRegression with C, and optionally l1_ratio, chosen by cross-validation.
 
-    It has the parameters, methods and fitted attributes of scikit-learn's class of this name. By
-    default the grid comes from the data and is scored by log loss. See docs/logistic-regression.md.
+    It stands in for scikit-learn's class of this name. By default the grid comes from the data, and
+    is scored by log loss.
 
+    Examples
+    --------
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
     >>> LogisticRegressionCV().fit(X, y).score(X, y) > 0.98
@@ -54,13 +68,14 @@ class LogisticRegressionCV(LogisticModel):
         ),
         "refit": allow.BOOLEAN,
         "one_standard_error": allow.BOOLEAN,
-        "use_legacy_attributes": allow.BOOLEAN,
+        "use_legacy_attributes": allow.BOOLEAN | allow.one_of(["auto"]) | UNSET,
     }
 
     def __init__(
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = 10,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -77,13 +92,14 @@ class LogisticRegressionCV(LogisticModel):
         intercept_scaling: float = 1.0,
         multi_class: str = "auto",
         random_state: Any = None,
-        use_legacy_attributes: bool = True,
+        use_legacy_attributes: bool | str = "auto",
         one_standard_error: bool = False,
         penalty_factor: Any = None,
         lower_bounds: Any = None,
         upper_bounds: Any = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -109,7 +125,13 @@ class LogisticRegressionCV(LogisticModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> Self:
-        """Score a path on each fold, then fit all rows with the best penalty."""
+        """Score a path on each fold, then fit all rows with the best penalty.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         spec = self._spec(sample_weight, **params)
         rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
         self._adopt(features | warned(train(spec, rows)))
@@ -129,6 +151,7 @@ class LogisticRegressionCV(LogisticModel):
         return cv_scores.scorer_for(self._scorer(), self.classes_)(model, X, y, **routed)
 
     def get_metadata_routing(self) -> MetadataRouter:
+        """scikit-learn's router, which passes metadata to the splitter and the scorer."""
         to_scorer = (
             MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         )
@@ -140,7 +163,7 @@ class LogisticRegressionCV(LogisticModel):
         )
 
     def _scorer(self) -> Any:
-        return get_scorer("accuracy" if self.scoring in ("auto", None) else self.scoring)
+        return get_scorer("accuracy" if self.scoring in ("auto", "warn", None) else self.scoring)
 
     def _route(self, method: str, sample_weight: Any, params: dict[str, Any]) -> tuple[Any, Any]:
         """The keyword arguments for the splitter and for the scorer."""
@@ -181,7 +204,7 @@ class LogisticRegressionCV(LogisticModel):
         allow.check_parameters(self, self._allowed)
         ratios = self._l1_ratios()
         split_params, score_params = self._route("fit", sample_weight, params)
-        scoring = "neg_log_loss" if self.scoring == "auto" else self.scoring or "accuracy"
+        scoring = "neg_log_loss" if self.scoring in ("auto", "warn") else self.scoring or "accuracy"
 
         def split(block: Block) -> list[list[Ints]]:
             numbers = block.target.astype(np.intp)
@@ -195,7 +218,8 @@ class LogisticRegressionCV(LogisticModel):
             own = cv_scores.rows_of(score_params, test, block.matrix.n_rows)
             return cv_scores.score_fold(model, scoring, block.take(test, ABSENT), coefs, own)
 
-        search = Search(self.Cs, ratios, split, score, self.refit, self.one_standard_error)
+        grid, by_alpha = chosen_grid(self.Cs, self.alphas, 10)
+        search = Search(grid, ratios, split, score, self.refit, self.one_standard_error, by_alpha)
         shared = {name: getattr(self, name) for name in (*SHARED_PARAMETERS, *BY_COLUMN)}
         return LogisticSpec(**shared, search=search)
 
@@ -215,7 +239,9 @@ class LogisticRegressionCV(LogisticModel):
         }
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
-        super()._adopt(fitted | self._as_legacy(fitted) if self.use_legacy_attributes else fitted)
+        wanted = self.use_legacy_attributes
+        is_legacy = not FOLLOWS_1_10 if isinstance(wanted, str) else wanted
+        super()._adopt(fitted | self._as_legacy(fitted) if is_legacy else fitted)
 
     def _as_legacy(self, search: dict[str, Any]) -> dict[str, Any]:
         """The layout of scikit-learn 1.9 and before: by class, then fold, C and any l1_ratio."""
@@ -228,6 +254,7 @@ class LogisticRegressionCV(LogisticModel):
         keys = classes[1:] if len(classes) == 2 else classes
         return {
             "C_": np.full(len(keys), search["C_"]),
+            "alpha_": np.full(len(keys), search["alpha_"]),
             "l1_ratio_": np.full(len(keys), search["l1_ratio_"]),
             "scores_": {key: arranged(search["scores_"]) for key in keys},
             "n_iter_": arranged(search["n_iter_"])[None],

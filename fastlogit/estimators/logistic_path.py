@@ -4,8 +4,14 @@ import copy
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from fastlogit.data.wording import both_spellings
 from fastlogit.estimators.convergence import warned
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.logistic_base import labelled_rows
+from fastlogit.estimators.versions import FOLLOWS_1_10
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.logistic.train import train_path
@@ -23,6 +29,8 @@ class LogisticPath:
     n_iter : ndarray of shape (n_Cs,)
     classes : ndarray of shape (n_classes,)
     feature_names : ndarray of shape (n_features,), or None unless X was a data frame
+    alphas : ndarray of shape (n_Cs,)
+        1 / `Cs`.
     sparse_coef : scipy.sparse.csr_array of shape (n_Cs * n_models, n_features)
         The rows of `coef`, without their zeros.
     """
@@ -31,6 +39,7 @@ class LogisticPath:
 
     def __init__(self, fitted: dict[str, Any]) -> None:
         self.Cs: Floats = fitted["Cs_"]
+        self.alphas: Floats = fitted["alphas_"]
         self.n_iter, self.classes = fitted["n_iter_"], fitted["classes_"]
         self.feature_names = fitted.get("feature_names_in_")
         rows = fitted["coefs_"].reshape(-1, fitted["n_features_in_"] + 1).tocsr()
@@ -60,24 +69,45 @@ class LogisticPath:
         )
 
 
+@documented(words.PARAMETERS, words.PATH)
 def logistic_path(
-    X: Any, y: Any, Cs: Any = 20, *, sample_weight: Any = None, offset: Any = None, **params: Any
+    X: Any,
+    y: Any,
+    Cs: Any = 20,
+    *,
+    alphas: Any = 20,
+    sample_weight: Any = None,
+    offset: Any = None,
+    **params: Any,
 ) -> LogisticPath:
-    """Fit for each of `Cs`, or for that many values taken from the data.
+    """Fit logistic regression for each of a grid of penalties, far faster than one by one.
 
-    `params` are those of LogisticRegression, such as `l1_ratio`; but not `C`, `history` or
-    `warm_start`.
+    Returns
+    -------
+    LogisticPath
+        The coefficients for each penalty.
 
+    Examples
+    --------
     >>> path = logistic_path([[0, 1], [1, 1], [2, 0], [3, 1]], [0, 0, 1, 1], 3, l1_ratio=1)
     >>> (path.coef != 0).sum(axis=(1, 2)).tolist()
     [0, 1, 1]
     """
-    if "C" in params:
-        raise ValueError("logistic_path takes Cs, not C.")
+    if "C" in params or "alpha" in params:
+        raise ValueError("logistic_path takes Cs, not C; or alphas, not alpha.")
     spec = LogisticSpec(**params, search=None, callback=None)
     if spec.is_unpenalised:
         raise ValueError("Without a penalty there is no path: use LogisticRegression.")
     if spec.history or spec.warm_start:
         raise ValueError("history and warm_start are for a single fit: use LogisticRegression.")
     rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
-    return LogisticPath(features | warned(train_path(spec, rows, Cs)))
+    return LogisticPath(features | warned(train_path(spec, rows, *chosen_grid(Cs, alphas, 20))))
+
+
+def chosen_grid(Cs: Any, alphas: Any, default: int) -> tuple[Any, bool]:
+    """Whichever of the two was given, and whether that is `alphas`."""
+    has_Cs = not (np.isscalar(Cs) and Cs in (default, "deprecated"))
+    has_alphas = not (np.isscalar(alphas) and alphas == default)
+    if has_Cs and has_alphas:
+        raise ValueError(both_spellings("alphas", "Cs"))
+    return (Cs, False) if has_Cs else (alphas, has_alphas or FOLLOWS_1_10)

@@ -71,7 +71,24 @@ def attributes(saved: SavedEstimator) -> dict[str, Any]:
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a fitted estimator or TableModel. If that fails, any earlier file stays as it was."""
+    """Write a fitted model. If that fails, any earlier file stays as it was.
+
+    Parameters
+    ----------
+    model : fastlogit estimator or TableModel
+        The model.
+    path : path
+        The file to write. It holds no pickle, and every later release opens it.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> model = LogisticRegression().fit([[0], [1]], ["no", "yes"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/my.model")
+    ...     load(f"{folder}/my.model").predict([[2]]).tolist()
+    ['yes']
+    """
     if hasattr(model, "predictor_"):
         model.save(path)
     else:
@@ -80,7 +97,27 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """The model that was saved, ready to predict or to go on with `partial_fit`."""
+    """Read a model file. Loading executes nothing.
+
+    Parameters
+    ----------
+    path : path
+        A file from `save` or from the command line.
+
+    Returns
+    -------
+    fastlogit estimator or TableModel
+        The model, ready to predict or to go on with `partial_fit`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> model = LogisticRegression().fit([[0], [1]], ["no", "yes"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/my.model")
+    ...     load(f"{folder}/my.model").predict([[2]]).tolist()
+    ['yes']
+    """
     return files.read(path, _build)
 
 
@@ -89,4 +126,4 @@ def _build(content: dict[str, Any]) -> Any:
         return restore(content["model"])
     from fastlogit.estimators.table_model import TableModel
 
-    return TableModel.around(content["model"], content.get("settings", {}))
+    return TableModel._around(content["model"], content.get("settings", {}))

@@ -9,6 +9,8 @@ from sklearn.utils.metaestimators import available_if
 from fastlogit.data import labels
 from fastlogit.data.blocks import Block
 from fastlogit.estimators import inputs
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import sgd as words
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SGDEstimator
@@ -17,12 +19,15 @@ from fastlogit.model.linear import modified_huber_probabilities
 from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS, LOSSES
 
 
+@documented(words.PARAMETERS, attributes=words.CLASSIFIER_ATTRIBUTES)
 class SGDClassifier(LinearClassifier, SGDEstimator):
     """A linear classifier trained by stochastic gradient descent; one-vs-rest beyond two classes.
 
-    It has the parameters, methods and fitted attributes of scikit-learn's class of this name.
-    docs/sgd.md describes them, and docs/compatibility.md lists where results differ.
+    It stands in for scikit-learn's class of this name. Scale the columns first, or use
+    learning_rate="adagrad".
 
+    Examples
+    --------
     >>> X, y = [[-2, -1], [-1, -1], [1, 1], [2, 1]], ["no", "no", "yes", "yes"]
     >>> SGDClassifier(random_state=0).fit(X, y).predict([[3, 2]]).tolist()
     ['yes']
@@ -70,7 +75,13 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Train for up to `max_iter` epochs, from the given start or zero."""
+        """Train for up to `max_iter` epochs, from the given start or zero.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y, sample_weight = collected(X, y, sample_weight)
         matrix = inputs.as_matrix(X)
         spec = self._spec()
@@ -84,7 +95,13 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Go on training with one pass over these rows. The first call must list all `classes`."""
+        """Go on training with one pass over these rows. The first call must list all `classes`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._refuse_early_stopping()
         if self.class_weight == "balanced":
             raise ValueError(

@@ -7,17 +7,22 @@ from sklearn.base import RegressorMixin
 
 from fastlogit.data.blocks import Block
 from fastlogit.estimators import inputs
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import sgd as words
 from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SGDEstimator
 from fastlogit.sgd.spec import REGRESSION_LOSSES, REGRESSOR_PARAMETERS
 
 
+@documented(words.PARAMETERS, attributes=words.REGRESSOR_ATTRIBUTES)
 class SGDRegressor(RegressorMixin, SGDEstimator):
     """A linear regression trained by stochastic gradient descent.
 
-    It has the parameters, methods and fitted attributes of scikit-learn's class of this name.
-    docs/sgd.md describes them, and docs/compatibility.md lists where results differ.
+    It stands in for scikit-learn's class of this name. Scale the columns first, or use
+    learning_rate="adagrad".
 
+    Examples
+    --------
     >>> X, y = [[-1], [0], [1]] * 300, [-1, 1, 3] * 300
     >>> SGDRegressor(random_state=0).fit(X, y).predict([[2]]).round(1)
     array([5.])
@@ -63,7 +68,13 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Train for up to `max_iter` epochs, from the given start or zero."""
+        """Train for up to `max_iter` epochs, from the given start or zero.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y, sample_weight = collected(X, y, sample_weight)
         matrix = inputs.as_matrix(X)
         spec = self._spec()
@@ -75,7 +86,13 @@ class SGDRegressor(RegressorMixin, SGDEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Go on training with one pass over these rows."""
+        """Go on training with one pass over these rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._refuse_early_stopping()
         X, y, sample_weight = collected(X, y, sample_weight)
         is_first = not hasattr(self, "coef_")

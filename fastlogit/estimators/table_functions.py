@@ -5,19 +5,30 @@ from typing import Any
 from sklearn.base import clone
 
 from fastlogit.data.atomic import PathLike
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import tables as words
 from fastlogit.estimators.records import KINDS
 from fastlogit.estimators.table_model import TableModel
 from fastlogit.tables.spec import named_estimator, require_known, split_keywords
 from fastlogit.tables.stream import run as run_stream
 
 
+@documented(words.PARAMETERS, words.FIT)
 def fit(
     data: Any, target: str | int | None = None, estimator: Any = "logistic", **params: Any
 ) -> TableModel:
-    """Fit a file or data frame. `params` are TableModel's, and then the estimator's.
+    """Fit a model to a raw file or data frame.
 
-    `estimator` is "logistic", "sgd", "sgd-regressor" or an estimator. With `cv`, logistic
-    regression chooses C by cross-validation.
+    Returns
+    -------
+    TableModel
+        The fitted model.
+
+    Examples
+    --------
+    >>> rows = {"size": [1, 2, 3, 4] * 50, "big": ["no", "no", "yes", "yes"] * 50}
+    >>> fit(rows, "big").predict_one({"size": 5})["prediction"]
+    'yes'
     """
     options, params = split_keywords(params)
     if isinstance(estimator, str):
@@ -28,6 +39,7 @@ def fit(
     return TableModel(estimator.set_params(**params), target=target, **options).fit(data)
 
 
+@documented(words.PARAMETERS, words.STREAM)
 def stream(
     data: Any = None,
     target: str | int | None = None,
@@ -36,9 +48,18 @@ def stream(
     resume: bool = False,
     **options: Any,
 ) -> TableModel:
-    """Learn in one pass over files, standard input or frames. docs/large-data.md has the options.
+    """Learn a classifier in one pass over files, standard input or frames, in constant memory.
 
-    With `output`, the model is saved there, and checkpoints beside it for `resume`.
+    Returns
+    -------
+    TableModel
+        The fitted model.
+
+    Examples
+    --------
+    >>> rows = {"size": [1, 2, 3, 4] * 50, "big": ["no", "no", "yes", "yes"] * 50}
+    >>> stream(rows, "big").predict_one({"size": 4})["prediction"]
+    'yes'
     """
     options |= {} if target is None else {"target": target}
-    return TableModel.around(run_stream(data, options, output, resume), {})
+    return TableModel._around(run_stream(data, options, output, resume), {})

@@ -19,6 +19,8 @@ from fastlogit.data.threads import Team
 from fastlogit.estimators import records
 from fastlogit.estimators.callbacks import tasks_for
 from fastlogit.estimators.convergence import warned
+from fastlogit.estimators.glossary import documented
+from fastlogit.estimators.glossary import tables as words
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.on_dask import collected, lazy_on_dask
 from fastlogit.estimators.sgd_regressor import SGDRegressor
@@ -38,9 +40,15 @@ from fastlogit.tables.training import TableFit, further_blocks
 ESTIMATOR = allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator") | allow.NONE
 
 
+@documented(words.PARAMETERS, attributes=words.ATTRIBUTES)
 class TableModel(BaseEstimator):
-    """A linear model of a file or data frame, with the encoding of its columns. See docs/tables.md.
+    """A linear model of a file or data frame, with the encoding of its columns.
 
+    It infers which columns are numbers, dates, categories and text, fills gaps, and matches later
+    data to them by name.
+
+    Examples
+    --------
     >>> rows = {"size": [1, 2, 3, 4], "colour": ["red", "Red", "blue", "blue"], "y": [0, 0, 1, 1]}
     >>> TableModel(target="y").fit(rows).predict_one({"size": 5, "colour": "BLUE"})["prediction"]
     1
@@ -92,12 +100,18 @@ class TableModel(BaseEstimator):
         self.verbose = verbose
 
     @classmethod
-    def around(cls, predictor: Predictor, settings: dict[str, Any]) -> Self:
+    def _around(cls, predictor: Predictor, settings: dict[str, Any]) -> Self:
         fitted = records.restore(predictor.estimator)
         return cls(clone(fitted), **settings)._adopt(predictor, fitted, None)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """X is a path or a frame. The target is its column `target`, or else y."""
+        """Learn the encoding and the model. The target is X's column `target`, or else y.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         allow.check_parameters(self, {"estimator": ESTIMATOR})
         estimator = LogisticRegression() if self.estimator is None else clone(self.estimator)
         result = _fit(estimator, self._options(), X, y, sample_weight)
@@ -122,7 +136,7 @@ class TableModel(BaseEstimator):
 
     @lazy_on_dask
     def predict(self, X: Any, threshold: float | None = None) -> Any:
-        """With a threshold, the second class wherever its probability is at least that."""
+        """Each row's class, or for a regression its value."""
         check_is_fitted(self)
         classes = self.predictor_.target.classes
         choices = self._run(X, lambda scores: self.predictor_.decide(scores, threshold))
@@ -137,12 +151,13 @@ class TableModel(BaseEstimator):
     @available_if(_has_probabilities)
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Any:
-        """A column for each of `classes_`."""
+        """Probabilities, a column for each of `classes_`."""
         return self._run(X, lambda scores: self.predictor_.estimator.probabilities(scores))
 
     @available_if(_classifies)
     @lazy_on_dask
     def decision_function(self, X: Any) -> Any:
+        """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
         return self._run(X, lambda scores: scores[:, 0] if scores.shape[1] == 1 else scores)
 
     def predict_one(self, row: Mapping[Any, Any]) -> dict[str, Any]:
@@ -156,7 +171,13 @@ class TableModel(BaseEstimator):
         return scorer.predict(row)
 
     def evaluate(self, X: Any, y: Any = None, threshold: float | None = None) -> Evaluation:
-        """On rows that hold the target's column, or on X and y."""
+        """Measure the model on rows that hold the target's column, or on X and y.
+
+        Returns
+        -------
+        Evaluation
+            Figures such as `accuracy` and `log_loss`, and the confusion matrix.
+        """
         check_is_fitted(self)
         with self._threads(), self._labelled_table(X, y) as table:
             return self.predictor_.evaluate(table, Reading(self.encoding), threshold)
@@ -171,6 +192,7 @@ class TableModel(BaseEstimator):
         return self.predictor_.summary(level)
 
     def save(self, path: PathLike) -> None:
+        """Write the model for `fastlogit.load`. If that fails, any earlier file stays as it was."""
         check_is_fitted(self)
         files.save(path, self.predictor_, self._options())
 

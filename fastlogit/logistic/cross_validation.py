@@ -34,7 +34,7 @@ def cross_validate(
         raise ValueError("cv gave no folds. If it is a generator, it has been used up.")
     if search.one_standard_error and not (search.refit and len(folds) > 1):
         raise ValueError("one_standard_error needs refit=True, and at least 2 folds.")
-    Cs = path.as_grid(search.Cs, design, problem, ratios, settings)
+    Cs, alphas = path.as_grid(search.Cs, search.by_alpha, design, problem, ratios, settings)
     shape = len(folds), len(ratios), len(Cs)
 
     def follow(job: tuple[Ints, float], team: Team) -> path.Path:
@@ -60,10 +60,12 @@ def cross_validate(
     )
     if search.refit:
         ratio, place = choose(scores, Cs, search.one_standard_error)
-        best, C, l1_ratio = [(ratio, place)] * len(folds), Cs[place], ratios[ratio]
+        best = [(ratio, place)] * len(folds)
+        C, alpha, l1_ratio = Cs[place], alphas[place], ratios[ratio]
     else:
         best = [choose(fold[None], Cs, False) for fold in scores]
-        C, l1_ratio = np.mean([(Cs[place], ratios[ratio]) for ratio, place in best], axis=0)
+        C, alpha, l1_ratio = np.mean([(Cs[k], alphas[k], ratios[r]) for r, k in best], axis=0)
+        C, alpha = (1 / alpha, alpha) if search.by_alpha else (C, 1 / C)
     chosen = [(paths[k * len(ratios) + ratio], place) for k, (ratio, place) in enumerate(best)]
     result = _mean_of(
         [own.fits[place]._replace(coef=own.coef(place, problem.n_models)) for own, place in chosen]
@@ -77,6 +79,8 @@ def cross_validate(
         "Cs_": Cs,
         "l1_ratios_": np.array(ratios),
         "C_": float(C),
+        "alphas_": alphas,
+        "alpha_": float(alpha),
         "l1_ratio_": float(l1_ratio),
         "scores_": scores,
         "_paths_": {

@@ -24,15 +24,25 @@ STRONGEST_L2 = 10  # times the total curvature, which leaves a tenth of a degree
 
 
 def as_grid(
-    Cs: Any, design: Design, problem: Problem, l1_ratios: Sequence[float], settings: Settings
-) -> Floats:
-    """The user's values of C; or for a count, that many taken from the data."""
+    Cs: Any,
+    by_alpha: bool,
+    design: Design,
+    problem: Problem,
+    l1_ratios: Sequence[float],
+    settings: Settings,
+) -> tuple[Floats, Floats]:
+    """C and alpha: the user's values of either; or for a count, that many taken from the data."""
     if isinstance(Cs, Integral) and int(Cs) > 0:
-        return _grid(design, problem, l1_ratios, int(Cs), settings)
+        Cs, by_alpha = _grid(design, problem, l1_ratios, int(Cs), settings), False
     values = np.array(Cs)
-    if not (values.ndim == 1 and values.size and values.dtype.kind in "iuf" and values.min() > 0):
-        raise ValueError(f"Cs must be a count, or a list of numbers > 0; got {Cs!r}.")
-    return values.astype(float)
+    is_list = values.ndim == 1 and values.size and values.dtype.kind in "iuf"
+    if not (
+        is_list and (0 <= values.min() <= values.max() < np.inf if by_alpha else values.min() > 0)
+    ):
+        name, allowed = ("alphas", "finite numbers >= 0") if by_alpha else ("Cs", "numbers > 0")
+        raise ValueError(f"{name} must be a count, or a list of {allowed}; got {Cs!r}.")
+    values = values.astype(float)
+    return (1 / values, values) if by_alpha else (values, 1 / values)
 
 
 def _grid(

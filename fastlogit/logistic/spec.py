@@ -11,26 +11,31 @@ import numpy as np
 from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block
 from fastlogit.data.values import as_finite
+from fastlogit.data.wording import both_spellings
 from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic.fit import Problem
 from fastlogit.logistic.solve import NAMED_SOLVERS, Settings
 
+UNSET = allow.one_of(["deprecated"])  # scikit-learn's default for a parameter that it is retiring
 SHARED_PARAMETERS = {  # with cross-validation
     "penalty": allow.one_of(["l2", "l1", "elasticnet", "none", "deprecated"]) | allow.NONE,
-    "dual": allow.BOOLEAN,
+    "dual": allow.BOOLEAN | UNSET,
     "tol": allow.NON_NEGATIVE | allow.NONE,
     "fit_intercept": allow.BOOLEAN,
-    "intercept_scaling": allow.POSITIVE,
+    "intercept_scaling": allow.POSITIVE | UNSET,
     "class_weight": allow.CLASS_WEIGHT,
     "random_state": allow.RANDOM_STATE,
-    "solver": allow.one_of(["auto", *NAMED_SOLVERS, "sag", "saga", "liblinear"]),
+    "solver": allow.one_of(
+        ["auto", *NAMED_SOLVERS, "newton-cd", "newton-cd-gram", "sag", "saga", "liblinear"]
+    ),
     "max_iter": allow.COUNT,
     "multi_class": allow.one_of(["auto", "multinomial", "ovr"]),
     "verbose": allow.VERBOSE,
     "n_jobs": allow.N_JOBS,
 }
 PARAMETERS = SHARED_PARAMETERS | {
-    "C": allow.number("a number > 0", lambda value: value > 0),
+    "C": allow.number("a number > 0", lambda value: value > 0) | UNSET,
+    "alpha": allow.NON_NEGATIVE,
     "l1_ratio": allow.PROPORTION | allow.NONE,
     "warm_start": allow.BOOLEAN,
     "learning_rate": allow.POSITIVE | allow.NONE,
@@ -50,6 +55,7 @@ class Search(NamedTuple):
     score: Callable[[Block, Any, Ints, Iterator[Floats]], Floats]
     refit: bool = True
     one_standard_error: bool = False
+    by_alpha: bool = False  # whether `Cs` are their inverses, and a mean is taken of those
 
 
 @dataclass  # not frozen, which would add 3% to a small fit
@@ -60,12 +66,13 @@ class LogisticSpec:
     """
 
     penalty: str | None = "deprecated"
-    C: float = 1.0
+    C: float | str = 1.0
+    alpha: float = 1.0
     l1_ratio: float | None = 0.0
-    dual: bool = False
+    dual: bool | str = False
     tol: float | None = 0.0001
     fit_intercept: bool = True
-    intercept_scaling: float = 1
+    intercept_scaling: float | str = 1
     class_weight: Any = None
     random_state: Any = None
     solver: str = "auto"
@@ -80,11 +87,13 @@ class LogisticSpec:
     lower_bounds: Any = None
     upper_bounds: Any = None
     search: Search | None = None  # in place of C and l1_ratio
-    # Given the classes and the coefficients, at the start and after each iteration.
-    callback: Callable[[Any, Floats], None] | None = None
+    # Given the classes and the coefficients, at the start and after each iteration. True stops.
+    callback: Callable[[Any, Floats], bool] | None = None
 
     def __post_init__(self) -> None:
         allow.check_parameters(self, PARAMETERS, self.kind)
+        if self.alpha != 1 and self.C not in (1, "deprecated"):
+            raise ValueError(both_spellings("alpha", "C"))
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be given when penalty is 'elasticnet'.")
         if self.solver in NAMED_SOLVERS and self._has_l1:
@@ -110,9 +119,16 @@ class LogisticSpec:
         }
 
     @property
+    def given_C(self) -> float:
+        """From whichever of C and alpha was given."""
+        if self.alpha != 1 or isinstance(self.C, str):
+            return 1 / float(self.alpha) if self.alpha else math.inf
+        return float(self.C)
+
+    @property
     def strength(self) -> tuple[float, float]:
         """C and l1_ratio, as `penalty` overrides them."""
-        C = math.inf if self.penalty in (None, "none") else float(self.C)
+        C = math.inf if self.penalty in (None, "none") else self.given_C
         return C, L1_RATIO_OF.get(self.penalty, float(self.l1_ratio or 0))
 
     @property
@@ -136,8 +152,9 @@ class LogisticSpec:
                 f"Got (penalty={self.penalty}).",
                 stacklevel=4,
             )
-        if math.inf == C and self.C not in (1, math.inf):
-            warnings.warn(f"Setting penalty=None will ignore the C of {self.C}.", stacklevel=4)
+        if math.inf == C and self.given_C not in (1, math.inf):
+            given = f"C of {self.C}" if self.alpha == 1 else f"alpha of {self.alpha}"
+            warnings.warn(f"Setting penalty=None will ignore the {given}.", stacklevel=4)
 
     def problem(self, n_classes: int, n_columns: int) -> Problem:
         factors = None
@@ -153,12 +170,12 @@ class LogisticSpec:
                 "The 'liblinear' solver does not support multiclass classification. Only binary "
                 "classification is supported. Add multi_class='ovr', or use solver='auto'."
             )
-        scaling = float(self.intercept_scaling) if is_liblinear else None
+        scaling = 1.0 if isinstance(self.intercept_scaling, str) else float(self.intercept_scaling)
         return Problem(
             n_classes,
             one_vs_rest,
             bool(self.fit_intercept),
-            scaling,
+            scaling if is_liblinear else None,
             factors,
             self._bounds(n_columns),
         )

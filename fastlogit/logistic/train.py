@@ -1,6 +1,7 @@
 """From a spec and a source of labelled rows to a fitted model."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,11 @@ from fastlogit.model.saved import Trained
 from fastlogit.solvers.penalty import Penalty
 
 ROUNDING_ALLOWANCE = 1e-6  # of the objective, for the gap and the rounding to float32 together
+STOPPED = "stopped by a callback"
+
+
+class _StopError(Exception):
+    """Carries the Fit at which a callback asked to stop."""
 
 
 def train(spec: LogisticSpec, rows: Labelled, start: Floats | None = None) -> Trained:
@@ -34,20 +40,20 @@ def train(spec: LogisticSpec, rows: Labelled, start: Floats | None = None) -> Tr
         else:
             penalty = problem.penalty(design.size - 1, *spec.strength)
             result, more = _monitored_fit(spec, design, problem, penalty, rows.classes, start)
-            fits = [result]
+            fits = [] if result.method == STOPPED else [result]
         fitted = _attributes(spec, design, problem, penalty, result) | more
         return _diagnosed(spec, design, rows, result, fits, fitted)
 
 
-def train_path(spec: LogisticSpec, rows: Labelled, Cs: Any) -> Trained:
+def train_path(spec: LogisticSpec, rows: Labelled, Cs: Any, by_alpha: bool) -> Trained:
     """As `train`, with a Path's `coefs_`, and `n_iter_`, for each of `Cs_`."""
     spec.warn_of_overrides()
     l1_ratio = spec.strength[1]
     with prepared(spec, rows) as (design, problem):
-        Cs = path.as_grid(Cs, design, problem, [l1_ratio], spec.settings)
+        Cs, alphas = path.as_grid(Cs, by_alpha, design, problem, [l1_ratio], spec.settings)
         with progress_bar(spec.verbose, spec.kind, "fit", total=len(Cs)) as bar:
             fits, coefs = path.follow(design, problem, Cs, l1_ratio, spec.settings, bar)
-        fitted = {"Cs_": Cs, "coefs_": coefs}
+        fitted = {"Cs_": Cs, "alphas_": alphas, "coefs_": coefs}
         fitted["n_iter_"] = np.array([max(each.n_iter) for each in fits])
         most_separated = max(fits, key=lambda each: len(each.separating))
         return _diagnosed(spec, design, rows, most_separated, fits, fitted)
@@ -83,6 +89,7 @@ def _monitored_fit(
     history = History(capacity, problem.n_models, design.size - 1) if spec.history else None
     if spec.callback:
         spec.callback(classes, np.zeros(shape) if start is None else start)
+    iterations = itertools.count(1)
 
     def report(coefs: Floats, values: Floats) -> None:
         if history:
@@ -90,11 +97,19 @@ def _monitored_fit(
         if bar is not None:
             bar.update(len(coefs))
         if spec.callback:
-            for coef in coefs:
-                spec.callback(classes, coef)
+            for coef, n_iter in zip(coefs, iterations, strict=False):
+                if spec.callback(classes, coef):
+                    raise _StopError(
+                        Fit(coef, [n_iter] * len(problem.positives), 1.0, False, STOPPED)
+                    )
 
     with progress_bar(spec.verbose, spec.kind, "iteration") as bar:
-        result = fit(design, problem, penalty, spec.settings, start, Monitor(report, bool(history)))
+        try:
+            result = fit(
+                design, problem, penalty, spec.settings, start, Monitor(report, bool(history))
+            )
+        except _StopError as stop:
+            (result,) = stop.args
     if history:
         history.trim()
     return result, {"history_": history.entries()} if history else {}

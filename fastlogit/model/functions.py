@@ -13,8 +13,20 @@ _WORK_PER_VALUE = 3
 
 
 def sigmoid(scores: ArrayLike) -> Any:
-    """1 / (1 + exp(-scores)), within 4 ulp everywhere. float32 stays float32.
+    """1 / (1 + exp(-scores)), within 4 ulp everywhere.
 
+    Parameters
+    ----------
+    scores : array-like
+        Log odds, of any shape.
+
+    Returns
+    -------
+    ndarray or float
+        The probabilities. float32 stays float32.
+
+    Examples
+    --------
     >>> sigmoid([-800.0, 0.0, 800.0])
     array([0. , 0.5, 1. ])
     """
@@ -24,9 +36,20 @@ def sigmoid(scores: ArrayLike) -> Any:
 def log_loss(y: ArrayLike, scores: ArrayLike) -> Any:
     """-log P(y) for each label, where P(1) = sigmoid(score); within 4 ulp everywhere.
 
-    Labels are 1 for the positive class and 0 or -1 for the other. Taking scores instead of
-    probabilities keeps the tails exact. The arguments broadcast.
+    Parameters
+    ----------
+    y : array-like
+        1 for the positive class, and 0 or -1 for the other. It broadcasts with `scores`.
+    scores : array-like
+        Log odds. Unlike probabilities, they keep the tails exact.
 
+    Returns
+    -------
+    ndarray or float
+        The losses.
+
+    Examples
+    --------
     >>> log_loss([1, 0], [-800.0, 0.0]).round(4).tolist()
     [800.0, 0.6931]
     """

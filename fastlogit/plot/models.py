@@ -40,6 +40,32 @@ def decision_boundary(
 
     A linear model's boundary is drawn as the exact line. With more than two classes their regions
     are shaded, and `one_vs_all` adds the line on which each class's own score is 0.
+
+    Parameters
+    ----------
+    model : classifier or Pipeline
+        A fitted one with `decision_function`.
+    X : array-like of shape (n_samples, 2)
+        The points.
+    y : array-like of shape (n_samples,)
+        Their classes.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+    one_vs_all : bool, default=False
+        Whether to draw each class's own line.
+    feature_names : two strings, default=None
+        For the axes. None takes a data frame's names.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    Examples
+    --------
+    >>> from fastlogit import LogisticRegression
+    >>> X, y = [[0, 1], [1, 1], [2, 0], [3, 1]], [0, 0, 1, 1]
+    >>> ax = decision_boundary(LogisticRegression().fit(X, y), X, y)
     """
     points, labels = np.asarray(X, float), np.ravel(y)
     if points.ndim != 2 or points.shape[1] != 2:
@@ -80,7 +106,26 @@ def decision_boundary(
 
 
 def weight_trajectories(model: Any, ax: Axes = None) -> Axes:
-    """Each weight after each step, from a model fitted with `history`."""
+    """Each weight after each step, from a model fitted with `history`.
+
+    Parameters
+    ----------
+    model : fastlogit estimator
+        One that was fitted with `history`.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    Examples
+    --------
+    >>> from fastlogit import LogisticRegression
+    >>> X, y = [[0, 1], [1, 1], [2, 0], [3, 1]], [0, 0, 1, 1]
+    >>> ax = weight_trajectories(LogisticRegression(history="epoch").fit(X, y))
+    """
     history = _history(model)
     ax = _axes(ax, _step_name(model), "weight")
     weights = history.coef.reshape(*history.intercept.shape, -1)
@@ -91,7 +136,28 @@ def weight_trajectories(model: Any, ax: Axes = None) -> Axes:
 
 
 def loss_curve(model: Any, ax: Axes = None, *, label: str | None = None) -> Axes:
-    """The loss after each step, from a model fitted with `history`. Call again to add another."""
+    """The loss after each step, from a model fitted with `history`. Call again to add another.
+
+    Parameters
+    ----------
+    model : fastlogit estimator
+        One that was fitted with `history`.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+    label : str, default=None
+        For the legend. None is the model's class.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    Examples
+    --------
+    >>> from fastlogit import LogisticRegression
+    >>> X, y = [[0, 1], [1, 1], [2, 0], [3, 1]], [0, 0, 1, 1]
+    >>> ax = loss_curve(LogisticRegression(history="epoch").fit(X, y))
+    """
     loss = _history(model).loss
     ax = _axes(ax, _step_name(model), "loss")
     label = label or type(model).__name__
@@ -100,7 +166,22 @@ def loss_curve(model: Any, ax: Axes = None, *, label: str | None = None) -> Axes
 
 
 def loss_functions(ax: Axes = None) -> Axes:
-    """The classification losses, against the margin."""
+    """The classification losses, against the margin.
+
+    Parameters
+    ----------
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    Examples
+    --------
+    >>> ax = loss_functions()
+    """
     ax = _axes(ax, "margin: class (±1) times score", "loss")
     margins = np.linspace(-3, 3, 301)
     losses = ["log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron"]
@@ -112,7 +193,22 @@ def loss_functions(ax: Axes = None) -> Axes:
 
 
 def sigmoid(ax: Axes = None) -> Axes:
-    """The probability that goes with each score."""
+    """The probability that goes with each score.
+
+    Parameters
+    ----------
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    Examples
+    --------
+    >>> ax = sigmoid()
+    """
     ax = _axes(ax, "score", "probability")
     scores = np.linspace(-8, 8, 321)
     ax.plot(scores, sigmoid_of(scores), label="1 / (1 + exp(-score))", **_style(0))
@@ -120,7 +216,26 @@ def sigmoid(ax: Axes = None) -> Axes:
 
 
 def regularisation_path(path: Any, ax: Axes = None) -> Axes:
-    """The coefficients that `logistic_path` found, against C."""
+    """The coefficients that `logistic_path` found, against C.
+
+    Parameters
+    ----------
+    path : LogisticPath
+        A result of `logistic_path`.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    Examples
+    --------
+    >>> from fastlogit import logistic_path
+    >>> X, y = [[0, 1], [1, 1], [2, 0], [3, 1]], [0, 0, 1, 1]
+    >>> ax = regularisation_path(logistic_path(X, y, l1_ratio=1))
+    """
     ax = _axes(ax, "C (larger is a weaker penalty)", "coefficient")
     order = np.argsort(path.Cs)
     names = _names(path.feature_names, path.coef.shape[2])

@@ -17,13 +17,30 @@ MOST_SHOWN_CLASSES = 30
 
 @dataclass(repr=False)
 class Evaluation:
-    """`figures` are also attributes and keys. Those that do not apply are None."""
+    """How a model did on some rows. Whatever does not apply is None.
+
+    Attributes
+    ----------
+    figures : dict
+        `rows`, with `accuracy`, `log_loss`, `auc` and `brier`, or for a regression `rmse`, `mae`
+        and `r2`. Each is also an attribute and a key of the Evaluation.
+    classes : list
+        The labels.
+    confusion : ndarray
+        A row for each true class, and a column for each predicted one.
+    calibration : ndarray
+        For each tenth of probability: its rows, their mean probability and the share that is right.
+    roc : ndarray
+        The false and true positive rates, for two classes.
+    notes : list of str
+        Any rows that were skipped, and values that were new.
+    """
 
     figures: dict[str, Any]
     classes: list[Any] = field(default_factory=list)
-    confusion: Any = None  # a row for each true class, a column for each predicted one
-    calibration: Any = None  # for each tenth of probability: rows, mean probability, share right
-    roc: Any = None  # false and true positive rates, for two classes
+    confusion: Any = None
+    calibration: Any = None
+    roc: Any = None
     notes: list[str] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> Any:

@@ -22,6 +22,29 @@ class Summary:
 
     Each array has an entry for each of `terms`, the intercept first. With three or more classes it
     has a row for each of `classes`, which are compared with `reference`.
+
+    Attributes
+    ----------
+    terms : ndarray of str
+        The coefficients' names.
+    classes, reference : ndarray, label
+        The classes that have coefficients, and the one that they are compared with.
+    coef, std_err, z, p_value : ndarray
+        The estimates, their standard errors, and two-sided Wald tests.
+    level, ci_low, ci_high : float, ndarray, ndarray
+        The confidence intervals of `coef`.
+    odds_ratio : ndarray
+        exp(coef).
+    n_obs, n_parameters : float
+        The rows' total weight, and the number of estimates; that is NaN under a penalty.
+    log_likelihood, null_log_likelihood : float
+        Of the model, and of its intercepts alone.
+    aliased, separating : list of str
+        Terms that repeat earlier ones, and terms that predict some rows' class without error.
+    notes : list of str
+        What a reader of the table should know.
+    is_log_odds : bool
+        Whether `coef` is in log odds.
     """
 
     terms: Any

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block
 from fastlogit.data.resources import as_bytes, spare_memory
+from fastlogit.data.wording import both_spellings
 from fastlogit.kernels.runtime.language import Ints
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.tables.reading.table import Reading
@@ -109,10 +110,13 @@ def named_estimator(name: str, params: dict[str, Any]) -> tuple[str, dict[str, A
     (kind, defaults), params = ESTIMATORS[name], dict(params)
     if name != "logistic" and "l1_ratio" in params:
         params.setdefault("penalty", "elasticnet")  # without which SGD ignores it
+    if name == "logistic" and params.keys() >= {"C", "alpha"}:
+        raise ValueError(both_spellings("alpha", "C"))
     if name == "logistic" and params.get("cv") is not None:
-        if "C" in params:
-            raise ValueError("Give either C, or cv to choose it.")
-        kind, defaults = "LogisticRegressionCV", {"Cs": 15, "use_legacy_attributes": False}
+        if given := params.keys() & {"C", "alpha"}:
+            raise ValueError(f"Give either {given.pop()}, or cv to choose it.")
+        kind, defaults = "LogisticRegressionCV", {"use_legacy_attributes": False}
+        defaults |= {} if "alphas" in params else {"Cs": 15}
         if "l1_ratio" in params:
             defaults["l1_ratios"] = [params.pop("l1_ratio")]
     return kind, defaults | params

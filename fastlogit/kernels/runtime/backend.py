@@ -38,5 +38,16 @@ NAME, EXTENSION = _choose(os.environ.get("FASTLOGIT_BACKEND", "").strip().lower(
 
 
 def backend() -> str:
-    """What runs the kernels: "cython-avx512", "cython-avx2", "cython-baseline" or "numba"."""
+    """What runs the kernels. The variable FASTLOGIT_BACKEND can force one.
+
+    Returns
+    -------
+    str
+        "cython-avx512", "cython-avx2", "cython-baseline" or "numba".
+
+    Examples
+    --------
+    >>> backend().startswith(("cython", "numba"))
+    True
+    """
     return NAME

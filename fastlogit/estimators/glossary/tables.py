@@ -1,0 +1,94 @@
+"""What table models take and learn."""
+
+PARAMETERS = """
+X : path or data frame
+    A CSV, Parquet or LIBSVM file; a pandas, polars, Arrow or Dask frame; or a dict of columns.
+y : array-like of shape (n_samples,) or None
+    The target, if X does not hold it.
+sample_weight : array-like of shape (n_samples,) or None
+    The rows' weights, if X does not hold them.
+estimator : fastlogit estimator or None
+    What to fit to the encoded rows. None is `LogisticRegression()`.
+target : str, int or None
+    The column to predict: its name, or its number from 1.
+weight : str, int or None
+    The column of the rows' weights.
+drop : str, int or list of them
+    Columns to leave out. These and the next five may be names, numbers or patterns such as "C*".
+categorical : str, int or list of them
+    Columns to treat as categories.
+text : str, int or list of them
+    Columns to treat as free text.
+numeric : str, int or list of them
+    Columns to treat as numbers.
+increasing : str, int or list of them
+    Numbers or dates that may only raise the odds of the second class.
+decreasing : str, int or list of them
+    Numbers or dates that may only lower them.
+degree : int
+    The highest degree of the products of numbers to add.
+holdout : float
+    The share of rows to evaluate on instead of training.
+random_state : int
+    The seed of the holdout.
+max_memory : str, float or None
+    A limit on the whole process, such as "700M". Rows that do not fit go to disk.
+encoding : str
+    Of a text file.
+header : bool or None
+    Whether the first row has names. None infers it.
+decimal : {".", ","} or None
+    The decimal mark. None infers it.
+day_first : bool or None
+    Whether 01/02/2024 is in February. None infers it.
+missing : str or list of str
+    More marks for a gap.
+verbose : bool
+    Whether to show progress bars on standard error.
+threshold : float or None
+    Of two classes, predict the second from this probability up.
+row : mapping
+    One row's values by column name. None is a gap.
+level : float
+    Of the confidence intervals.
+path : path
+    The file to write.
+"""
+
+FIT = """
+data : path or data frame
+    A CSV, Parquet or LIBSVM file; a pandas, polars, Arrow or Dask frame; or a dict of columns.
+estimator : {"logistic", "sgd", "sgd-regressor"} or fastlogit estimator
+    What to fit to the encoded rows.
+**params : dict
+    Those of `TableModel`, and then the estimator's. With `cv`, logistic regression chooses C by
+    cross-validation.
+"""
+
+STREAM = """
+data : path, data frame, list of them or None
+    What to read, in turn. "-" is standard input. None is for `resume`.
+output : path or None
+    Where to save the model. Checkpoints are kept beside it.
+resume : bool
+    Whether to go on from the checkpoint of `output`.
+**options : dict
+    The options of `fastlogit stream`, with underscores: those of `TableModel` that name and read
+    columns, and others such as `bits`, `classes` and `checkpoint_every`.
+"""
+
+ATTRIBUTES = """
+classes_ : ndarray of shape (n_classes,) or None
+    The labels, sorted; None for a regression.
+estimator_ : fastlogit estimator
+    The one that was fitted to the encoded rows.
+notes_ : list of str
+    What was inferred about the file and its columns.
+holdout_ : Evaluation or None
+    Of the held-out rows.
+figures_ : dict or None
+    Its figures, or a stream's, which a model file keeps.
+unseen_ : dict
+    By column, how many levels `predict_one` has met that training did not.
+predictor_ : Predictor
+    The encoding and the coefficients, as a model file holds them."""
