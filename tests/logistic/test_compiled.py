@@ -1,5 +1,7 @@
 """The compiled loop's sums over rows, against NumPy."""
 
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -69,3 +71,10 @@ def test_one_vs_rest_reduces_the_rows_once_and_keeps_each_class_its_offset(monke
     for k, coef in enumerate(model.coef_):
         alone = LogisticRegression(tol=1e-7).fit(sp.csr_array(X), y == k, offset=offset[:, k])
         assert_close(coef, alone.coef_[0], 1e-5)
+
+
+@pytest.mark.parametrize("params", [{"l1_ratio": 1}, {"lower_bounds": 0}])
+def test_a_vast_max_iter_changes_nothing(params):
+    X, y = classification(100, 5)
+    vast = LogisticRegression(max_iter=sys.maxsize, **params).fit(X, y)
+    np.testing.assert_array_equal(vast.coef_, LogisticRegression(**params).fit(X, y).coef_)

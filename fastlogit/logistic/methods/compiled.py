@@ -1,5 +1,6 @@
 """The compiled Newton loop, for rows in memory."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -71,7 +72,7 @@ class Loop:
             work = work._replace(model=model)
         work.model.x[:], state[:N_SECANTS] = x, FRESH
         length = 1 if observe else 1 + int(BETWEEN_INTERRUPTS / self.step_cost)
-        for limit in [*range(length, stop.max_iter, length), stop.max_iter]:
+        for limit in itertools.chain(range(length, stop.max_iter, length), [stop.max_iter]):
             self._run(work, stop, limit)
             if observe and state[N_ITER] == limit > 0:
                 observe(work.model.x.copy())
