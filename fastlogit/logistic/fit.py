@@ -186,7 +186,7 @@ def separating(
         return ()
     if penalty.bounds is not None:
         # Any direction that separates would have taken its columns to the bounds in its way.
-        is_held = penalty.is_at_bound(objective.design.to_coef(x)).any(axis=0)
+        is_held = penalty.is_held(objective.design.to_coef(x)).any(axis=0)
         is_held |= np.isfinite(penalty.bounds).all(axis=0)
         held = Penalty(penalty.l1, penalty.l2 + is_held)
         return separating(LogisticObjective(objective.design, held, objective.positive), x, None)

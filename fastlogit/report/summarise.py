@@ -68,11 +68,7 @@ def _summary(
     order = [design.size - 1] * design.fit_intercept + list(range(design.size - 1))
     terms = np.array([*names, "intercept"], object)
     penalty = spec.problem(design.n_classes, len(names)).penalty(len(names), 1, 0)
-    is_held = penalty.is_at_bound(fitted_coef)
-    if len(fitted_coef) > 1 and penalty.bounds is not None:
-        # A softmax can move all classes off one bound for nothing, unless the other stops that.
-        is_held &= (fitted_coef <= penalty.bounds[0]).any(axis=0)
-        is_held &= (fitted_coef >= penalty.bounds[1]).any(axis=0)
+    is_held = penalty.is_held(fitted_coef)
     if fitted["_is_penalised_"]:
         coef = inference.against(fitted_coef, base)
         aliased = []

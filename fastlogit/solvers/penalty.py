@@ -61,6 +61,16 @@ class Penalty:
             return np.zeros(x.shape, bool)
         return (x <= self.bounds[0]) | (x >= self.bounds[1])
 
+    def is_held(self, coef: Floats) -> Any:
+        """A mask of the coefficients that bounds hold in place, given a row for each model.
+
+        A softmax can move all classes off one bound for nothing, unless the other stops that.
+        """
+        is_held = self.is_at_bound(coef)
+        if len(coef) > 1 and self.bounds is not None:
+            is_held &= (coef <= self.bounds[0]).any(axis=0) & (coef >= self.bounds[1]).any(axis=0)
+        return is_held
+
     def add_to(self, x: Floats, gradient: Floats) -> float:
         """Add the L2 term's gradient to the loss's, and return the penalty's value."""
         return kernels.add_penalty(self.strengths, x, gradient)

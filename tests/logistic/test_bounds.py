@@ -123,6 +123,14 @@ def test_only_separation_that_the_bounds_allow_is_reported():
         LogisticRegression(C=INF, lower_bounds=[0, -INF, -INF]).fit(X, y)
 
 
+@pytest.mark.parametrize("bounds", [{"upper_bounds": 0}, {"lower_bounds": -1}])
+def test_one_bound_does_not_hide_the_separation_of_a_softmax(bounds):
+    X, y = classification(300, 3, 3)
+    X[:, 0] = (y == 1) & (np.arange(300) < 60)
+    with pytest.warns(UserWarning, match="Separation: x0 "):
+        LogisticRegression(C=INF, **bounds).fit(X, y)
+
+
 def test_a_coefficient_at_its_bound_gets_no_test():
     api = pytest.importorskip("statsmodels.api")
     rng = np.random.default_rng(0)
