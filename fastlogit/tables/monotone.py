@@ -26,8 +26,8 @@ def with_signs(model: "LogisticSpec", schema: Schema, learned: Learned) -> "Logi
     places = {own.column: start for start, own in encoding.placed if isinstance(own, Number)}
     if others := [name for name in schema.signs if name not in places]:
         raise ValueError(
-            f"Only a column that the model uses as numbers or dates can be increasing or "
-            f"decreasing, and {listed(others)} is not one."
+            f"{listed(others)} cannot be increasing or decreasing. Only a column that the model "
+            "uses as numbers or dates can."
         )
     signs = np.zeros(encoding.width)
     signs[[places[name] for name in schema.signs]] = list(schema.signs.values())

@@ -204,8 +204,8 @@ def test_a_table_keeps_the_signs_that_it_is_given(params, tmp_path):
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"increasing": "town"}, "town is not one"),
-        ({"increasing": "age", "drop": "age"}, "age is not one"),
+        ({"increasing": "town"}, "town cannot be increasing or"),
+        ({"increasing": "age", "drop": "age"}, "age cannot be increasing or"),
         ({"increasing": "wage"}, "no column 'wage'"),
         ({"increasing": "age", "decreasing": "a*"}, "age cannot be both"),
         ({"increasing": "age", "degree": 2}, "of degree 1"),
