@@ -1,4 +1,4 @@
-"""Turns the columns that a user calls increasing or decreasing into bounds on coefficients."""
+"""Turns a user's signs, or bounds in the columns' own units, into bounds on encoded columns."""
 
 import dataclasses
 from typing import TYPE_CHECKING
@@ -14,7 +14,18 @@ if TYPE_CHECKING:
     from fastlogit.logistic.spec import LogisticSpec
 
 
-def with_signs(model: "LogisticSpec", schema: Schema, learned: Learned) -> "LogisticSpec":
+def with_bounds(model: "LogisticSpec", schema: Schema, learned: Learned) -> "LogisticSpec":
+    """The estimator's bounds hold for the coefficients that a summary shows."""
+    if schema.signs:
+        return _with_signs(model, schema, learned)
+    encoding = learned.encoding
+    if (bounds := model.problem(len(learned.target.classes), encoding.width).bounds) is None:
+        return model
+    bounds[:, encoding.shared_width : -1] /= encoding.units()[0]
+    return dataclasses.replace(model, lower_bounds=bounds[0, :-1], upper_bounds=bounds[1, :-1])
+
+
+def _with_signs(model: "LogisticSpec", schema: Schema, learned: Learned) -> "LogisticSpec":
     """A date's trend gets the sign, and its month, weekday and hour stay free."""
     encoding, classes = learned.encoding, learned.target.classes
     if len(classes) > 2:

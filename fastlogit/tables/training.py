@@ -16,7 +16,7 @@ from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.sgd import train as sgd
 from fastlogit.sgd.spec import SGDSpec
-from fastlogit.tables.monotone import with_signs
+from fastlogit.tables.monotone import with_bounds
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.preprocessing import Learned
 from fastlogit.tables.reading.table import Reading, Table
@@ -46,8 +46,7 @@ def train(
     if isinstance(model, SGDSpec):
         trained, inference = _train_sgd(model, rows, spec), None
     else:
-        model = with_signs(model, schema, learned) if schema.signs else model
-        trained, inference = _train_logistic(model, rows, spec)
+        trained, inference = _train_logistic(with_bounds(model, schema, learned), rows, spec)
     notes = notes + learned.notes
     if schema.signs:
         notes.append(

@@ -201,6 +201,14 @@ def test_a_table_keeps_the_signs_that_it_is_given(params, tmp_path):
     assert not rise("income").any() and (rise("debt") > 0).all() and (rise("age") < 0).all()
 
 
+@pytest.mark.parametrize("bounds", [(-0.02, 0.03), ([0.07, -INF, -0.05], [INF, 0.04, INF])])
+def test_a_table_takes_bounds_in_its_columns_own_units(bounds):
+    frame = loans().drop(columns="town")
+    params = {"C": INF, "lower_bounds": bounds[0], "upper_bounds": bounds[1]}
+    plain = LogisticRegression(**params).fit(frame.drop(columns="bad"), frame["bad"])
+    assert_close(fastlogit.fit(frame, "bad", **params).summary().coef, theta_of(plain)[0], 1e-7)
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [
