@@ -224,3 +224,14 @@ def test_a_table_takes_bounds_in_its_columns_own_units(bounds):
 def test_signs_that_cannot_hold_are_refused(params, message):
     with pytest.raises(ValueError, match=message):
         fastlogit.fit(loans(), "bad", **params)
+
+
+@pytest.mark.parametrize("role", ["increasing", "drop"])
+def test_columns_in_an_iterator_are_refused_and_not_lost(role):
+    with pytest.raises(ValueError, match="as a list, not as an iterator"):
+        fastlogit.fit(loans(), "bad", **{role: iter(["age"])})
+
+
+def test_a_sign_takes_none_or_a_numpy_number():
+    summary = fastlogit.fit(loans(), "bad", increasing=np.int64(3), decreasing=None).summary()
+    assert summary.coef[summary.terms == "age"] == 0

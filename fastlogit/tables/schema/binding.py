@@ -2,7 +2,7 @@
 
 import fnmatch
 import itertools
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from fastlogit.data.wording import listed
@@ -12,6 +12,15 @@ from fastlogit.tables.reading.cells import name_key
 from fastlogit.tables.reading.columns import Column
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import kinds
+
+
+def each_of(choices: str | int | Iterable[str | int] | None) -> list[str | int]:
+    """Choices are read several times, so an iterator would silently lose them."""
+    if isinstance(choices, Iterator):
+        raise ValueError("Give columns as a list, not as an iterator, which can be read only once.")
+    if isinstance(choices, Iterable) and not isinstance(choices, str):
+        return list(choices)
+    return [] if choices is None else [choices]
 
 
 class Finder:
@@ -52,7 +61,7 @@ class Finder:
     def all_chosen(self, choices: str | int | Iterable[str | int]) -> list[int]:
         """Choices may also be patterns such as C*, or lists with commas."""
         positions = []
-        for choice in [choices] if isinstance(choices, str | int) else choices:
+        for choice in each_of(choices):
             is_name = not isinstance(choice, str) or name_key(choice) in self.alike
             if not is_name and "," in str(choice):
                 positions += self.all_chosen(str(choice).split(","))

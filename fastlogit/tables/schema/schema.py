@@ -10,7 +10,7 @@ from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import kinds, target
-from fastlogit.tables.schema.binding import Binding, Finder
+from fastlogit.tables.schema.binding import Binding, Finder, each_of
 
 Choices = str | int | Iterable[str | int]
 ADVICE = ". Correct it, name it in --missing, or name the column in --categorical"
@@ -31,13 +31,10 @@ class Roles(NamedTuple):
 
     @property
     def has_signs(self) -> bool:
-        return any(
-            isinstance(own, str | int) or len([*own]) for own in (self.increasing, self.decreasing)
-        )
+        return bool(each_of(self.increasing) + each_of(self.decreasing))
 
     def names(self) -> list[str]:
-        lists = ([c] if isinstance(c, str | int | None) else c for c in self)
-        return [choice for choices in lists for choice in choices if isinstance(choice, str)]
+        return [choice for own in self for choice in each_of(own) if isinstance(choice, str)]
 
 
 class Schema:
