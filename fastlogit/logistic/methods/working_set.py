@@ -96,7 +96,7 @@ class WorkingSet:
         newcomers, room = np.flatnonzero(sizes), max(FEWEST_NEWCOMERS, n_kept)
         if self.is_rough and design.shape.is_sparse:
             room = max(room, int(SPARSE_NEWCOMERS * design.size))
-        self.rough_factor = max(
+        self.rough_factor: float = max(
             first, EASING * last_set.rough_factor if last_set and last_set.is_rough else 0
         )
         if len(newcomers) > room:
