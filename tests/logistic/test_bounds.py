@@ -39,15 +39,16 @@ def test_a_fit_matches_the_reference(storage, classes, C, l1_ratio):
         np.testing.assert_array_equal(model.coef_ == LOWER, want[:, 1:] == LOWER)
 
 
-@pytest.mark.filterwarnings("ignore:.*bounds .* starting value")
 def test_a_fit_matches_glum():
     glum = pytest.importorskip("glum")
     X, y = classification(500, 8)
     X = X * np.geomspace(0.1, 10, 8) + 3
+    # glum strays outside bounds that exclude 0.
+    bounds = {"lower_bounds": np.minimum(LOWER, 0), "upper_bounds": np.maximum(UPPER, 0)}
     peer = glum.GeneralizedLinearRegressor(
-        family="binomial", alpha=1 / 500, l1_ratio=0.5, gradient_tol=1e-10, **BOUNDS
+        family="binomial", alpha=1 / 500, l1_ratio=0.5, gradient_tol=1e-10, **bounds
     ).fit(X, y)
-    model = LogisticRegression(l1_ratio=0.5, **BOUNDS).fit(X, y)
+    model = LogisticRegression(l1_ratio=0.5, **bounds).fit(X, y)
     assert_close(model.coef_[0], peer.coef_, 1e-5)
 
 
