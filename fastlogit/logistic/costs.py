@@ -44,11 +44,6 @@ def principal(shape: Shape, n_models: int, rank: int, n_rows: float, is_new: boo
     return cost + is_new * (evaluation(shape, 1) + values * (8 + 20 * SINGLE_PRODUCT * rank))
 
 
-def column_sweep(shape: Shape, n_models: int) -> float:
-    """Coordinate descent over every coordinate, on one thread where the others have several."""
-    return shape.n_stored * n_models * (2.5 if shape.is_sparse else 0.75) * min(2, n_models)
-
-
 class Compiled(NamedTuple):
     """In the compiled Newton loop, where Python has no share."""
 
