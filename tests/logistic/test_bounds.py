@@ -39,15 +39,16 @@ def test_a_fit_matches_the_reference(storage, classes, C, l1_ratio):
         np.testing.assert_array_equal(model.coef_ == LOWER, want[:, 1:] == LOWER)
 
 
-@pytest.mark.filterwarnings("ignore:.*bounds .* starting value")
 def test_a_fit_matches_glum():
     glum = pytest.importorskip("glum")
     X, y = classification(500, 8)
     X = X * np.geomspace(0.1, 10, 8) + 3
+    # glum strays outside bounds that exclude 0.
+    bounds = {"lower_bounds": np.minimum(LOWER, 0), "upper_bounds": np.maximum(UPPER, 0)}
     peer = glum.GeneralizedLinearRegressor(
-        family="binomial", alpha=1 / 500, l1_ratio=0.5, gradient_tol=1e-10, **BOUNDS
+        family="binomial", alpha=1 / 500, l1_ratio=0.5, gradient_tol=1e-10, **bounds
     ).fit(X, y)
-    model = LogisticRegression(l1_ratio=0.5, **BOUNDS).fit(X, y)
+    model = LogisticRegression(l1_ratio=0.5, **bounds).fit(X, y)
     assert_close(model.coef_[0], peer.coef_, 1e-5)
 
 
@@ -123,6 +124,14 @@ def test_only_separation_that_the_bounds_allow_is_reported():
         LogisticRegression(C=INF, lower_bounds=[0, -INF, -INF]).fit(X, y)
 
 
+@pytest.mark.parametrize("bounds", [{"upper_bounds": 0}, {"lower_bounds": -1}])
+def test_one_bound_does_not_hide_the_separation_of_a_softmax(bounds):
+    X, y = classification(300, 3, 3)
+    X[:, 0] = (y == 1) & (np.arange(300) < 60)
+    with pytest.warns(UserWarning, match="Separation: x0 "):
+        LogisticRegression(C=INF, **bounds).fit(X, y)
+
+
 def test_a_coefficient_at_its_bound_gets_no_test():
     api = pytest.importorskip("statsmodels.api")
     rng = np.random.default_rng(0)
@@ -193,11 +202,19 @@ def test_a_table_keeps_the_signs_that_it_is_given(params, tmp_path):
     assert not rise("income").any() and (rise("debt") > 0).all() and (rise("age") < 0).all()
 
 
+@pytest.mark.parametrize("bounds", [(-0.02, 0.03), ([0.07, -INF, -0.05], [INF, 0.04, INF])])
+def test_a_table_takes_bounds_in_its_columns_own_units(bounds):
+    frame = loans().drop(columns="town")
+    params = {"C": INF, "lower_bounds": bounds[0], "upper_bounds": bounds[1]}
+    plain = LogisticRegression(**params).fit(frame.drop(columns="bad"), frame["bad"])
+    assert_close(fastlogit.fit(frame, "bad", **params).summary().coef, theta_of(plain)[0], 1e-7)
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"increasing": "town"}, "town is not one"),
-        ({"increasing": "age", "drop": "age"}, "age is not one"),
+        ({"increasing": "town"}, "town cannot be increasing or"),
+        ({"increasing": "age", "drop": "age"}, "age cannot be increasing or"),
         ({"increasing": "wage"}, "no column 'wage'"),
         ({"increasing": "age", "decreasing": "a*"}, "age cannot be both"),
         ({"increasing": "age", "degree": 2}, "of degree 1"),
@@ -208,3 +225,14 @@ def test_a_table_keeps_the_signs_that_it_is_given(params, tmp_path):
 def test_signs_that_cannot_hold_are_refused(params, message):
     with pytest.raises(ValueError, match=message):
         fastlogit.fit(loans(), "bad", **params)
+
+
+@pytest.mark.parametrize("role", ["increasing", "drop"])
+def test_columns_in_an_iterator_are_refused_and_not_lost(role):
+    with pytest.raises(ValueError, match="as a list, not as an iterator"):
+        fastlogit.fit(loans(), "bad", **{role: iter(["age"])})
+
+
+def test_a_sign_takes_none_or_a_numpy_number():
+    summary = fastlogit.fit(loans(), "bad", increasing=np.int64(3), decreasing=None).summary()
+    assert summary.coef[summary.terms == "age"] == 0
