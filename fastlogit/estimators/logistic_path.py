@@ -55,6 +55,9 @@ class LogisticPath:
         vars(other := copy.copy(self)).update(changes)
         return other
 
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self[:], strict=True))
+
     def __len__(self) -> int:
         return len(self._fields)
 

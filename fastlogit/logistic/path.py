@@ -126,7 +126,8 @@ def follow(
         fits = all_classes.follow(objective, (rising[0] / rising).tolist(), settings)
         return _collected(fits, bar if positive == positives[-1] else None)
 
-    if is_ordinary(design, strongest) and not settings.learning_rate and rising[-1] < np.inf:
+    has_factors = rising[0] < np.inf and rising[0] / rising[-1] > 0
+    if has_factors and is_ordinary(design, strongest) and not settings.learning_rate:
         paths = design.team.share_out(path_of, positives, design.shape.n_stored)
     else:
         paths = [_collected(one_by_one(), bar)]

@@ -187,6 +187,10 @@ class LogisticSpec:
         for row, name in zip(bounds, ("lower_bounds", "upper_bounds"), strict=True):
             if (given := getattr(self, name)) is None:
                 continue
+            if hasattr(given, "keys") and any(isinstance(key, str) for key in list(given.keys())):
+                raise ValueError(
+                    f"{name} goes by position, not by name. List them in the order of X's columns."
+                )
             values, free = np.asarray(given), row[-1]
             if not (
                 values.dtype.kind in "iuf"

@@ -108,7 +108,7 @@ def test_an_estimator_fitted_on_arrays_predicts_a_table(files, capfd):
         ("fit data.csv -y paid -o data.csv", "also an input"),
         ("fit data.csv -y paid -o no/model", "no folder"),
         ("fit data.csv -y paid -o model -C -1", "'C' parameter"),
-        ("fit data.csv -y paid -o model --alpha 1", "no setting alpha"),
+        ("fit data.csv -y paid -o model --alpha 2 -C 3", "alpha"),
         ("fit data.csv -y paid -o model --degree 99", "limits"),
         ("fit data.csv -y paid -o model --class-weight maybe=2", "not among the classes"),
         ("fit data.csv -y paid -o model --encoding klingon", "unknown"),

@@ -11,6 +11,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 from threadpoolctl import threadpool_info
 
 from fastlogit import LogisticRegression, LogisticRegressionCV, logistic_path
+from fastlogit.estimators.versions import FOLLOWS_1_10
 from tests.datasets import assert_close, classification, theta
 
 X, y = classification(300, 8)
@@ -119,11 +120,13 @@ def test_cross_validation_scores_equal_separate_fits(scoring):
 def test_the_default_search_is_free_of_units():
     plain, scaled = (LogisticRegressionCV().fit(X * scale, y) for scale in (1, 1e-6))
     assert_close(scaled.predict_proba(X * 1e-6), plain.predict_proba(X), 1e-6)
-    assert plain.Cs_[0] < plain.C_[0] < plain.Cs_[-1]
+    assert plain.Cs_[0] < plain.C_ < plain.Cs_[-1]
 
 
 def test_one_standard_error_takes_the_strongest_penalty_that_is_as_good():
-    search = LogisticRegressionCV(Cs=30, one_standard_error=True).fit(X, y)
+    search = LogisticRegressionCV(Cs=30, one_standard_error=True, use_legacy_attributes=True).fit(
+        X, y
+    )
     scores = search.scores_[1]
     best = scores.mean(axis=0).argmax()
     good = scores.mean(axis=0) >= scores[:, best].mean() - scores[:, best].std(ddof=1) / np.sqrt(5)
@@ -145,10 +148,9 @@ def test_parallel_folds_change_no_bit():
 
 
 def test_callbacks_see_each_iteration():
-    monitor = ScoringMonitor(scoring="neg_log_loss")
+    monitor = ScoringMonitor(**{"scoring_train" if FOLLOWS_1_10 else "scoring": "neg_log_loss"})
     model = LogisticRegression().set_callbacks(monitor).fit(X, y)
-    scores = [
-        row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "iteration"
-    ]
+    rows = monitor.get_logs().train_scores if FOLLOWS_1_10 else monitor.get_logs().data
+    scores = [row["neg_log_loss"] for row in rows if row["task_name"] == "iteration"]
     assert len(scores) == model.n_iter_[0]
     assert scores[0] < scores[-1] == pytest.approx(-log_loss(y, model.predict_proba(X)))

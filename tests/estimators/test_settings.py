@@ -33,7 +33,9 @@ FRAME = pd.DataFrame(X).add_prefix("v").assign(paid=y)
 )
 def test_cross_validation_scores_the_second_class(names, scoring):
     labels = np.array(names)[y]
-    search = LogisticRegressionCV(Cs=[0.1], scoring=scoring).fit(X, labels)
+    search = LogisticRegressionCV(Cs=[0.1], scoring=scoring, use_legacy_attributes=True).fit(
+        X, labels
+    )
     alone = LogisticRegression(C=0.1)
     want = cross_val_score(alone, X, y, scoring=scoring)
     assert_close(search.scores_[names[1]][:, 0], want, 1e-6)
@@ -43,7 +45,7 @@ def test_cross_validation_scores_the_second_class(names, scoring):
 
 def test_a_scorer_keeps_a_positive_class_of_its_own():
     scoring = metrics.make_scorer(metrics.f1_score, pos_label=0)
-    search = LogisticRegressionCV(Cs=[0.1], scoring=scoring).fit(X, y)
+    search = LogisticRegressionCV(Cs=[0.1], scoring=scoring, use_legacy_attributes=True).fit(X, y)
     want = cross_val_score(LogisticRegression(C=0.1), X, y, scoring=scoring)
     assert_close(search.scores_[1][:, 0], want, 1e-6)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 
 import fastlogit
@@ -58,18 +59,21 @@ def test_a_table_warns_in_scikit_learns_categories(params, category):
         fastlogit.fit(FRAME.assign(y=X[:, 0] > 0), "y", **params)
 
 
-class Iterates(list):
+class Iterates(FitCallback):
     """A scikit-learn callback."""
+
+    def __init__(self):
+        self.seen = []
 
     def setup(self, estimator, context): ...
     def teardown(self, estimator, context): ...
     def on_fit_task_begin(self, estimator, context): ...
     def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
-        self.extend([fitted_estimator.coef_] if fitted_estimator else [])
+        self.seen.extend([fitted_estimator.coef_] if fitted_estimator else [])
 
 
 def test_callbacks_follow_the_fit_of_a_table():
-    seen = Iterates()
-    model = fastlogit.fit(FRAME, "y", LogisticRegression().set_callbacks(seen)).estimator_
-    assert len(seen) == model.n_iter_[0] + 1
-    assert_close(seen[-1], model.coef_, 0)
+    callback = Iterates()
+    model = fastlogit.fit(FRAME, "y", LogisticRegression().set_callbacks(callback)).estimator_
+    assert len(callback.seen) == model.n_iter_[0] + 1
+    assert_close(callback.seen[-1], model.coef_, 0)

@@ -122,5 +122,5 @@ def test_metadata_reaches_callbacks():
 
 
 def test_an_unknown_keyword_of_fit_is_refused():
-    with pytest.raises(TypeError, match="sample_weights"):
+    with pytest.raises(ValueError, match="sample_weights"):
         LogisticRegression().fit(X, y, sample_weights=np.ones(200))

@@ -205,7 +205,8 @@ def test_the_dual_solver_takes_offsets():
 def test_cross_validation_scores_with_the_offset(scoring, metric):
     X, y = classification(200, 3)
     offset, params = X[:, 0] * 2, {"penalty_factor": [0, 1, 5]}
-    search = LogisticRegressionCV(Cs=[0.1], scoring=scoring, **params).fit(X, y, offset=offset)
+    search = LogisticRegressionCV(Cs=[0.1], scoring=scoring, use_legacy_attributes=True, **params)
+    search.fit(X, y, offset=offset)
     train, test = next(StratifiedKFold().split(X, y))
     alone = LogisticRegression(C=0.1, **params).fit(X[train], y[train], offset=offset[train])
     assert search.scores_[1][0, 0] == pytest.approx(

@@ -104,3 +104,10 @@ def test_the_folds_paths_follow_a_refit_and_a_file(is_legacy, tmp_path):
         np.c_[cold.coef_, cold.intercept_][0],
         1e-6,
     )
+
+
+def test_a_grid_may_span_more_than_a_float_can():
+    X, y = classification(100, 3)
+    path = logistic_path(X, y, [1e-300, 1, 1e300])
+    assert_close(path._asdict()["coef"][1], LogisticRegression().fit(X, y).coef_, 1e-5)
+    assert_close(path.coef[2], LogisticRegression(C=np.inf).fit(X, y).coef_, 1e-5)

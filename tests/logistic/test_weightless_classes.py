@@ -92,6 +92,6 @@ def test_a_fold_that_lacks_a_class(classes, n_folds):
     X, y = classification(300, 4, classes)
     rows = np.arange(300)
     folds = [(rows[y != 1][::2], rows[1::2]), (rows[1::2], rows[::2])][:n_folds]
-    search = LogisticRegressionCV(Cs=4, cv=folds).fit(X, y)
+    search = LogisticRegressionCV(Cs=4, cv=folds, use_legacy_attributes=True).fit(X, y)
     assert (search.scores_[1] > -100).all()
     assert_close(theta(search), theta(LogisticRegression(C=search.C_[0]).fit(X, y)), 1e-6)
