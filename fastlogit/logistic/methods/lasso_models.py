@@ -15,7 +15,7 @@ from fastlogit.solvers.cholesky import Cholesky
 from fastlogit.solvers.contracts import Operator, Point, Preconditioner, Step
 from fastlogit.solvers.lasso import lasso_step
 
-LARGEST_GRAM = 5000  # coordinates: 200 MB
+LARGEST_BLOCKWISE_GRAM = 5000  # coordinates: 200 MB
 GRAM_COPIES = 4
 GOOD_FALL = 0.05  # the fall's ratio over a step, up to which the Hessian is serving well
 SINGLE_ROUNDING = 3e-7  # GRAM_ROUNDING, in float32
@@ -72,7 +72,8 @@ class LassoModels:
         return math.inf if n_rows >= NEARLY_ALL * shape.n_rows else n_rows
 
     def _require_room(self, size: int) -> None:
-        largest = min(LARGEST_GRAM, math.sqrt(self.objective.design.shape.room / 8 / GRAM_COPIES))
+        room = self.objective.design.shape.room
+        largest = min(LARGEST_BLOCKWISE_GRAM, math.sqrt(room / 8 / GRAM_COPIES))
         if size > largest:
             raise MemoryError(
                 f"Outside memory, a fit under L1 or bounds can weigh up {largest:,.0f} "

@@ -15,11 +15,11 @@ from fastlogit.logistic.methods.compiled import ColumnLoop, GramLoop, Loop
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.solvers.contracts import Observer, Result, Stop
 from fastlogit.solvers.newton_cg import FAR, gaps_of
+from fastlogit.solvers.proximal import FEWEST_NEWCOMERS
 from fastlogit.solvers.trail import Trail
 
 STRETCH, STRETCH_RATIO = 8, 0.6  # the most penalties on one set; and the last's over the first's
 NEARLY = 0.75  # of its L1 strength, from which on a coordinate's slope makes it a candidate
-FEWEST_NEWCOMERS = 128
 SPARSE_NEWCOMERS = 0.2  # of the columns, most of which cost next to nothing
 ROUGH_FALL, ROUGH_ITERATIONS = 1e-3, 10  # for a set that is still changing fast
 # A weak penalty is approached by these ratios, from one under which the first set would about do.
