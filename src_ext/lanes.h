@@ -1,8 +1,8 @@
 /* A register of WIDTH doubles: the one thing the kernels need that Cython cannot say.
-   fastlogit/kernels/runtime/language.py documents each operation. */
+   fastlogit/kernels/runtime/language.py documents each operation.
+   Written in the vector extensions of GCC and Clang, which MSVC lacks. */
 #include <math.h>
 #include <stdint.h>
-#include <string.h>
 
 #if defined(__AVX512F__)
 #define WIDTH 8
@@ -10,20 +10,17 @@
 #elif defined(__AVX2__)
 #define WIDTH 4
 #define X86(name) _mm256_##name
-#elif defined(__GNUC__) && defined(__SSE2__)
+#elif defined(__SSE2__)
 #define WIDTH 2
 #define X86(name) _mm_##name
-#elif defined(__GNUC__)
-#define WIDTH 2
 #else
-#define WIDTH 1
+#define WIDTH 2
 #endif
 
 #ifdef X86
 #include <immintrin.h>
 #endif
 
-#if WIDTH > 1
 typedef double Lanes __attribute__((vector_size(8 * WIDTH)));
 typedef double Unaligned __attribute__((vector_size(8 * WIDTH), aligned(8)));
 typedef int64_t Bits __attribute__((vector_size(8 * WIDTH)));
@@ -47,21 +44,6 @@ INLINE Lanes low_bits_as_exponent(Lanes v) {
     typedef uint64_t Unsigned __attribute__((vector_size(8 * WIDTH)));
     return (Lanes)((Unsigned)v << 52);
 }
-#else
-typedef double Lanes, Unaligned;
-#define INLINE static __inline
-#define lane(v, l) (v)
-#define prefetch(p, k) ((void)0)
-#define where_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
-#define magnitude fabs
-INLINE Lanes low_bits_as_exponent(Lanes v) {
-    uint64_t bits;
-    memcpy(&bits, &v, 8);
-    bits <<= 52;
-    memcpy(&v, &bits, 8);
-    return v;
-}
-#endif
 
 #ifdef X86
 #define minimum X86(min_pd)
@@ -90,14 +72,8 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #define yield_core sched_yield
 #endif
 
-#ifdef __GNUC__
 INLINE int64_t peek(const int64_t *p) { return __atomic_load_n(p, __ATOMIC_ACQUIRE); }
 #define swap_if(p, old, new) __sync_bool_compare_and_swap(p, old, new)
-#else
-#include <intrin.h>
-#define peek(p) _InterlockedCompareExchange64((int64_t *)(p), 0, 0)
-#define swap_if(p, old, new) (_InterlockedCompareExchange64(p, new, old) == (old))
-#endif
 
 INLINE Lanes splat(double x) { return x - (Lanes){0}; }
 INLINE Lanes with_lane(Lanes v, Py_ssize_t l, double x) { lane(v, l) = x; return v; }
@@ -131,8 +107,8 @@ INLINE Lanes head_f32(const float *p, Py_ssize_t n) {
     return _mm256_cvtps_pd(_mm_maskload_ps(p, wanted));
 }
 #else
-INLINE double total(Lanes v) { return WIDTH == 2 ? lane(v, 0) + lane(v, 1) : lane(v, 0); }
-INLINE Lanes load_f32(const float *p) { return with_lane(splat(p[0]), WIDTH - 1, p[WIDTH - 1]); }
+INLINE double total(Lanes v) { return lane(v, 0) + lane(v, 1); }
+INLINE Lanes load_f32(const float *p) { return with_lane(splat(p[0]), 1, p[1]); }
 #define head_f64(p, n) ((Lanes){*(p)})
 #define head_f32 head_f64
 #endif
