@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 import tracemalloc
 
@@ -209,7 +210,10 @@ def test_fit_does_not_copy_X(estimator, form):
     assert peak < (X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes) / 4
 
 
-def test_an_interrupted_fit_keeps_the_model():
+def test_an_interrupted_fit_keeps_the_model(request):
+    # A shell's background jobs ignore SIGINT, and the fit would then never end.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     X, y = classification(5000, 50, classes=4)
     model = SGDClassifier(**STEADY).fit(X, y)
     before = theta(model)
