@@ -1,20 +1,17 @@
 """Newton steps on many coordinates, with no Hessian formed.
 
-Sweeps of coordinate descent find which coordinates leave their kinks (Friedman et al., 2010), but
-crawl on correlated columns. So they alternate with conjugate gradients on those coordinates, whose
-step is then cut back to the kinks that it crossed (Moré and Toraldo, 1991).
+Sweeps of coordinate descent find which coordinates leave their kinks, but use one core and crawl on
+correlated columns. So they alternate with conjugate gradients on those coordinates, whose step is
+then cut back to the kinks that it crossed (Moré and Toraldo, 1991). Once signs have settled, a step
+starts with conjugate gradients, and mostly ends with them.
 """
 
 from __future__ import annotations
 
 from math import copysign, sqrt
-from typing import NamedTuple
 
-from fastlogit.kernels.linear.order import shuffle
-from fastlogit.kernels.linear.products import Vectors, vector_of
-from fastlogit.kernels.linear.rows import dot, gather, prefetch_row, scatter, values_at
+from fastlogit.kernels.linear.products import vector_of
 from fastlogit.kernels.logistic.active_set import (
-    KKT_SLACK,
     Quadratic,
     head_dot,
     is_active,
@@ -25,9 +22,13 @@ from fastlogit.kernels.logistic.column_sums import (
     LOSS_JOB,
     PRODUCT_JOB,
     ColumnSums,
-    line_in,
-    own_vector,
     sum_columns,
+)
+from fastlogit.kernels.logistic.column_sweeps import (
+    ColumnSteps,
+    shift_classes,
+    step_to_kink,
+    sweep_while_fast,
 )
 from fastlogit.kernels.logistic.newton import (
     FORCING,
@@ -47,207 +48,29 @@ from fastlogit.kernels.logistic.newton import (
 )
 from fastlogit.kernels.logistic.passes import weights_at
 from fastlogit.kernels.logistic.penalty import (
-    NO_BOUND,
-    Strengths,
     best_step,
     chord_slope,
     damp_diagonal,
     next_kink,
 )
-from fastlogit.kernels.logistic.row_sums import clear
 from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
-    Ints,
     Lanes,
-    at,
     entry,
-    is_sparse,
     kernel,
     load,
-    splat,
     store,
-    total,
 )
 from fastlogit.kernels.runtime.storage import Rows
 from fastlogit.kernels.runtime.waiting import dismiss_helpers
 
 MOST_PRODUCTS, MOST_ALTERNATIONS = 200, 20  # in a row, and in a step
 LOOSEST_SHARE, TIGHTEST_SHARE = 0.1, 1e-4  # see forcing_for
-FAST_SWEEP = 0.3  # its gain over the last one's, up to which sweeps beat conjugate gradients
 PRODUCT_ROUNDING = 1e-13  # of the diagonal; more on it keeps flat directions from running away
+SETTLED = 0.1  # of the remaining fall, below which the part at kinks is not worth a sweep
+NUDGE = 1e-9  # of a coordinate's best move: enough to give it a sign
 MOST_UNDONE = 0.1  # of what conjugate gradients gained, by cutting their step back to the kinks
-
-
-class ColumnSteps(NamedTuple):
-    """The model's Hessian is the loss's, plus `excess` on its diagonal."""
-
-    sums: ColumnSums
-    curvature: Vectors  # the table, times each row's weight
-    shifts: Vectors  # that, times the change in each score since the sweeps began
-    mean_change: Floats  # of a row's scores, weighted by a softmax's probabilities
-    centres: bool  # whether sweeps keep a binary model's free intercept at its best
-    products_left: Floats  # one number: after so many, a Gram matrix would have been cheaper
-    groups: Ints  # how many columns have a coordinate in every class, and then those of each
-    order: Ints
-    # These have a value for each coordinate.
-    diagonal: Floats
-    excess: Floats
-    couplings: Floats  # the Hessian's entries with that intercept, or 0
-    is_free: Floats
-    residual: Floats
-    direction: Floats
-    product: Floats
-    extension: Floats  # of the step, by conjugate gradients
-    earlier_step: Floats
-
-
-@kernel
-def weighted_dot(line: Rows, weights: Floats, vector: Floats) -> float:
-    sums: Lanes = splat(0.0)
-    for m in range(0, line.size, WIDTH):
-        sums += values_at(line, m) * gather(weights, line, m) * gather(vector, line, m)
-    return total(sums)
-
-
-@kernel
-def add_weighted(vector: Floats, line: Rows, weights: Floats, factor: float) -> None:
-    for m in range(0, line.size, WIDTH):
-        change: Lanes = factor * values_at(line, m) * gather(weights, line, m)
-        scatter(vector, line, m, gather(vector, line, m) + change)
-
-
-@kernel
-def step_to_kink(model: Quadratic, j: int, step: float, move: float) -> float:
-    """step + move, or as far as the next kink."""
-    kink: float = next_kink(model.strengths, j, model.x[j], step, move)
-    return kink if move != 0.0 and abs(move) >= abs(kink - step) else step + move
-
-
-@kernel
-def slope_change(rows: Rows, steps: ColumnSteps, j: int, upcoming: int) -> float:
-    """Of the loss's model in coordinate j, since the sweeps began."""
-    sums: ColumnSums = steps.sums
-    change: float = 0.0
-    for part in range(sums.parts.size):
-        later: Rows = line_in(rows, sums, part, upcoming)
-        if is_sparse(rows) and later.size < 256:
-            prefetch_row(later)
-        line: Rows = line_in(rows, sums, part, j)
-        change += dot(line, own_vector(steps.shifts, sums, part, j))
-        if sums.table.size > 1:
-            means: Floats = at(steps.mean_change, part * sums.length)
-            change -= weighted_dot(line, own_vector(steps.curvature, sums, part, j), means)
-    return change * sums.scales[j]
-
-
-@kernel
-def spread_move(rows: Rows, steps: ColumnSteps, j: int, move: float) -> None:
-    sums: ColumnSums = steps.sums
-    for part in range(sums.parts.size):
-        line: Rows = line_in(rows, sums, part, j)
-        shifts: Floats = own_vector(steps.shifts, sums, part, j)
-        add_weighted(shifts, line, own_vector(steps.curvature, sums, part, j), move)
-        if sums.table.size > 1:
-            means: Floats = at(steps.mean_change, part * sums.length)
-            add_weighted(means, line, own_vector(sums.table, sums, part, j), move)
-
-
-@entry
-def sweep_columns(rows: Rows, steps: ColumnSteps, model: Quadratic, count: int) -> float:
-    """Visit so many of the order's coordinates. Return about how far the model fell.
-
-    The last coordinate is an intercept, which moves with any that it is coupled to, and so centres
-    its column. That move is the same in every row, and is kept out of the rows' shifts.
-    """
-    last: int = model.size - 1
-    gain: float = 0.0
-    for turn in range(count):
-        j: int = steps.order[turn]
-        step: float = model.step[j]
-        slope: float = model.gradient[j] + steps.excess[j] * (step - steps.earlier_step[j])
-        slope += slope_change(rows, steps, j, steps.order[min(turn + 2, count - 1)])
-        slope += steps.couplings[j] * (model.step[last] - steps.earlier_step[last])
-        mean: float = steps.couplings[j] / steps.diagonal[last]
-        curvature: float = max(
-            steps.diagonal[j] - mean * steps.couplings[j], 1e-9 * steps.diagonal[j]
-        )
-        model.step[j] = best_step(model.strengths, j, model.x[j], step, slope, curvature)
-        move: float = model.step[j] - step
-        if move != 0.0:
-            gain += 0.5 * curvature * move * move
-            model.step[last] -= mean * move
-            spread_move(rows, steps, j, move * steps.sums.scales[j])
-    return gain
-
-
-@entry
-def sweep_while_fast(
-    rows: Rows, steps: ColumnSteps, model: Quadratic, fall: float, forcing: float
-) -> bool:
-    """From a model that has fallen so far. Return whether it is solved; its gradient is stale."""
-    last: int = model.size - 1
-    is_coupled: bool = steps.couplings[last] > 0.0
-    count: int = 0
-    for j in range(model.size):
-        steps.earlier_step[j] = model.step[j]
-        steps.order[count] = j
-        can_move: bool = is_active(model, j) or must_enter(model, j, steps.diagonal[j])
-        count += can_move and not (is_coupled and j == last)
-    if is_coupled:
-        model.step[last] -= model.gradient[last] / steps.diagonal[last]
-    clear(steps.shifts.values, steps.shifts.size * steps.shifts.stride)
-    clear(steps.mean_change, steps.shifts.stride if steps.shifts.size > 1 else 0)
-    earlier: float = 0.0
-    for number in range(MOST_ALTERNATIONS):
-        shuffle(steps.order, count, number + 1)
-        gain: float = sweep_columns(rows, steps, model, count)
-        fall += gain
-        if number and not gain <= FAST_SWEEP * earlier:
-            break
-        if not gain * (gain / earlier if number else 1.0) > forcing * fall:
-            return True
-        earlier = gain
-    return False
-
-
-@kernel
-def shift_once(model: Quadratic, members: Ints, count: int, way: float) -> bool:
-    strengths: Strengths = model.strengths
-    slope: float = 0.0
-    room: float = NO_BOUND
-    for k in range(count):
-        j: int = members[k]
-        own: float = model.x[j] + model.step[j]
-        slope += way * strengths.l2[j] * own + strengths.l1[j] * (1.0 if way * own >= 0.0 else -1.0)
-        room = min(
-            room, abs(next_kink(strengths, j, model.x[j], model.step[j], way) - model.step[j])
-        )
-    j = members[0]
-    length: float = min(room, -slope / (count * strengths.l2[j])) if strengths.l2[j] else room
-    if not (slope < -KKT_SLACK * strengths.l1[j] and length > 0.0):
-        return False
-    for k in range(count):
-        j = members[k]
-        model.step[j] = step_to_kink(model, j, model.step[j], way * length)
-    return length == room
-
-
-@entry
-def shift_classes(sums: ColumnSums, model: Quadratic, groups: Ints) -> None:
-    """Move all of a column's classes alike, kink by kink, for as long as the penalty falls.
-
-    That changes no probability, so single coordinates could only creep that way.
-    """
-    n_models: int = sums.table.size
-    for group in range(groups[0]):
-        members: Ints = at(groups, 1 + group * n_models)
-        for _ in range(n_models):
-            if not (
-                shift_once(model, members, n_models, 1.0)
-                or shift_once(model, members, n_models, -1.0)
-            ):
-                break
 
 
 @kernel
@@ -281,6 +104,30 @@ def remaining_fall(steps: ColumnSteps, model: Quadratic) -> float:
     return fall
 
 
+@entry
+def have_signs_settled(steps: ColumnSteps, model: Quadratic) -> bool:
+    """Whether little of `remaining_fall` is by coordinates that would leave a kink or meet one.
+
+    If so, those that would leave are moved just off theirs, for conjugate gradients to take along.
+    """
+    fall: float = 0.0
+    switching: float = 0.0
+    for j in range(model.size):
+        step: float = model.step[j]
+        curvature: float = steps.diagonal[j]
+        best: float = best_step(model.strengths, j, model.x[j], step, model.gradient[j], curvature)
+        own: float = curvature * (best - step) * (best - step)
+        kink: float = next_kink(model.strengths, j, model.x[j], step, best - step)
+        fall += own
+        switching += own * (abs(best - step) >= abs(kink - step) or not is_active(model, j))
+        steps.extension[j] = NUDGE * (best - step) * must_enter(model, j, curvature)
+    if not switching < SETTLED * fall:
+        return False
+    for j in range(model.size):
+        model.step[j] += steps.extension[j]
+    return True
+
+
 @kernel
 def overshoot(model: Quadratic, j: int, move: float) -> float:
     """How far a further move goes past a kink."""
@@ -289,8 +136,10 @@ def overshoot(model: Quadratic, j: int, move: float) -> float:
 
 
 @entry
-def extend_step(rows: Rows, steps: ColumnSteps, model: Quadratic, enough: float) -> None:
-    """Conjugate gradients, until `remaining_fall` is about `enough` or kinks would undo much."""
+def extend_step(
+    rows: Rows, steps: ColumnSteps, model: Quadratic, fall: float, forcing: float
+) -> bool:
+    """Conjugate gradients, until kinks would undo much. Return whether they solved the model."""
     size: int = model.size
     for j in range(size):
         steps.is_free[j] = 1.0 if is_active(model, j) else 0.0
@@ -308,8 +157,9 @@ def extend_step(rows: Rows, steps: ColumnSteps, model: Quadratic, enough: float)
             norm += steps.residual[j] * steps.residual[j] / steps.diagonal[j]
             beyond: float = overshoot(model, j, steps.extension[j])
             undone += 0.5 * steps.diagonal[j] * beyond * beyond
+        enough: float = 0.5 * forcing * (fall + gain)
         if not 0.5 * norm > enough or undone > MOST_UNDONE * gain:
-            break
+            return 0.5 * norm + undone <= 2.0 * enough
         for j in range(size):
             steps.direction[j] *= norm / earlier
             steps.direction[j] -= steps.residual[j] / steps.diagonal[j]
@@ -321,6 +171,7 @@ def extend_step(rows: Rows, steps: ColumnSteps, model: Quadratic, enough: float)
         for j in range(size):
             steps.extension[j] += length * steps.direction[j]
             steps.residual[j] += length * steps.product[j]
+    return False
 
 
 @entry
@@ -363,15 +214,16 @@ def measure_model(rows: Rows, steps: ColumnSteps, work: Workspace, flat: float) 
 
 
 @kernel
-def forcing_for(state: Floats, terms: Terms) -> float:
-    """The share of a model's fall that its step may leave.
+def forcing_for(state: Floats, terms: Terms, fall: float) -> float:
+    """The share of a model's fall, expected to be `fall`, that its step may leave.
 
     It shrinks as the model gets better (Eisenstat and Walker, 1996), but no further than the ends
     of the run need. The bound on the gap goes as the root of what is left.
     """
     wanted: float = max(TIGHTEST_SHARE, LOOSEST_SHARE * sqrt(min(1.0, state[LAST_FALL])))
     need: float = min(1.0, terms.gap / state[GAP])
-    return min(LOOSEST_SHARE, max(wanted, LOOSEST_SHARE * need * need))
+    need = min(need * need, terms.fall / max(abs(fall), 1e-300))
+    return min(LOOSEST_SHARE, max(wanted, LOOSEST_SHARE * need))
 
 
 @kernel
@@ -379,13 +231,17 @@ def solve_by_columns(rows: Rows, steps: ColumnSteps, work: Workspace, forcing: f
     """Return the fall that the step predicts, relatively."""
     model: Quadratic = work.model
     fall: float = 0.0
-    for _ in range(MOST_ALTERNATIONS):
-        is_solved: bool = sweep_while_fast(rows, steps, model, fall, forcing)
-        shift_classes(steps.sums, model, steps.groups)
-        if is_solved:
+    for turn in range(MOST_ALTERNATIONS):
+        if turn or not have_signs_settled(steps, model):
+            is_solved: bool = sweep_while_fast(rows, steps, model, fall, forcing)
+            shift_classes(steps.sums, model, steps.groups)
+            if is_solved:
+                break
+            fall = model_fall(rows, steps, work)
+        if extend_step(rows, steps, model, fall, forcing) and not turn:
+            for j in range(model.size):
+                model.step[j] = step_to_kink(model, j, model.step[j], steps.extension[j])
             break
-        fall = model_fall(rows, steps, work)
-        extend_step(rows, steps, model, 0.5 * forcing * fall)
         fall = adopt_extension(rows, steps, work, fall)
         if not remaining_fall(steps, model) > forcing * fall:
             break
@@ -412,7 +268,7 @@ def column_newton(rows: Rows, steps: ColumnSteps, work: Workspace, terms: Terms)
             if steps.products_left[0] < 0.0:
                 state[STATUS] = STALLED
                 break
-            state[FORCING] = forcing_for(state, terms)
+            state[FORCING] = forcing_for(state, terms, fall)
             measure_model(rows, steps, work, terms.flat)
             fall = solve_by_columns(rows, steps, work, state[FORCING])
         has_trial = begin_step(work, terms, fall)

@@ -7,8 +7,8 @@ import numpy as np
 from fastlogit.data import copies
 from fastlogit.data.matrix import Matrix, aligned_zeros
 from fastlogit.kernels.linear.products import Vectors
-from fastlogit.kernels.logistic.column_newton import ColumnSteps
 from fastlogit.kernels.logistic.column_sums import ColumnSums
+from fastlogit.kernels.logistic.column_sweeps import ColumnSteps
 from fastlogit.kernels.logistic.passes import Observations
 from fastlogit.kernels.runtime.language import Floats, Ints, padded
 from fastlogit.kernels.runtime.waiting import BOARD_LINE
