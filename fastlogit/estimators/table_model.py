@@ -31,7 +31,8 @@ from fastlogit.tables import fit as tables
 from fastlogit.tables import saving as files
 from fastlogit.tables.predict_one import RowScorer
 from fastlogit.tables.predictor import Predictor
-from fastlogit.tables.reading.sources import frame_table, source_name
+from fastlogit.tables.reading.frames import frame_table
+from fastlogit.tables.reading.sources import source_name
 from fastlogit.tables.reading.table import Reading
 from fastlogit.tables.schema.schema import Choices
 from fastlogit.tables.spec import OPTIONS, TableSpec

@@ -15,8 +15,9 @@ from fastlogit.data.threads import Team, ahead_within
 from fastlogit.data.values import is_dask
 from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
+from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.layout import Expected
-from fastlogit.tables.reading.sources import frame_table, is_path, opened, source_name
+from fastlogit.tables.reading.sources import is_path, opened, source_name
 from fastlogit.tables.reading.table import Table
 from fastlogit.tables.schema.binding import Finder
 from fastlogit.tables.schema.schema import Roles, Schema

@@ -8,7 +8,7 @@ from fastlogit.data.cluster import Partitions, Remote
 from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
 from fastlogit.tables.reading.batch import Batch
-from fastlogit.tables.reading.sources import frame_table
+from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.table import HEAD_ROWS
 from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.spec import TableSpec
