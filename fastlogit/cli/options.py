@@ -29,13 +29,18 @@ column_options = _together(
         "-y", "--target", metavar="COLUMN", help="What to predict: a name, or a number from 1."
     ),
     click.option("--weight", metavar="COLUMN", help="The rows' weights."),
+    click.option(
+        "--default-missing/--no-default-missing",
+        default=None,
+        help="Whether NA, null, ? and the like are gaps. They are by default.",
+    ),
     *(
         click.option(f"--{name}", multiple=True, metavar="COLUMNS", help=text)
         for name, text in {
             "drop": "Leave out. COLUMNS are names, numbers or patterns, with commas between.",
             "categorical": "Treat as categories.",
             "text": "Treat as free text.",
-            "numeric": "Treat as numbers.",
+            "numeric": "Treat as numbers, and any other cells as gaps.",
         }.items()
     ),
 )

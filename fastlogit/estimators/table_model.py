@@ -78,6 +78,7 @@ class TableModel(BaseEstimator):
         decimal: str | None = None,
         day_first: bool | None = None,
         missing: Any = (),
+        default_missing: bool = True,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -98,6 +99,7 @@ class TableModel(BaseEstimator):
         self.decimal = decimal
         self.day_first = day_first
         self.missing = missing
+        self.default_missing = default_missing
         self.verbose = verbose
 
     @classmethod

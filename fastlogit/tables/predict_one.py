@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.wording import shown
-from fastlogit.tables.features.feature import Unseen, unboxed
+from fastlogit.tables.features.feature import unboxed
 from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.batch import Unseen
 from fastlogit.tables.reading.columns import INDEXED
 from fastlogit.tables.reading.records import Record, RecordReader
 from fastlogit.tables.schema.binding import Finder
@@ -72,5 +73,5 @@ class RowScorer:
         for name, new in unseen.items():
             self.unseen[name] = self.unseen.get(name, 0) + 1
             if self.unseen[name] == 1:
-                problem = f"{name} has a value not seen in training, {shown(new.example)}."
+                problem = f"{name} has a value {new.problem}, {shown(new.example)}."
                 warnings.warn(f"{problem} unseen_ counts any more.", stacklevel=4)

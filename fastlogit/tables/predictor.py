@@ -93,8 +93,16 @@ class Predictor:
             places = finder.all_named(names)
         else:
             places = by_position(
-                table, names, encoding.original, self.target.name, self.target.could_be, ids
+                table,
+                names,
+                encoding.original,
+                self.target.name,
+                self.weight,
+                self.target.could_be,
+                ids,
             )
+        if table.delimiter == "," != encoding.delimiter:  # a decimal comma is then unlikely
+            wanted = [c._replace(decimal=None) if c.decimal == "," else c for c in wanted]
         return Binding(
             table, places, wanted, reading._replace(missing=(*self.missing, *reading.missing))
         )

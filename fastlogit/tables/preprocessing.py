@@ -8,9 +8,9 @@ from fastlogit.data.store import Store
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted, listed, shown
 from fastlogit.tables.features import learning
-from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.encoding import Encoding, unseen_notes
 from fastlogit.tables.features.tallies import Counts
-from fastlogit.tables.reading.batch import Batch, Batches, Tallies
+from fastlogit.tables.reading.batch import STRAY, Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
 from fastlogit.tables.reading.table import Table
 from fastlogit.tables.schema import target
@@ -73,10 +73,12 @@ def learn(
         raise no_rows(schema)
     learner = learning.Learner(tallies, n_rows, schema.sample, is_unpenalised)
     name, notes = schema.target.name, list[str]()
-    coding = Target(name, None)
+    coding = Target(name, None, unit=schema.target.unit)
     if schema.target.kind == CATEGORY:
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
-        coding = Target.learn(name, counts.as_dict(), schema.target_type, notes)
+        coding = Target.learn(
+            schema.target, counts.as_dict(), schema.target_type, schema.has_declared_classes, notes
+        )
         sizes = batches.sum(_class_sizes, coding)
         pairs = zip(coding.classes.tolist(), sizes, strict=True)
         classes = [f"{shown(label)} ({size:,})" for label, size in pairs]
@@ -85,10 +87,11 @@ def learn(
     features = [feature for group in by_column.values() for feature in group]
     used = [column for column, group in by_column.items() if group]
     notes += schema.describe({column.name for column in used}) + learner.notes
+    notes += unseen_notes(tallies[STRAY, None])
     if not features:
         raise ValueError(f"No column is left to predict {name!r} from. {' '.join(notes[1:])}")
     features += learner.products(features, degree)
-    encoding = Encoding(used, features, schema.original, schema.by_name)
+    encoding = Encoding(used, features, schema.original, schema.by_name, delimiter=schema.delimiter)
     return Learned(encoding, coding, n_rows, learner.n_entries, notes)
 
 
@@ -106,7 +109,7 @@ def _tally(batch: Batch, schema: Schema) -> Tallies:
     batch = schema.binding.parse(batch)
     wanted = schema.features + [schema.target] * (schema.target.kind == CATEGORY)
     tallies = learning.tally(batch, wanted, target.weights(batch, schema.weight))
-    tallies[None] = batch.n_rows
+    tallies[None], tallies[STRAY, None] = batch.n_rows, batch.strays()
     return tallies
 
 

@@ -15,6 +15,7 @@ from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.columns import NUMBER, Column
@@ -34,6 +35,8 @@ RECORDS: dict[str, type] = {
     "category": Category,
     "hashed": Hashed,
     "indexed": Indexed,
+    "embedding": Embedding,
+    "tags": Tags,
 }
 
 

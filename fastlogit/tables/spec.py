@@ -16,7 +16,7 @@ from fastlogit.tables.schema.schema import Roles
 if TYPE_CHECKING:
     from fastlogit.logistic.spec import LogisticSpec
 
-READING = ("encoding", "header", "decimal", "day_first", "missing")
+READING = ("encoding", "header", "decimal", "day_first", "missing", "default_missing")
 OPTIONS = (*Roles._fields, *READING, "degree", "holdout", "random_state", "max_memory", "verbose")
 ALLOWED = {
     "degree": allow.POSITIVE_COUNT,
@@ -25,6 +25,7 @@ ALLOWED = {
     "header": allow.BOOLEAN | allow.NONE,
     "decimal": allow.one_of([".", ","]) | allow.NONE,
     "day_first": allow.BOOLEAN | allow.NONE,
+    "default_missing": allow.BOOLEAN,
     "verbose": allow.VERBOSE,
 }
 ESTIMATORS: dict[str, tuple[str, dict[str, Any]]] = {

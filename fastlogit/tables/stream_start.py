@@ -10,28 +10,31 @@ from fastlogit.data.resources import fits_in_memory
 from fastlogit.data.wording import counted
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.sgd.spec import SGDSpec
-from fastlogit.tables.features import learning
-from fastlogit.tables.features.dates import CYCLES, DAY, Cycle
+from fastlogit.tables.features.dates import CYCLES, Cycle
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.feature import Feature
 from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.lists import Embedding
 from fastlogit.tables.features.numeric import Indexed, Number
-from fastlogit.tables.features.tallies import Counts
+from fastlogit.tables.features.tallies import Counts, Moments
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading import cells
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import (
     CATEGORY,
     DATE,
+    EMBEDDING,
     HASHED,
     INDEXED,
     NUMBER,
+    TAGS,
     TEXT,
     Column,
     parse,
 )
 from fastlogit.tables.reading.table import Reading, Table
-from fastlogit.tables.schema import kinds
+from fastlogit.tables.reading.times import DAY
+from fastlogit.tables.schema import formats, kinds
 from fastlogit.tables.schema.levels import YES_OR_NO, case_matters
 from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.schema.target import Target
@@ -72,7 +75,7 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: StreamOpti
         for column in schema.features
     ]
     shared = (1 << settings.bits) * any(isinstance(feature, Hashed) for feature in features)
-    encoding = Encoding(wanted, features, schema.original, schema.by_name, shared)
+    encoding = Encoding(wanted, features, schema.original, schema.by_name, shared, schema.delimiter)
     n_models = labels.n_models(target.classes)
     if not fits_in_memory(n_bytes := 8 * 7 * n_models * encoding.width):
         raise ValueError(
@@ -99,10 +102,16 @@ def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Targ
     name = schema.target.name
     if classes is not None:
         given = classes.split(",") if isinstance(classes, str) else classes
-        return Target.learn(name, {str(label): 1e9 for label in given}, schema.target_type, notes)
+        return Target.learn(
+            schema.target, {str(label): 1e9 for label in given}, schema.target_type, True, notes
+        )
     spellings = Counts.of(name, parse(head, schema.target, head.columns[name])).as_dict()
-    spellings = {text: count for text, count in spellings.items() if cells.level(text)}
-    levels = {cells.level(text) for text in spellings}
+    spellings = {
+        text: count
+        for text, count in spellings.items()
+        if cells.level(text, codes=schema.target.codes)
+    }
+    levels = {cells.level(text, codes=schema.target.codes) for text in spellings}
     if len(levels) < 2:
         pairs = [pair for pair in [*YES_OR_NO, ("-1", "1")] if levels <= set(pair)]
         if len(pairs) != 1:
@@ -111,20 +120,26 @@ def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Targ
                 "them all in --classes."
             )
         spellings |= dict.fromkeys(set(pairs[0]) - levels, 1)
-    return Target.learn(name, spellings, schema.target_type, notes)
+    return Target.learn(
+        schema.target, spellings, schema.target_type, schema.has_declared_classes, notes
+    )
 
 
 def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
     """Nothing is left out for being constant, since later rows may differ."""
     name, array = column.name, head.columns[column.name]
     if column.kind == INDEXED:
-        return [Indexed(name, max(1 << bits, learning.tally(head, [column], None)[name].width))]
+        largest = array.flatten().field("index").to_numpy().max(initial=0)
+        return [Indexed(name, max(1 << bits, int(largest) + 1))]
+    if column.kind == EMBEDDING:
+        means, scales = np.array([Moments.of(own, None).standard() for own in array.T]).T
+        return [Embedding(name, means, means, scales, True)]
     if column.kind not in (NUMBER, DATE):
-        is_text = column.kind == TEXT
+        is_text, array = column.kind == TEXT, array.flatten() if column.kind == TAGS else array
         keeps_case = not is_text and case_matters(
-            kinds.spellings(array[: kinds.MOST_EXAMINED * 3], name)
+            formats.spellings(array[: formats.MOST_EXAMINED * 3], name)
         )
-        return [Hashed(name, bits, is_text, keeps_case)]
+        return [Hashed(name, bits, is_text, keeps_case, codes=column.codes)]
     known = array[~np.isnan(array)]
     low, middle, high = np.quantile(known, [0.01, 0.5, 0.99]).tolist() if len(known) else (0, 0, 0)
     scale = float(np.clip(known, low, high).std()) if low < high else 0.0

@@ -15,7 +15,7 @@ from sklearn.utils import murmurhash3_32
 
 import fastlogit
 from fastlogit.tables.features import hashing
-from fastlogit.tables.reading import cells, text_files
+from fastlogit.tables.reading import cells, text_files, times
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.sources import opened
 from fastlogit.tables.reading.table import Reading
@@ -219,7 +219,7 @@ def test_numbers(text, decimal, want):
     ],
 )
 def test_dates(text):
-    assert cells.date(text) == pd.Timestamp("2024-03-05 14:30").timestamp()
+    assert times.date(text) == pd.Timestamp("2024-03-05 14:30").timestamp()
 
 
 def test_the_hash_is_murmur3_of_the_level():

@@ -20,7 +20,7 @@ categorical : str, int or list of them
 text : str, int or list of them
     Columns to treat as free text.
 numeric : str, int or list of them
-    Columns to treat as numbers.
+    Columns to treat as numbers. Any other cell in them counts as a gap, and is reported.
 increasing : str, int or list of them
     Numbers or dates that may only raise the odds of the second class.
 decreasing : str, int or list of them
@@ -43,6 +43,8 @@ day_first : bool or None
     Whether 01/02/2024 is in February. None infers it.
 missing : str or list of str
     More marks for a gap.
+default_missing : bool
+    Whether the usual marks, such as NA, are gaps. An empty cell always is.
 verbose : bool
     Whether to show progress bars on standard error.
 threshold : float or None

@@ -8,10 +8,10 @@ import numpy as np
 from fastlogit.data.caching import cached_property
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.kernels.text.entries import Entries
-from fastlogit.tables.features.feature import NO_COLUMN, Feature, Unseen, unboxed
+from fastlogit.tables.features.feature import NO_COLUMN, Feature, unboxed
 from fastlogit.tables.features.matrices import Parts
 from fastlogit.tables.reading import cells
-from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.batch import Batch, Tallies, Unseen
 from fastlogit.tables.reading.records import Record, RecordReader
 from fastlogit.tables.schema.levels import YES_OR_NO
 
@@ -29,6 +29,7 @@ class Category(Feature):
     keeps_case: bool
     value: float = 1.0  # of an entry, which divides an L2 penalty on the levels by its square
     reference: str | None = None
+    codes: tuple[str, ...] = ()  # as in `Column`
 
     def terms(self) -> list[str]:
         return [f"{self.column}={label}" for label in self.labels]
@@ -43,6 +44,13 @@ class Category(Feature):
                     for words in YES_OR_NO
                     for word, own in zip(words, pair, strict=True)
                 } | self.places
+        if self.codes == ("na",):  # pandas turns that code into a gap, and R a gap into it
+            one = self.places.get("", self.places.get("NA", self.places.get("na")))
+            return ({} if one is None else {"": one, "na": one}) | self._in_any_case
+        return self._in_any_case
+
+    @property
+    def _in_any_case(self) -> dict[str, int]:
         if not self.keeps_case:
             return self.places
         groups: dict[str, list[int]] = {}
@@ -54,10 +62,10 @@ class Category(Feature):
         """The column for a cell, or None if training did not meet its level."""
         if (place := self._spellings.get(text)) is not None:
             return place
-        level = cells.level(text, self.keeps_case)
+        level = cells.level(text, self.keeps_case, self.codes)
         if level not in self.places and self.keeps_case and level.casefold() not in self.places:
             level = level.casefold()
-        place = self._known.get(level)
+        place = self._known.get(level if level in self._known else _in_float32(level))
         if place is not None and len(self._spellings) < 2 * len(self.places) + MOST_SPELLINGS:
             self._spellings[text] = place
         return place
@@ -67,7 +75,9 @@ class Category(Feature):
         return dict(self.places)
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
-        coded = batch.columns[self.column]
+        return [(0, self._entries(batch.columns[self.column], unseen))]
+
+    def _entries(self, coded: Any, unseen: Tallies) -> Entries:
         texts, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
         places = [*map(self.place_of, texts)]
         if None in places:
@@ -76,7 +86,7 @@ class Category(Feature):
                 unseen[self.column] = Unseen(int(is_new.sum()), texts[codes[is_new.argmax()]])
             places = [self.rare_place if place is None else place for place in places]
         values = ABSENT if self.value == 1 else np.full(len(codes), self.value)
-        return [(0, Entries(np.array(places, np.int32)[codes], values, ABSENT))]
+        return Entries(np.array(places, np.int32)[codes], values, ABSENT)
 
     def write_units(self, factors: Floats, zeros: Floats) -> None:
         factors[: self.width] = self.value
@@ -96,7 +106,7 @@ class Category(Feature):
         for name, cache, feature, effects in prepared:
             value = record[name]
             effect = cache.get(value) if type(value) is str else None
-            if effect is None and (effect := cache.get(text := reader.text(value))) is None:
+            if effect is None and (effect := cache.get(text := reader.text(name, value))) is None:
                 known = feature.place_of(text)
                 place = feature.rare_place if known is None else known
                 effect = 0.0 if place == NO_COLUMN else unboxed(effects[place])
@@ -106,3 +116,10 @@ class Category(Feature):
                     cache[text] = effect
             score = score + effect
         return score
+
+
+def _in_float32(level: str) -> str:
+    """0.10000000149011612 is the float32 0.1, as a record or a wider column holds it."""
+    is_decimal = level.removeprefix("-").replace(".", "", 1).isdecimal() and len(level) < 30
+    is_single = is_decimal and "." in level and float(np.float32(level)) == float(level)
+    return str(np.float32(level)) if is_single else level

@@ -12,8 +12,8 @@ from fastlogit.kernels.text.entries import Entries
 from fastlogit.tables.features.feature import NO_COLUMN, Feature
 from fastlogit.tables.features.matrices import Parts
 from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.times import DAY
 
-DAY = 86_400  # seconds
 # Each cycle's names. The calendar module's would follow the locale.
 CYCLES = {
     "month": [f"{month:02}" for month in range(1, 13)],

@@ -27,6 +27,7 @@ class Encoding:
     original: list[str]  # every column of the training table, for matching by position
     by_name: bool  # whether that table had a header
     shared_width: int = 0  # the first columns, for features that hash into a shared space
+    delimiter: str = ""  # of that table, if it was text
 
     @cached_property
     def placed(self) -> list[tuple[int, Feature]]:
@@ -41,11 +42,11 @@ class Encoding:
     @cached_property
     def is_dense(self) -> bool:
         is_simple = all(feature.can_be_dense for feature in self.features)
-        return is_simple and self.width <= DENSE_RATIO * len(self.features)
+        return is_simple and self.width <= DENSE_RATIO * sum(f.n_entries for f in self.features)
 
     def encode(self, batch: Batch) -> tuple[Any, Tallies]:
         """An array or a Csr; and by column, the values that training did not meet."""
-        unseen = Tallies()
+        unseen = batch.strays()
         parts = [
             (start + offset, part)
             for start, feature in self.placed
@@ -84,7 +85,6 @@ class Encoding:
 
 def unseen_notes(unseen: Tallies) -> list[str]:
     return [
-        f"{name} has {counted(new.count, 'value')} not seen in training, such as "
-        f"{shown(new.example)}."
+        f"{name} has {counted(new.count, 'value')} {new.problem}, such as {shown(new.example)}."
         for name, new in unseen.items()
     ]

@@ -1,6 +1,5 @@
 """What every kind of feature provides. Model files hold each kind's fields by name."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,6 @@ from fastlogit.tables.reading.records import Record, RecordReader
 NO_COLUMN = -1  # in place of a column, for a value that adds nothing to the score
 
 
-@dataclass
-class Unseen:
-    """The values of one column that training did not meet."""
-
-    count: int
-    example: Any
-
-    def __add__(self, other: "Unseen") -> "Unseen":
-        return Unseen(self.count + other.count, self.example)
-
-
 class Feature:
     """Some adjacent columns of the matrix. A kind must define `terms` and `encode`."""
 
@@ -34,6 +22,11 @@ class Feature:
     @property
     def width(self) -> int:
         return len(self.terms())
+
+    @property
+    def n_entries(self) -> int:
+        """That a row has as a rule, if it can be dense."""
+        return 1
 
     @property
     def inputs(self) -> list[str]:

@@ -16,7 +16,7 @@ from fastlogit.kernels.text.entries import Entries
 from fastlogit.kernels.text.hashing import ANYWHERE, INSIDE, NOWHERE, Cells
 from fastlogit.tables.features.feature import Feature
 from fastlogit.tables.features.matrices import Parts, compacted
-from fastlogit.tables.reading import cells
+from fastlogit.tables.reading import cells, lists
 from fastlogit.tables.reading.batch import Batch, Tallies
 
 # Tables by byte, for the kernels. In _IN_WORDS, 0 marks a byte that ends a word.
@@ -49,6 +49,7 @@ class Hashed(Feature):
     weights: Any = None  # the inverse document frequency of each kept word
     length: float = 0.0  # the Euclidean norm of a cell's words; if 0, each word counts as 1
     words: Any = None  # by position in `kept`, for those that are known
+    codes: tuple[str, ...] = ()  # as in `Column`
     can_be_dense = False
 
     @property
@@ -74,12 +75,15 @@ class Hashed(Feature):
         array = batch.columns[self.column]
         if self.is_text:
             return [(0, self._words(array))]
+        starts = ABSENT
+        if lists.is_list(array):
+            array, starts = array.flatten(), lists.starts(array)
         is_coded = pa.types.is_dictionary(array.type)
         strings = array.dictionary if is_coded else array
-        hashes = hash_levels(strings, self.column, self.bits, self.keeps_case)
+        hashes = hash_levels(strings, self.column, self.bits, self.keeps_case, self.codes)
         hashes = hashes if self.kept is None else self._columns[hashes] - 1
         columns = hashes[array.indices.to_numpy()] if is_coded else hashes
-        return [(0, Entries(columns, ABSENT, ABSENT))]
+        return [(0, Entries(columns, ABSENT, starts))]
 
     def is_consistent(self, shared_width: int) -> bool:
         return 0 < self.bits <= 30 and (self.kept is not None or 1 << self.bits <= shared_width)
@@ -98,14 +102,18 @@ class Hashed(Feature):
         return entries._replace(values=values)
 
 
-def hash_levels(strings: Any, name: str, bits: int, keeps_case: bool = False) -> Indices:
+def hash_levels(
+    strings: Any, name: str, bits: int, keeps_case: bool = False, codes: tuple[str, ...] = ()
+) -> Indices:
     """The hash of each cell's `cells.level`."""
     out, mask = np.empty(len(strings), np.int32), (1 << bits) - 1
     spelling = _SAME if keeps_case else _LOWER
     if hashing.hash_cells(_cells(strings, name), spelling, _ALLOWED, mask, out):
         is_untidy = out < 0
         coded = strings.filter(is_untidy).dictionary_encode()
-        levels = pa.array([cells.level(text, keeps_case) for text in coded.dictionary.to_pylist()])
+        levels = pa.array(
+            [cells.level(text, keeps_case, codes) for text in coded.dictionary.to_pylist()]
+        )
         hashes = np.empty(len(levels), np.int32)
         hashing.hash_cells(_cells(levels, name), _SAME, _ANYWHERE, mask, hashes)
         out[is_untidy] = hashes[coded.indices.to_numpy()]

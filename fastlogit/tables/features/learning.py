@@ -12,14 +12,25 @@ from fastlogit.data.wording import shown
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.features import hashing
 from fastlogit.tables.features.categories import Category
-from fastlogit.tables.features.dates import CYCLES, DAY, Cycle, phases
+from fastlogit.tables.features.dates import CYCLES, Cycle, phases
 from fastlogit.tables.features.feature import NO_COLUMN, Feature
 from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
-from fastlogit.tables.features.tallies import LEVEL_BITS, WORD_BITS, Counts, Extent, Moments
+from fastlogit.tables.features.tallies import LEVEL_BITS, WORD_BITS, Counts, Moments
 from fastlogit.tables.reading import cells
 from fastlogit.tables.reading.batch import Batch, Tallies
-from fastlogit.tables.reading.columns import CATEGORY, DATE, INDEXED, NUMBER, TEXT, Column
+from fastlogit.tables.reading.columns import (
+    CATEGORY,
+    DATE,
+    EMBEDDING,
+    INDEXED,
+    NUMBER,
+    TAGS,
+    TEXT,
+    Column,
+)
+from fastlogit.tables.reading.times import DAY
 from fastlogit.tables.schema import levels
 
 FEW_LEVELS = 50  # up to which none counts as rare, so that a list such as states stays whole
@@ -27,7 +38,8 @@ FEWEST_ROWS = 5  # for one of many levels to get a column: fewer say little of i
 MANY_LEVELS_VALUE = 0.3  # most of many levels have little effect: this multiplies their L2 by 11
 FEWEST_TEXTS = 2  # that a word must be in, since a word of one row could only memorise it
 WORD_VALUE = 0.65  # of a typical word's entry, so that long texts are penalised like short ones
-MOST_PRODUCTS, MOST_DEGREE, MOST_INDEX = 5000, 20, 1 << 26  # a slip must not exhaust memory
+MOST_PRODUCTS, MOST_DEGREE = 5000, 20  # a slip must not exhaust memory
+MOST_UNUSED = 1 << 16  # LIBSVM indices that get a column, so that coefficients go by index
 NAMED_TEXT = 1 << 19  # bytes of the sample that are searched for words, to name their hashes
 
 
@@ -48,8 +60,12 @@ def tally(batch: Batch, wanted: list[Column], weight: Floats | None) -> Tallies:
             hashes = hashing.hash_words(array, name, WORD_BITS).columns
             tallies[name] = Counts.of(name, pa.array(hashes).dictionary_encode())
         elif kind == INDEXED:
-            indices = array.flatten().field("index").to_numpy()
-            tallies[name] = Extent(int(indices.max(initial=0)) + 1, len(indices))
+            tallies[name] = Counts.of(name, array.flatten().field("index").dictionary_encode())
+        elif kind == TAGS:
+            tallies[name] = Counts.of(name, array.flatten().dictionary_encode())
+        elif kind == EMBEDDING:
+            places = np.ascontiguousarray(array.T)
+            tallies[name] = Tallies({j: Moments.of(own, weight) for j, own in enumerate(places)})
     return tallies
 
 
@@ -66,15 +82,17 @@ class Learner:
         """An empty list if the column never varies."""
         name, counts = column.name, self.tallies[column.name]
         if column.kind == INDEXED:
-            if counts.width > MOST_INDEX:
-                raise ValueError(
-                    f"The data has the index {counts.width - 1:,}; the limit is {MOST_INDEX - 1:,}."
-                )
-            self.n_entries += counts.n_entries
-            return [Indexed(name, counts.width)]
+            return self._indexed(name, *counts.merged())
         if column.kind == TEXT:
             return self._text(name, *counts.merged())
-        features = self._category(name, counts) if column.kind == CATEGORY else self._number(column)
+        if column.kind == TAGS:
+            self.n_entries += int(counts.merged()[1].sum())
+            return self._category(column, counts)
+        if column.kind == EMBEDDING:
+            return self._embedding(name, list(counts.values()))
+        features = (
+            self._category(column, counts) if column.kind == CATEGORY else self._number(column)
+        )
         self.n_entries += self.n_rows * len(features) + getattr(counts, "n_gaps", 0)
         return features
 
@@ -102,13 +120,26 @@ class Learner:
         self.n_entries += self.n_rows * len(products)
         return products
 
+    def _indexed(self, name: str, indices: Any, counts: Floats) -> list[Feature]:
+        self.n_entries += int(counts.sum())
+        used = np.sort(indices.to_numpy())
+        width = int(used.max(initial=0)) + 1
+        is_compact = width - len(used) <= max(MOST_UNUSED, len(used))
+        return [Indexed(name, width) if is_compact else Indexed(name, len(used), used)]
+
+    def _embedding(self, name: str, places: list[Moments]) -> list[Feature]:
+        if all(own.low >= own.high for own in places):
+            return []
+        means, scales = np.array([own.standard() for own in places]).T
+        flags_gaps = min(own.n_gaps for own in places) > 0
+        self.n_entries += self.n_rows * (len(places) + flags_gaps)
+        return [Embedding(name, means, means * (not self.is_unpenalised), scales, flags_gaps)]
+
     def _number(self, column: Column) -> list[Feature]:
         name, moments = column.name, self.tallies[column.name]
         if not moments.weight or (moments.low == moments.high and not moments.n_gaps):
             return []
-        varies = moments.low < moments.high
-        mean = moments.mean if varies else moments.low
-        scale = varies * math.sqrt(moments.squares / moments.weight) or 1.0
+        mean, scale = moments.standard()
         centre, unit = mean * (not self.is_unpenalised), DAY if column.kind == DATE else 1.0
         features: list[Feature] = [Number(name, mean, centre, scale, bool(moments.n_gaps), unit)]
         for cycle in CYCLES if column.kind == DATE else ():
@@ -117,18 +148,21 @@ class Learner:
                 features.append(Cycle(name, cycle, seen[self.is_unpenalised :], reference))
         return features
 
-    def _category(self, name: str, tally: Counts) -> list[Feature]:
-        values, counts = tally.merged()
+    def _category(self, column: Column, tally: Counts) -> list[Feature]:
+        name, (values, counts) = column.name, tally.merged()
+        has_reference = self.is_unpenalised and column.kind != TAGS
         if not pa.types.is_string(values.type):
             kept = np.sort(values.to_numpy()[counts >= FEWEST_ROWS])
             self.notes.append(f"{name} has too many levels to list, so they are hashed.")
             return [Hashed(name, LEVEL_BITS, False, kept=kept)] if len(kept) else []
         spellings = dict(zip(values.to_pylist(), counts.tolist(), strict=True))
         keeps_case = levels.case_matters(spellings)
-        groups = levels.grouped(spellings, lambda text: cells.level(text, keeps_case))
-        if len(groups) < 2:
+        groups = levels.grouped(spellings, lambda text: cells.level(text, keeps_case, column.codes))
+        if len(groups) < 2 - (column.kind == TAGS):
             return []
         self.notes += levels.merge_notes(name, groups)
+        if column.codes == ("na",) and groups.keys() & {"na", "NA"}:
+            self.notes.append(f"In {name}, NA is read as a code. --missing NA makes it a gap.")
         if keeps_case:
             self.notes.append(f"{name} looks like codes, so upper and lower case are kept apart.")
         fewest = FEWEST_ROWS if len(groups) > FEW_LEVELS else 0
@@ -136,17 +170,18 @@ class Learner:
         common.sort(key=natural)
         if not common:
             return []
-        places = dict.fromkeys(groups, len(common) - self.is_unpenalised)
-        places |= {level: k - self.is_unpenalised for k, level in enumerate(common)}
+        places = dict.fromkeys(groups, len(common) - has_reference)
+        places |= {level: k - has_reference for k, level in enumerate(common)}
         labels = [cells.tidy(levels.commonest(groups[k])) if k else "(missing)" for k in common]
-        reference = f"{name}={labels[0]}" if self.is_unpenalised else None
-        if self.is_unpenalised:
+        reference = f"{name}={labels[0]}" if has_reference else None
+        if has_reference:
             self.notes.append(f"{name} is measured against {shown(labels.pop(0))}.")
         has_rare = len(common) < len(groups)
         rare_place = len(labels) if has_rare else NO_COLUMN
         labels += ["(rare)"] * has_rare
         value = MANY_LEVELS_VALUE if fewest else 1.0
-        return [Category(name, labels, places, rare_place, keeps_case, value, reference)]
+        kind = Tags if column.kind == TAGS else Category
+        return [kind(name, labels, places, rare_place, keeps_case, value, reference, column.codes)]
 
     def _text(self, name: str, hashes: Any, counts: Floats) -> list[Feature]:
         is_kept = counts >= (FEWEST_TEXTS if self.n_rows > FEW_LEVELS else 1)

@@ -8,12 +8,12 @@ import numpy as np
 
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.kernels.text.entries import Entries
-from fastlogit.tables.features.dates import DAY
-from fastlogit.tables.features.feature import NO_COLUMN, Feature, Unseen, unboxed
+from fastlogit.tables.features.feature import NO_COLUMN, Feature, unboxed
 from fastlogit.tables.features.matrices import Parts
-from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.batch import Batch, Tallies, Unseen
 from fastlogit.tables.reading.columns import LARGEST_NUMBER
 from fastlogit.tables.reading.records import Record, RecordReader
+from fastlogit.tables.reading.times import DAY
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Number(Feature):
         for name, centre, slope, limit, gap in prepared:
             x = record[name]
             is_plain = (type(x) is float or type(x) is int) and abs(x) <= limit
-            if is_plain or not math.isnan(x := reader.number(name, x)):
+            if is_plain or not math.isnan(x := reader.number(name, x, unseen)):
                 score = score + (x - centre) * slope
             elif gap is None:
                 raise ValueError(f"Column {name!r}: this model cannot fill a gap.")
@@ -97,10 +97,11 @@ class Product(Feature):
 
 @dataclass
 class Indexed(Feature):
-    """A LIBSVM file's own columns, as they are."""
+    """A LIBSVM file's own columns, as they are: those in `kept`, or else all below `size`."""
 
     column: str
     size: int
+    kept: Any = None  # sorted
     can_be_dense = False
 
     @property
@@ -108,7 +109,7 @@ class Indexed(Feature):
         return self.size
 
     def terms(self) -> list[str]:
-        return [*map(str, range(self.size))]
+        return [*map(str, range(self.size) if self.kept is None else self.kept.tolist())]
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
         lists = batch.columns[self.column]
@@ -119,10 +120,14 @@ class Indexed(Feature):
             first = is_finite.argmin()
             row = int(np.searchsorted(starts, first, "right")) - 1
             raise batch.error(row, self.column, f"{values[first]} is not a finite number")
-        if (is_new := (columns >= self.size) | (columns < 0)).any():
-            unseen[self.column] = Unseen(int(is_new.sum()), f"index {columns[is_new.argmax()]}")
+        indices, is_new = columns, (columns >= self.size) | (columns < 0)
+        if self.kept is not None:
+            columns = np.searchsorted(self.kept[:-1], indices).astype(np.int32)
+            is_new = self.kept[columns] != indices
+        if is_new.any():
+            unseen[self.column] = Unseen(int(is_new.sum()), f"index {indices[is_new.argmax()]}")
             columns = np.where(is_new, np.int32(NO_COLUMN), columns)
         return [(0, Entries(columns, values, starts))]
 
     def is_consistent(self, shared_width: int) -> bool:
-        return self.size > 0
+        return self.size > 0 and (self.kept is None or self.kept.shape == (self.size,))

@@ -1,5 +1,6 @@
 """What is gathered about a column batch by batch. Tallies add up with +, in any grouping."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -37,6 +38,12 @@ class Moments:
         low, high = float(values.min()), float(values.max())
         return cls(total, mean, float(squares.sum()), low, high, n_gaps)
 
+    def standard(self) -> tuple[float, float]:
+        """The mean and the standard deviation; for a constant, itself and 1."""
+        if self.low < self.high:
+            return self.mean, math.sqrt(self.squares / self.weight) or 1.0
+        return self.low if self.weight else 0.0, 1.0
+
     def __add__(self, other: Self) -> "Moments":
         """Chan, Golub and LeVeque (1983)."""
         weight, shift = self.weight + other.weight, other.mean - self.mean
@@ -53,7 +60,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class Counts:
-    """How often each string or hash occurs. Parts merge once they double, in linear time in all."""
+    """How often each string or integer occurs. Parts merge once they double, in linear time."""
 
     name: str
     parts: tuple[tuple[Any, Floats], ...]  # (Arrow array, counts)
@@ -87,14 +94,3 @@ class Counts:
     def _hashed(self, values: Any) -> Any:
         is_text = pa.types.is_string(values.type)
         return pa.array(hash_levels(values, self.name, LEVEL_BITS)) if is_text else values
-
-
-@dataclass(frozen=True)
-class Extent:
-    """The width of LIBSVM rows, and how many entries they have."""
-
-    width: int
-    n_entries: int
-
-    def __add__(self, other: Self) -> "Extent":
-        return Extent(max(self.width, other.width), self.n_entries + other.n_entries)

@@ -2,11 +2,14 @@
 
 import collections
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from fastlogit.data.blocks import Summary
+
+STRAY = "taken as gaps for not being numbers"
 
 
 class Batch(NamedTuple):
@@ -32,6 +35,17 @@ class Batch(NamedTuple):
         }
         return self._replace(columns=columns, rows=np.asarray(self.rows)[mask])
 
+    def strays(self) -> "Tallies":
+        """By column, from the arrays that parsing left under (name, STRAY)."""
+        found = {key[0]: own.drop_null() for key, own in self.columns.items() if type(key) is tuple}
+        return Tallies(
+            {
+                name: Unseen(len(own), own[0].as_py(), STRAY)
+                for name, own in found.items()
+                if len(own)
+            }
+        )
+
     def error(self, position: int, column: str, problem: str) -> ValueError:
         return ValueError(
             f"{self.origin}, row {self.rows[position]}, column {column!r}: {problem}."
@@ -43,6 +57,18 @@ class Tallies(collections.UserDict[Any, Any]):
 
     def __add__(self, other: Self) -> "Tallies":
         return Tallies(other.data | {k: v + other[k] if k in other else v for k, v in self.items()})
+
+
+@dataclass
+class Unseen:
+    """The cells of one column that a model has no use for."""
+
+    count: int
+    example: Any
+    problem: str = "not seen in training"
+
+    def __add__(self, other: "Unseen") -> "Unseen":
+        return Unseen(self.count + other.count, self.example, self.problem)
 
 
 class Batches(Protocol):

@@ -1,6 +1,8 @@
 """Whole columns to numbers, dates or coded levels. Arrow reads plain cells, `cells` the rest."""
 
 import contextlib
+import datetime
+import math
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -10,33 +12,52 @@ import pyarrow.compute as pc
 
 from fastlogit.data.wording import shown
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.tables.reading import cells
+from fastlogit.tables.reading import cells, lists, times
 from fastlogit.tables.reading.batch import Batch
 
 # The kinds of column. A HASHED one is a category left as strings; INDEXED is LIBSVM's features.
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 TEXT, HASHED, INDEXED = "text", "hashed", "indexed"
+EMBEDDING, TAGS = "embedding", "tags"
 SPARSE_ROWS = pa.list_(pa.struct({"index": pa.int32(), "value": pa.float64()}))
 LARGEST_NUMBER = 1e150  # its square is finite
+SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": times.DAY}
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class Column(NamedTuple):
-    """How to read one column."""
+    """How to read one column. The defaults are what files of format version 1 mean."""
 
     name: str
     kind: str
     decimal: str | None = None
     day_first: bool | None = None
+    last_year: int | None = times.POSIX_LAST_YEAR  # that two digits can mean; None if unknown
+    unit: str = ""  # that may follow a number, in lower case
+    codes: tuple[str, ...] = ()  # usual marks for a gap that are values here, in lower case
+    is_time: bool = False  # whether its levels are moments or durations
+    is_lenient: bool = False  # whether a cell that is not a number counts as a gap
+    size: int = 0  # of an embedding
 
     def read_cell(self, text: str) -> float:
+        if self.codes and cells.tidy(text).casefold() in self.codes:
+            raise ValueError(f"is not a {self.kind}")
         if self.kind == DATE:
-            return cells.date(text, self.day_first)
-        return cells.number(text, self.decimal)
+            return times.date(text, self.day_first, self.last_year)
+        if self.unit in SECONDS_IN and (seconds := times.duration(text)) is not None:
+            return seconds / SECONDS_IN[self.unit]
+        return cells.number(self.without_unit(text), self.decimal)
+
+    def without_unit(self, text: str) -> str:
+        return cells.tidy(text).casefold().removesuffix(self.unit) if self.unit else text
+
+    def is_stray(self, error: ValueError) -> bool:
+        """Whether the cell that raised it is to count as a gap."""
+        return self.is_lenient and not isinstance(error, cells.AmbiguousError)
 
 
 def parse(batch: Batch, column: Column, array: Any, advice: str = "") -> Any:
-    """float64 with NaN for gaps, a dictionary array, or strings. What is parsed already stays."""
+    """float64 with NaN for gaps, a dictionary array, strings or lists. What is parsed stays."""
     if isinstance(array, np.ndarray) or (column.kind == CATEGORY and _is_coded(array)):
         return array
     array = array.dictionary_decode() if _is_coded(array) else array
@@ -44,10 +65,17 @@ def parse(batch: Batch, column: Column, array: Any, advice: str = "") -> Any:
         if array.type != SPARSE_ROWS:
             raise ValueError(f"{batch.origin} is a table, but the model is for LIBSVM files.")
         return array
+    if column.kind == TAGS:
+        tags = lists.as_lists(array)
+        return pa.LargeListArray.from_arrays(
+            lists.starts(tags), as_strings(tags.flatten(), column.name)
+        )
     if column.kind in (CATEGORY, TEXT, HASHED):
-        strings = as_strings(array, column.name)
+        strings = as_levels(array, column)
         return strings.dictionary_encode() if column.kind == CATEGORY else strings
-    values = _typed(array, column)
+    if column.kind == EMBEDDING:
+        return _embedded(batch, column, lists.as_lists(array))
+    values = typed_values(array, column)
     if values is None:
         values = _from_text(batch, column, array, advice)
     if (too_large := np.abs(values) > LARGEST_NUMBER).any():
@@ -72,6 +100,19 @@ def as_strings(array: Any, name: str) -> Any:
     return strings.fill_null("") if strings.null_count else strings
 
 
+def as_levels(array: Any, column: Column) -> Any:
+    """As `as_strings`, with one spelling for each time."""
+    if not column.is_time:
+        return as_strings(array, column.name)
+    if pa.types.is_duration(array.type):
+        coded = pa.array(_seconds(array), from_pandas=True).dictionary_encode()
+        texts = [str(datetime.timedelta(seconds=each)) for each in coded.dictionary.to_pylist()]
+    else:
+        coded = as_strings(array, column.name).dictionary_encode()
+        texts = [*map(times.level, coded.dictionary.to_pylist())]
+    return pa.array(texts, pa.string()).take(coded.indices).fill_null("")
+
+
 def is_numeric(array: Any) -> bool:
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
     return any(is_kind(array.type) for is_kind in kinds)
@@ -85,28 +126,48 @@ def _is_coded(array: Any) -> bool:
     return pa.types.is_dictionary(array.type)
 
 
+def spelled_marks(marks: Collection[str]) -> list[str]:
+    """In lower case, and whole numbers also as floats are written."""
+    plain = [mark.strip().lower() for mark in marks]
+    whole = [cells.level(mark) for mark in plain if cells.level(mark).lstrip("-").isdecimal()]
+    return plain + [mark + end for mark in whole for end in ("", ".0", ".00", ",0", ",00")]
+
+
+def sentinels(marks: Collection[str], kind: str) -> list[float]:
+    """The marks that are values of that kind."""
+    if kind == DATE:
+        return [times.date(mark, False) for mark in marks if times.is_day(mark)]
+    return [cells.number(mark, ".") for mark in marks if cells.is_number(mark)]
+
+
 def blanked(array: Any, marks: Collection[str]) -> Any:
     """With null for each cell that is one of the marks."""
-    if marks and is_numeric(array):
-        numbers = pa.array([*map(cells.number, filter(cells.is_number, marks))], pa.float64())
-        found = pc.is_in(array.cast(pa.float64(), safe=False), numbers)
+    if marks and (is_numeric(array) or is_datetime(array)):
+        column = Column("", DATE if is_datetime(array) else NUMBER)
+        values: Any = typed_values(array, column)
+        precision = np.float32 if array.type == pa.float32() else float
+        found = np.isin(values, np.array(sentinels(marks, column.kind), precision))
     elif marks and pa.types.is_string(array.type):
         spelled = pc.utf8_lower(pc.utf8_trim_whitespace(array))
-        found = pc.is_in(spelled, pa.array([mark.strip().lower() for mark in marks]))
+        found = pc.is_in(spelled, pa.array(spelled_marks(marks)))
     else:
         return array
     return pc.if_else(found, None, array)
 
 
-def _typed(array: Any, column: Column) -> Floats | None:
-    """The values, if the array's type already suits the column. Times are in seconds."""
+def typed_values(array: Any, column: Column) -> Floats | None:
+    """The values, if the array's type already suits the column. Dates are in seconds."""
     if column.kind == DATE and is_datetime(array):
-        array = array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array
-    elif column.kind == DATE or not (is_numeric(array) or pa.types.is_boolean(array.type)):
+        return _seconds(array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array)
+    if column.kind == DATE or not (is_numeric(array) or pa.types.is_boolean(array.type)):
         return None
-    if unit := getattr(array.type, "unit", None):
-        return _floats(array.cast(pa.int64())) / _PER_SECOND[unit]
+    if pa.types.is_duration(array.type):
+        return _seconds(array) / SECONDS_IN.get(column.unit, 1)
     return _floats(array)
+
+
+def _seconds(array: Any) -> Floats:
+    return _floats(array.cast(pa.int64())) / _PER_SECOND[array.type.unit]
 
 
 def _floats(array: Any) -> Floats:
@@ -120,12 +181,13 @@ def plain_values(strings: Any, column: Column) -> Floats | None:
             return None
         strings = pc.replace_substring(strings, ",", ".")
     kind = pa.timestamp("us") if column.kind == DATE else pa.float64()
+    marks = cells.NO_VALUE.difference(column.codes)
     # Each step costs a pass, so it is taken only if the cast fails without it.
-    for step in lambda s: s, pc.ascii_trim_whitespace, lambda s: blanked(s, cells.NO_VALUE):
+    for step in lambda s: s, pc.ascii_trim_whitespace, lambda s: blanked(s, marks):
         strings = step(strings)
         with contextlib.suppress(pa.ArrowInvalid):
             strings[:64].cast(kind)  # a cast that fails does so slowly, cell by cell
-            return _typed(strings.cast(kind), column)
+            return typed_values(strings.cast(kind), column)
     return None
 
 
@@ -138,7 +200,32 @@ def _from_text(batch: Batch, column: Column, array: Any, advice: str) -> Floats:
         try:
             distinct.append(column.read_cell(text))
         except ValueError as error:
+            if column.is_stray(error):
+                distinct.append(math.nan)
+                continue
             advice = "" if isinstance(error, cells.AmbiguousError) else advice
             place = int((codes == len(distinct)).argmax())
             raise batch.error(place, column.name, f"{shown(text)} {error}{advice}") from None
     return np.array(distinct, float)[codes]
+
+
+def strays(array: Any, values: Floats, column: Column) -> Any:
+    """The cells that became gaps without being marks for one, and null for the others."""
+    suspects = pc.if_else(np.isnan(values), as_strings(array, column.name), None)
+    texts = suspects.drop_null().unique().to_pylist()
+    found = [text for text in texts if not cells.is_gap(column.without_unit(text), column.codes)]
+    return pc.if_else(pc.is_in(suspects, pa.array(found, pa.string())), suspects, None)
+
+
+def _embedded(batch: Batch, column: Column, rows: Any) -> Floats:
+    """A row of values for each list. An empty list is a gap."""
+    sizes = lists.lengths(rows)
+    if (is_wrong := (sizes != column.size) & (sizes > 0)).any():
+        place = int(is_wrong.argmax())
+        problem = f"the list has {sizes[place]:,} numbers, where the column's have {column.size:,}"
+        raise batch.error(place, column.name, problem)
+    items = batch._replace(rows=np.repeat(np.asarray(batch.rows), sizes))
+    values = np.full((len(rows), column.size), np.nan)
+    flat = parse(items, Column(column.name, NUMBER, "."), rows.flatten())
+    values[sizes > 0] = flat.reshape(-1, column.size)
+    return values

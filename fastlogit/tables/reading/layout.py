@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from fastlogit.tables.reading import cells
+from fastlogit.tables.reading import cells, times
 from fastlogit.tables.reading.dialect import Dialect, find_dialect, sample_of, usual_width
 
 MOST_TITLE_ROWS = 40
@@ -155,4 +155,4 @@ def _vote(cell: str, column: tuple[str, ...], trusts_levels: bool) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return cells.is_number(cell) or cells.is_date(cell)
+    return cells.is_number(cell) or times.is_day(cell)

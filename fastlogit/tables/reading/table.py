@@ -32,6 +32,7 @@ class Reading(NamedTuple):
     decimal: str | None = None
     day_first: bool | None = None
     missing: tuple[str, ...] = ()  # more marks for a gap
+    default_missing: bool = True  # whether the usual marks, such as NA, count too
     largest_piece: int = 1 << 23  # bytes, which only wide tables reach
     piece_stretch: int = 1  # longer pieces cost fewer calls, and more memory
 
@@ -63,6 +64,7 @@ class Table:
         self.has_header, self.is_text = True, False
         self.may_have_totals, self.delimiter = False, ""
         self.declared: set[int] = set()  # the columns that a frame holds as categories
+        self.index: set[int] = set()  # those that are a frame's index
         self.notes: list[str] = []
         self.n_blank = 0
         self._pieces, self._parse, self._first_row = pieces, parse, first_row

@@ -5,13 +5,15 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from fastlogit.data.wording import listed
 from fastlogit.tables.reading import columns
-from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.batch import STRAY, Batch
 from fastlogit.tables.reading.cells import name_key
 from fastlogit.tables.reading.columns import Column
 from fastlogit.tables.reading.table import Reading, Table
-from fastlogit.tables.schema import kinds
+from fastlogit.tables.schema import formats
 
 
 def each_of(choices: str | int | Iterable[str | int] | None) -> list[str | int]:
@@ -82,17 +84,20 @@ def by_position(
     wanted: Sequence[str],
     original: Sequence[str],
     target: str,
+    weight: str | None,
     is_target: Callable[[Any], bool],
     extras: Collection[int],
 ) -> dict[str, int]:
     """Where the wanted ones of a model's `original` columns are, in a table without their names.
 
-    The table may lack the target, and have an unnamed index, an empty last column or `extras`.
+    The table may lack target and weight, and have an index, an empty last column or `extras`.
     """
     head, every = table.head, range(len(table.names))
     empty = {j for j in every[-1:] if head.columns[j].null_count == head.n_rows}
     index = {0} if table.has_header and table.given_names[0] in ("", "row.names") else set()
-    layouts = [original, [name for name in original if name != target]]
+    index |= table.index
+    absent = (), (target,), (target, weight), (weight,)
+    layouts = [[name for name in original if name not in own] for own in absent]
     for left_out, names in itertools.product(
         [index, index | empty, index | {*extras}, index | empty | {*extras}], layouts
     ):
@@ -121,9 +126,7 @@ class Binding:
         advice: str = "",
     ) -> None:
         self.places, self.missing, self.advice = places, reading.missing, advice
-        if table.delimiter == ",":  # a decimal comma is then unlikely, whatever training had
-            wanted = [c._replace(decimal=None) if c.decimal == "," else c for c in wanted]
-        self.columns = kinds.with_formats(wanted, self.select(table.head), reading)
+        self.columns = formats.with_formats(wanted, self.select(table.head), reading)
 
     def select(self, batch: Batch) -> Batch:
         """The model's columns by name, with the user's marks for gaps blanked."""
@@ -134,8 +137,12 @@ class Binding:
 
     def parse(self, batch: Batch) -> Batch:
         """Read the cells of a batch from `select`."""
-        parsed = {
+        parsed: dict[Any, Any] = {
             column.name: columns.parse(batch, column, batch.columns[column.name], self.advice)
             for column in self.columns
         }
+        for column in self.columns:
+            raw, values = batch.columns[column.name], parsed[column.name]
+            if column.is_lenient and raw is not values and np.isnan(values).any():
+                parsed[column.name, STRAY] = columns.strays(raw, values, column)
         return batch._replace(columns=batch.columns | parsed)

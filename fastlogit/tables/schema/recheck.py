@@ -46,7 +46,10 @@ def recheck_kinds(batches: Batches, schema: Schema) -> None:
             found[name] = CATEGORY if recurs else kinds.IDENTIFIER
             sample[name] = schema.sample.columns[name]
         elif len(later.strings.unique()) > (0 if schema.kinds[name] == kinds.EMPTY else MANY_NEW):
-            found[name], sample[name] = kinds.kind_of(name, later.strings), later.strings
+            found[name], sample[name] = (
+                kinds.kind_of(name, later.strings, schema.codes),
+                later.strings,
+            )
     schema.revise(found, Batch(sample, range(HEAD_ROWS), schema.sample.origin))
 
 

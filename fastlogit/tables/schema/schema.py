@@ -5,16 +5,27 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fastlogit.data.wording import listed
-from fastlogit.tables.reading import columns
+from fastlogit.tables.reading import cells, columns, lists
 from fastlogit.tables.reading.batch import Batch
-from fastlogit.tables.reading.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
+from fastlogit.tables.reading.columns import (
+    CATEGORY,
+    DATE,
+    EMBEDDING,
+    HASHED,
+    INDEXED,
+    NUMBER,
+    TAGS,
+    TEXT,
+    Column,
+)
 from fastlogit.tables.reading.table import Reading, Table
-from fastlogit.tables.schema import kinds, target
+from fastlogit.tables.schema import formats, kinds, target
 from fastlogit.tables.schema.binding import Binding, Finder, each_of
 
 Choices = str | int | Iterable[str | int]
-ADVICE = ". Correct it, name it in --missing, or name the column in --categorical"
-_PLURALS = {NUMBER: "Numbers", DATE: "Dates", TEXT: "Text"}
+ADVICE = ". Correct it, name it in --missing, or name the column in --categorical or --numeric"
+_PLURALS = {NUMBER: "Numbers", DATE: "Dates", TEXT: "Text", EMBEDDING: "Embeddings", TAGS: "Tags"}
+_STAND_INS = {kinds.EMPTY: CATEGORY, kinds.IDENTIFIER: HASHED}  # which keep cells as text
 
 
 class Roles(NamedTuple):
@@ -56,42 +67,60 @@ class Schema:
                 f"Name the target, the column to predict. {table.origin} has: "
                 f"{listed(table.names, 30)}."
             )
-        self.original, self.by_name, self.reading = table.names, table.has_header, reading
+        self.by_name, self.reading, self.delimiter = table.has_header, reading, table.delimiter
+        self.codes = () if reading.default_missing else tuple(sorted(cells.NO_VALUE - {""}))
         special = [finder.chosen("label" if roles.target is None else roles.target)]
         special += [] if roles.weight is None else [finder.chosen(roles.weight)]
         if len(set(special)) < len(special):
             raise ValueError("The weight column cannot be the target.")
-        self.target = Column(table.names[special[0]], CATEGORY if classifies else NUMBER)
+        labels = columns.blanked(head.columns[special[0]], reading.missing)
+        self.target = target.column_of(table.names[special[0]], labels, classifies, self.codes)
         self.weight = None if roles.weight is None else table.names[special[1]]
         self.target_type = None if table.is_text or is_libsvm else types[special[0]]
 
-        lists = {CATEGORY: roles.categorical, TEXT: roles.text, NUMBER: roles.numeric}
-        told = {j: kind for kind, choices in lists.items() for j in finder.all_chosen(choices)}
-        left_out = {*special, *finder.all_chosen(roles.drop)}
-        rising, falling = (finder.all_chosen(own) for own in (roles.increasing, roles.decreasing))
-        if both := [table.names[j] for j in rising if j in falling]:
+        named = {CATEGORY: roles.categorical, TEXT: roles.text, NUMBER: roles.numeric}
+        told = {j: kind for kind, choices in named.items() for j in finder.all_chosen(choices)}
+        self.has_declared_classes = special[0] in table.declared or told.get(special[0]) == CATEGORY
+        rising, falling = (
+            {*finder.all_chosen(own)} for own in (roles.increasing, roles.decreasing)
+        )
+        if both := [table.names[j] for j in sorted(rising & falling)]:
             raise ValueError(f"{listed(both)} cannot be both increasing and decreasing.")
-        self.signs = {table.names[j]: 1 if j in rising else -1 for j in rising + falling}
+        self.signs = {table.names[j]: 1 if j in rising else -1 for j in sorted(rising | falling)}
+        index = table.index - {*special, *told, *rising, *falling}
+        self.original = [name for j, name in enumerate(table.names) if j not in index]
+        left_out = {*special, *index, *finder.all_chosen(roles.drop)}
+
         self.doubtful: list[str] = []  # those whose kinds `recheck` is to confirm over all rows
         self.kinds: dict[str, str] = {}  # of the columns that may become features
+        places = {table.names[position]: position for position in special}
+        wanted = [self.target] + ([Column(self.weight, NUMBER)] if self.weight else [])
         for position, name in enumerate(table.names):
-            if position not in left_out:
-                finder.find(name)  # which refuses a name that is there twice
-                array = columns.blanked(head.columns[position], reading.missing)
-                given = table.given_names[position] if table.has_header else name
-                kind = told.get(position) or (CATEGORY if position in table.declared else "")
-                self.kinds[name] = kind or kinds.kind_of(given, array)
-                is_guess = can_look_again and not kind
-                if is_guess and _may_mislead(self.kinds[name], array, table.is_all_in_head):
-                    self.doubtful.append(name)
+            if position in left_out:
+                continue
+            finder.find(name)  # which refuses a name that is there twice
+            array = columns.blanked(head.columns[position], reading.missing)
+            given = table.given_names[position] if table.has_header else name
+            said = told.get(position) or (CATEGORY if position in table.declared else "")
+            kind = self.kinds[name] = (
+                TAGS if said == CATEGORY and lists.is_list(array) else said
+            ) or kinds.kind_of(
+                given or kinds.SAVED_INDEX * (position == 0),
+                array,
+                self.codes,
+                len(left_out) == len(table.names) - 1,
+            )
+            is_doubtful = can_look_again and not said and _may_mislead(kind, array, table)
+            self.doubtful += [name] * is_doubtful
+            if kind != kinds.IDENTIFIER or is_doubtful:
+                column = formats.described(name, _STAND_INS.get(kind, kind), array, self.codes)
+                wanted.append(column._replace(is_lenient=said == NUMBER))
+                places[name] = position
         if set(self.kinds.values()) == {kinds.IDENTIFIER} and len(self.kinds) == 1:
             raise ValueError(
                 f"The only column, {listed(list(self.kinds))}, looks like an identifier. To use "
                 "it, name it in --numeric, --categorical or --text."
             )
-        places = {table.names[position]: position for position in special}
-        wanted = self._wanted()
-        places |= {column.name: finder.exact[column.name][0] for column in wanted[len(special) :]}
         self.binding = Binding(table, places, wanted, reading, ADVICE)
         self.sample = self.binding.select(head)
 
@@ -102,9 +131,13 @@ class Schema:
     def revise(self, found: dict[str, str], sample: Batch) -> None:
         """Give some columns other kinds, with the spellings that `sample` shows."""
         self.kinds |= found
-        settled = [Column(name, kind) for name, kind in found.items() if kind != kinds.IDENTIFIER]
+        settled = [
+            formats.described(name, kind, sample.columns[name], self.codes)
+            for name, kind in found.items()
+            if kind != kinds.IDENTIFIER
+        ]
         others = [column for column in self.binding.columns if column.name not in found]
-        self.binding.columns = kinds.with_formats(settled, sample, self.reading) + others
+        self.binding.columns = formats.with_formats(settled, sample, self.reading) + others
         order = {name: position for position, name in enumerate(self.original)}
         self.binding.columns.sort(key=lambda column: order[column.name])
         self.sample = self.sample._replace(columns=self.sample.columns | sample.columns)
@@ -122,27 +155,19 @@ class Schema:
     def describe(self, used: set[str]) -> list[str]:
         """What became of each column."""
         groups: dict[str, list[str]] = {}
+        units = {column.name: f" ({column.unit})" for column in self.features if column.unit}
         for name, kind in self.kinds.items():
             is_id = kind == kinds.IDENTIFIER
             reason = "identifiers" if is_id else "constant, empty or never repeating"
             title = _PLURALS.get(kind, "Categories") if name in used else f"Left out as {reason}"
             if kind != INDEXED:
-                groups.setdefault(title, []).append(name)
+                groups.setdefault(title, []).append(name + units.get(name, ""))
         return [
             f"{title} ({len(names):,}): {listed(names, 30)}." for title, names in groups.items()
         ]
 
-    def _wanted(self) -> list[Column]:
-        wanted = [self.target] + ([Column(self.weight, NUMBER)] if self.weight else [])
-        stand_ins = {kinds.EMPTY: CATEGORY, kinds.IDENTIFIER: HASHED}  # which keep cells as text
-        return wanted + [
-            Column(name, stand_ins.get(kind, kind))
-            for name, kind in self.kinds.items()
-            if kind != kinds.IDENTIFIER or name in self.doubtful
-        ]
 
-
-def _may_mislead(kind: str, head: Any, is_all: bool) -> bool:
-    if kind == kinds.EMPTY or is_all:
+def _may_mislead(kind: str, head: Any, table: Table) -> bool:
+    if kind == kinds.EMPTY or table.is_all_in_head:
         return kind == kinds.EMPTY
     return kind == kinds.IDENTIFIER or (kind == CATEGORY and len(head.unique()) <= 2)

@@ -13,10 +13,11 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.reading import cells, columns
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import CATEGORY, NUMBER, Column
-from fastlogit.tables.schema import kinds, levels
+from fastlogit.tables.schema import formats, levels
 from fastlogit.tables.schema.binding import Binding
 
 MOST_CLASSES = 1000  # more are surely a quantity or an identifier
+MOST_SCATTERED = 100  # whole numbers, beyond which they are classes only if numbered from 0 or 1
 
 
 @dataclass
@@ -24,15 +25,24 @@ class Target:
     name: str
     classes: Any  # None for a number
     keeps_case: bool = False
+    codes: tuple[str, ...] = ()  # as in `Column`
+    unit: str = ""  # likewise
 
     @classmethod
-    def learn(cls, name: str, spellings: Mapping[str, float], kind: Any, notes: list[str]) -> Self:
+    def learn(
+        cls,
+        column: Column,
+        spellings: Mapping[str, float],
+        kind: Any,
+        is_declared: bool,
+        notes: list[str],
+    ) -> Self:
         """`kind` is None for a file; a frame's labels keep their Arrow type and spelling."""
-        advice = " To predict a number, use --estimator sgd-regressor."
+        name, advice = column.name, " To predict a number, use --estimator sgd-regressor."
         if not all(isinstance(text, str) for text in spellings):
             raise ValueError(f"The target {name!r} has over {MOST_CLASSES:,} values.{advice}")
         keeps_case = levels.case_matters(spellings)
-        groups = levels.grouped(spellings, lambda text: _key(text, keeps_case))
+        groups = levels.grouped(spellings, lambda text: _key(text, keeps_case, column.codes))
         numbers = [key for key in groups if isinstance(key, float)]
         n_rows = sum(spellings.values())
         n_words = n_rows - sum(groups[key].total() for key in numbers)
@@ -45,6 +55,12 @@ class Target:
                 f"The target {name!r} has {len(groups):,} different values, which do not look like "
                 f"classes.{advice}"
             )
+        is_many = len(numbers) > MOST_SCATTERED and not is_declared
+        if is_many and not (abs(min(numbers)) <= 1 and max(numbers) < 2 * len(numbers)):
+            raise ValueError(
+                f"The target {name!r} has {len(numbers):,} different numbers, which look like a "
+                f"quantity.{advice} If they are classes, name it in --categorical."
+            )
         if len(groups) < 2:
             raise ValueError(
                 f"The target {name!r} needs at least 2 classes, but has only "
@@ -53,7 +69,8 @@ class Target:
         notes += levels.merge_notes(name, groups)
         labels = {key: levels.commonest(group) for key, group in groups.items()}
         if kind is not None and (
-            pa.types.is_string(kind) or not (pa.types.is_boolean(kind) or numbers)
+            pa.types.is_string(kind)
+            or not (pa.types.is_boolean(kind) or pa.types.is_integer(kind) or numbers)
         ):
             classes = np.array(sorted(labels.values()), object)
         elif kind is not None:
@@ -64,20 +81,27 @@ class Target:
             classes = np.array(sorted(numbers), np.int64 if is_whole else float)
         else:
             classes = np.array([cells.tidy(labels[key]) for key in sorted(groups, key=str)], object)
-        return cls(name, classes, keeps_case)
+        if column.codes == ("na",) and groups.keys() & {"na", "NA"}:
+            notes.append(f"In {name}, NA is read as a class. --missing NA makes it a gap.")
+        return cls(name, classes, keeps_case, column.codes)
 
     @property
     def column(self) -> Column:
-        return Column(self.name, NUMBER if self.classes is None else CATEGORY)
+        return Column(
+            self.name,
+            NUMBER if self.classes is None else CATEGORY,
+            unit=self.unit,
+            codes=self.codes,
+        )
 
     @cached_property
     def _numbers(self) -> dict[Any, int]:
         labels = self.classes.tolist()
-        return {_key(str(label), self.keeps_case): k for k, label in enumerate(labels)}
+        return {_key(str(label), self.keeps_case, self.codes): k for k, label in enumerate(labels)}
 
     def _number(self, text: str) -> int:
         """The number of the class that `text` spells, or -1."""
-        return self._numbers.get(_key(text, self.keeps_case), -1)
+        return self._numbers.get(_key(text, self.keeps_case, self.codes), -1)
 
     def _unknown(self, label: Any) -> str:
         classes = listed([*map(shown, self.classes.tolist())])
@@ -87,7 +111,7 @@ class Target:
         """Whether a column holds this target, as far as its values show."""
         if self.classes is None:
             return True
-        counts = kinds.spellings(array, self.name)
+        counts = formats.spellings(array, self.name, self.codes)
         known = sum(n for text, n in counts.items() if self._number(text) >= 0)
         return 2 * known >= sum(counts.values())
 
@@ -109,7 +133,17 @@ class Target:
         return target
 
 
-def _key(text: str, keeps_case: bool) -> Any:
+def column_of(name: str, array: Any, classifies: bool, codes: tuple[str, ...]) -> Column:
+    if not classifies:
+        return formats.described(name, NUMBER, array, codes)
+    if not codes and pa.types.is_string(array.type):
+        # Two classes and NA are as a rule a yes or no with gaps, unless gaps are empty cells.
+        fewest = 1 if array.null_count else 3
+        codes = formats.codes_among(array.drop_null().unique()[:40].to_pylist(), fewest)
+    return Column(name, CATEGORY, codes=codes)
+
+
+def _key(text: str, keeps_case: bool, codes: tuple[str, ...]) -> Any:
     """What the spellings of one class share: its value if it is a number, or else its level."""
     # Longer whole numbers are codes, which floats could merge.
     if (len(text) < 16 or "." in text) and cells.is_number(text):
@@ -117,7 +151,7 @@ def _key(text: str, keeps_case: bool) -> Any:
             return cells.number(text, "," if "," in text else ".")
         except ValueError:
             pass
-    return cells.level(text, keeps_case)
+    return cells.level(text, keeps_case, codes)
 
 
 def usable(batch: Batch, binding: Binding, name: str, weight: str | None = None) -> Batch:
@@ -133,7 +167,9 @@ def _labelled(batch: Batch, column: Column) -> Batch:
     if column.kind == NUMBER:
         has_target = ~np.isnan(array)
     else:
-        is_label = [bool(cells.level(text)) for text in array.dictionary.to_pylist()]
+        is_label = [
+            bool(cells.level(text, codes=column.codes)) for text in array.dictionary.to_pylist()
+        ]
         has_target = np.array(is_label, bool)[array.indices.to_numpy()]
     return batch._replace(columns=batch.columns | {column.name: array}).where(has_target)
 

@@ -1,0 +1,47 @@
+"""Columns whose cells are lists: embeddings and tags."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlogit.kernels.runtime.language import Ints
+from fastlogit.tables.reading import cells
+
+# As Python, NumPy, JSON and polars write a list: quoted strings, or else bare words.
+_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,\[\]]+)""")
+_WRITTEN = re.compile(r"""\s*\[(\s*|\s*[-\d.'"].*)\]\s*""", re.DOTALL)
+
+
+def is_list(array: Any) -> bool:
+    kinds = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
+    return any(is_kind(array.type) for is_kind in kinds)
+
+
+def is_written_list(text: str) -> bool:
+    return bool(_WRITTEN.fullmatch(text))
+
+
+def as_lists(array: Any) -> Any:
+    """Text is split if it is in brackets, and otherwise is a list of one. A gap is null."""
+    if is_list(array):
+        return array
+    texts = array.cast(pa.string()).to_pylist()
+    return pa.array([None if text is None else _items(text) for text in texts], pa.list_(pa.utf8()))
+
+
+def _items(text: str) -> list[str] | None:
+    if not is_written_list(text):
+        return None if cells.is_gap(text) else [text]
+    return [re.sub(r"\\(.)", r"\1", one + two) or bare for one, two, bare in _ITEM.findall(text)]
+
+
+def lengths(lists: Any) -> Ints:
+    return pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
+
+
+def starts(lists: Any) -> Ints:
+    """Of each row's items in `lists.flatten()`, and then their count."""
+    return np.append(0, lengths(lists).cumsum())

@@ -1,0 +1,61 @@
+"""Columns of labels that could pass for numbers or dates."""
+
+import re
+from collections.abc import Collection
+
+from fastlogit.tables.reading import cells
+
+_TICKS = re.compile(r"\d\d?( ?, ?\d\d?)*")
+_BAND = re.compile(r"\d+ ?\+|[<>≤≥]=? ?\d+|\d+ (or|and) [a-z]+|\d+ ?(-|to) ?\d+", re.I)
+_GRADE = re.compile(r"\d[-+]?")
+_SEASON = re.compile(r"(?:19|20)(\d\d)[-/](\d\d)")
+_DAY_OF_MONTH = re.compile(r"[a-z]{3,9}[-./ ]*(0?[1-9]|[12]\d|3[01])", re.I)
+
+
+def are_labels(texts: Collection[str]) -> bool:
+    """Of a column's distinct cells, without its gaps."""
+    tidy = {*map(cells.tidy, texts)}
+    rules = _are_ticks, _are_padded, _are_grades, _are_bands, _are_seasons, _are_days_of_months
+    return any(rule(tidy) for rule in rules)
+
+
+def _are_ticks(texts: set[str]) -> bool:
+    """Options ticked in a form, such as 1, 3 and 1,3: none twice, and each also first or alone."""
+    if not all(map(_TICKS.fullmatch, texts)):
+        return False
+    lists = [text.replace(" ", "").split(",") for text in texts]
+    later = {item for items in lists for item in items[1:]}
+    if max(map(len, lists)) > 2 or any(", " in text for text in texts):
+        return True
+    are_distinct = all(len(set(items)) == len(items) for items in lists)
+    are_options = later <= {items[0] for items in lists} - {"0"}
+    return bool(later - {"5"}) and are_distinct and are_options  # 1,5 and 2,5 are halves
+
+
+def _are_padded(texts: set[str]) -> bool:
+    """Codes with leading zeros, such as 042."""
+    has_zero = any(text.isdecimal() and text[0] == "0" and int(text[:20]) for text in texts)
+    return has_zero and not any(cells.is_number(text) and not text.isdecimal() for text in texts)
+
+
+def _are_grades(texts: set[str]) -> bool:
+    """Such as 2, 2+ and 2-."""
+    return all(map(_GRADE.fullmatch, texts)) and not all(map(str.isdecimal, texts))
+
+
+def _are_bands(texts: set[str]) -> bool:
+    """Whole numbers of which some are grouped, such as 3 and 4+."""
+    others = [text for text in texts if not text.isdecimal()]
+    is_month = len(others) == len(texts) and all(len(text) == 7 for text in others)
+    return bool(others) and all(map(_BAND.fullmatch, others)) and not is_month
+
+
+def _are_seasons(texts: set[str]) -> bool:
+    """Such as 2011-12 and 2012-13."""
+    found = map(_SEASON.fullmatch, texts)
+    return all(years and (int(years[2]) - int(years[1])) % 100 == 1 for years in found)
+
+
+def _are_days_of_months(texts: set[str]) -> bool:
+    """Such as Dec-11, unless some number is too large for a day and so must be a year."""
+    return all(map(_DAY_OF_MONTH.fullmatch, texts))
