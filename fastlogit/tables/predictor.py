@@ -23,10 +23,11 @@ from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.encoding import Encoding, unseen_notes
 from fastlogit.tables.reading.batch import Batch, Tallies
-from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.reading.columns import INDEXED, NUMBER, Column
 from fastlogit.tables.reading.layout import Expected
+from fastlogit.tables.reading.notes import TOTAL
 from fastlogit.tables.reading.sources import opened
-from fastlogit.tables.reading.table import TOTAL, Reading, Table
+from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import target
 from fastlogit.tables.schema.binding import Binding, Finder, by_position
 from fastlogit.tables.schema.target import Target
@@ -77,6 +78,7 @@ class Predictor:
             only is not None and only.kind != NUMBER,
             totals=not any(map(TOTAL.fullmatch, labels)),
             gap_rows=True,
+            libsvm=only is not None and only.kind == INDEXED,
         )
 
     def bind(

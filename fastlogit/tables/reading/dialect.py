@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import importlib.util
 import io
 import itertools
 import re
@@ -9,11 +10,25 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from fastlogit.tables.reading import cells
+from fastlogit.tables.reading.notes import notes_start
 
 DELIMITERS = "\t;|, "  # a tie goes to the earlier, which is less likely to be inside a cell
 NO_DELIMITER = "\x1f"  # stands for the delimiter of a single column
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 1 << 16  # kept small, since Python splits them ten ways
+LONGEST_ROW = 1 << 26
 _LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*")
+
+
+def _own_csv() -> Any:
+    """A second instance of csv's C module: each has its own limit on a cell (see PEP 489)."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(4 * LONGEST_ROW)  # more than a piece can hold
+    return module
+
+
+_CSV = _own_csv()
 
 
 class Dialect(NamedTuple):
@@ -25,7 +40,7 @@ class Dialect(NamedTuple):
         if self.delimiter == " ":
             lines = (line.strip(" \t\r\n").replace("\t", " ") + "\n" for line in lines)
         quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        return csv.reader(
+        return _CSV.reader(
             lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict
         )
 
@@ -34,7 +49,7 @@ class Dialect(NamedTuple):
         unpadded = (padding.sub('"', line) for line in lines)
         try:
             collections.deque(self._replace(quotes=True).records(unpadded, strict=True), 0)
-        except csv.Error:
+        except _CSV.Error:
             return False
         return True
 
@@ -48,11 +63,14 @@ def sample_of(lines: list[str]) -> list[str]:
     return lines[: max(12, sum(total < SAMPLE_CHARACTERS for total in totals))]
 
 
-def is_libsvm(text: str) -> bool:
+def is_libsvm(text: str, is_expected: bool = False) -> bool:
+    """Labels without any features count only if LIBSVM is expected."""
     lines = [line.partition("#")[0].strip() for line in text[:SAMPLE_CHARACTERS].splitlines()]
     lines = [line for line in lines[: -1 if len(text) > SAMPLE_CHARACTERS else None] if line]
-    lines = lines[:20] or [" ".join(text[:SAMPLE_CHARACTERS].split()[:20])]
-    return ":" in "".join(lines) and all(map(_LIBSVM_LINE.fullmatch, lines))
+    lines = lines or [" ".join(text[:SAMPLE_CHARACTERS].split()[:20])]
+    featured = [line for line in lines if ":" in line][:1]
+    lines = lines[:20] + featured
+    return bool(featured or is_expected) and all(map(_LIBSVM_LINE.fullmatch, lines))
 
 
 def usual_width(rows: list[list[str]]) -> tuple[int, float]:
@@ -64,16 +82,21 @@ def usual_width(rows: list[list[str]]) -> tuple[int, float]:
     return width, count / max(1, votes.total())
 
 
+def above_notes(rows: list[list[str]]) -> list[list[str]]:
+    """A short file's rows without the notes below them, which could outvote them."""
+    width, _ = usual_width([row for row in rows if len(row) > 1])
+    top = next((k for k, row in enumerate(rows) if len(row) == width), 0) + 1  # past any header
+    return rows[: top + notes_start(rows[top:], width, [])]
+
+
 def find_dialect(lines: list[str], only_name: str | None, is_only_text: bool) -> Dialect:
     """For a model of one column, `only_name` is its name, and `is_only_text` if not a number."""
     sample = sample_of(lines)
 
     def consistency(delimiter: str, quotes: bool) -> float:
         """The share of rows that split into the usual number of cells."""
-        try:
-            width, share = usual_width(list(Dialect(delimiter, quotes).records(sample)))
-        except csv.Error:
-            return 0.0
+        rows = list(Dialect(delimiter, quotes).records(sample))
+        width, share = usual_width(rows if only_name or delimiter == " " else above_notes(rows))
         return share if width > 1 else 0.0
 
     scores = {mark: max(consistency(mark, True), consistency(mark, False)) for mark in DELIMITERS}

@@ -7,12 +7,17 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from fastlogit.tables.reading import cells
-from fastlogit.tables.reading.dialect import Dialect, find_dialect, sample_of, usual_width
+from fastlogit.tables.reading.dialect import (
+    Dialect,
+    above_notes,
+    find_dialect,
+    sample_of,
+    usual_width,
+)
+from fastlogit.tables.reading.notes import Row, is_value
 
 MOST_TITLE_ROWS = 40
 _YEAR = re.compile(r"(19|20)\d\d")
-
-Row = list[str]
 
 
 class Expected(NamedTuple):
@@ -24,6 +29,7 @@ class Expected(NamedTuple):
     is_only_text: bool = False  # whether that column holds anything but numbers
     totals: bool = True  # False if "Total" is a level
     gap_rows: bool = False  # whether a row of a few empty cells is to be kept
+    libsvm: bool = False  # whether the model was fitted on LIBSVM
 
 
 class Layout(NamedTuple):
@@ -44,15 +50,20 @@ def find_layout(lines: list[str], header: bool | None, expected: Expected) -> La
         ends.append(reader.line_num)
     if not any(map(any, rows)):
         raise ValueError("is empty")
-    grid = _Grid(rows)
+    grid = _Grid(above_notes(rows))
     top = None
     if header is not False:
-        top = grid.named_row(expected.names)
+        top = grid.named_row(expected.names, grid.candidates)
+        top = grid.partly_named_row(header, expected) if top is None else top
         top = grid.header_row(header, expected.header) if top is None else top
+        top = grid.first_data_row() if top is None and header else top
     names = [""] * grid.width if top is None else grid.names_in(top)
     start = grid.first_data_row() if top is None else top
     titles = [" ".join(filter(None, row)) for row in rows[:start] if any(row)]
     n_skipped = start + (top is not None)
+    if top is not None and grid.holds_units(n_skipped):
+        titles.append(" ".join(filter(None, rows[n_skipped])))
+        n_skipped += 1
     return Layout(dialect, names, top is not None, n_skipped, ends[n_skipped], titles)
 
 
@@ -74,14 +85,35 @@ class _Grid:
     def below(self, k: int) -> list[Row]:
         return [self.rows[later] for later in self.whole if later > k][:40]
 
-    def named_row(self, names: Collection[str]) -> int | None:
+    def named_row(self, names: Collection[str], among: list[int]) -> int | None:
         known = {cells.name_key(name) for name in names if not name.isdigit()}
-        matches = {k: len(known & {*map(cells.name_key, self.rows[k])}) for k in self.candidates}
+        matches = {k: len(known & {*map(cells.name_key, self.rows[k])}) for k in among}
         if not any(matches.values()):
             return None
         best = max(matches, key=matches.__getitem__)
         for_header, for_data = self.votes(best)
         return best if best <= self.whole[0] or for_header >= max(1, for_data) else None
+
+    def partly_named_row(self, is_certain: bool | None, expected: Expected) -> int | None:
+        """A header that leaves many columns unnamed. Unlike a title, it has data right below."""
+        end = self.candidates[0] if self.candidates else MOST_TITLE_ROWS
+        if self.candidates and (self.looks_like_header(end) or self.is_numbered(end)):
+            return None
+        filled = [k for k, row in enumerate(self.rows[: end + 1]) if any(row)]
+        for k, after in itertools.pairwise(filled):
+            row, is_whole = self.rows[k], k in self.whole
+            is_named = is_whole and self.named_row(expected.names, [k]) is not None
+            if sum(map(bool, row)) > 1:
+                for_header, for_data = self.votes(after)
+                is_above_data = for_data > for_header or (is_named and not for_header)
+                is_likely = is_whole and expected.header and self.looks_like_header(k)
+            else:  # one word is more often a title, so its own column must show otherwise
+                column = tuple(later[0] for later in self.below(after))
+                is_above_data = is_whole and _vote(self.rows[after][0], column, True) < 0
+                is_likely = False
+            if is_above_data and after in self.whole and (is_certain or is_named or is_likely):
+                return k
+        return None
 
     def header_row(self, is_certain: bool | None, is_usual: bool) -> int | None:
         for k in self.candidates:
@@ -120,12 +152,28 @@ class _Grid:
                 return ["row.names", *names]
         return names if any(names[self.width :]) else names[: self.width]
 
+    def holds_units(self, k: int) -> bool:
+        """Words above numbers or dates, and above other columns nothing, or words in brackets."""
+        if k not in self.whole or len(below := self.below(k)) < 2:
+            return False
+        row, n_units = self.rows[k], 0
+        for cell, column in zip(row, zip(*below, strict=True), strict=True):
+            if cells.is_gap(cell):
+                continue
+            if is_value(cell) or cell in column:
+                return False
+            if all(is_value(value) or cells.is_gap(value) for value in column) and any(column):
+                n_units += 1
+            elif cell[0] + cell[-1] not in ("()", "[]"):
+                return False
+        return n_units > 0 and len(set(row)) > 1  # one word throughout is a mark for a gap
+
     def first_data_row(self) -> int:
         """A title that a spreadsheet padded with delimiters is one cell of words."""
         firsts = collections.Counter(self.rows[k][0] for k in self.whole)
         for k in self.whole:
             first, *rest = self.rows[k]
-            if self.n_used < 2 or any(rest) or _is_value(first) or firsts[first] > 1:
+            if self.n_used < 2 or any(rest) or is_value(first) or firsts[first] > 1:
                 return k
         return self.whole[0]
 
@@ -133,7 +181,7 @@ class _Grid:
         """How many cells look like the names of their columns, and how many like their values."""
         row = [""] * (self.width - len(self.rows[k])) + self.rows[k]
         if not (below := self.below(k)):
-            return 0, sum(map(_is_value, row))
+            return 0, sum(map(is_value, row))
         pairs = zip(row[:60], zip(*below, strict=True), strict=False)
         votes = [_vote(cell, column, trusts_levels) for cell, column in pairs]
         return sum(vote for vote in votes if vote > 0), -sum(vote for vote in votes if vote < 0)
@@ -144,15 +192,11 @@ def _vote(cell: str, column: tuple[str, ...], trusts_levels: bool) -> int:
     values = [value for value in column if not cells.is_gap(value)]
     if cells.is_gap(cell) or not values:
         return 0
-    if 2 * sum(map(_is_value, values[:12])) > len(values[:12]):
+    if 2 * sum(map(is_value, values[:12])) > len(values[:12]):
         is_year_above_others = _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, values))
-        return 0 if is_year_above_others else -1 if _is_value(cell) else 1
+        return 0 if is_year_above_others else -1 if is_value(cell) else 1
     if len(cell) > 60 and 4 * max(map(len, values)) > len(cell):
         return -2
     if cell.casefold() in map(str.casefold, values):
         return -1
     return int(trusts_levels and 1 < len(set(values)) <= len(values) / 8)
-
-
-def _is_value(cell: str) -> bool:
-    return cells.is_number(cell) or cells.is_date(cell)

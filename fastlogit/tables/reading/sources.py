@@ -65,7 +65,7 @@ def opened(data: Any, reading: Reading, expected: Expected) -> Iterator[Table]:
 
 def _text_table(origin: str, stream: Any, reading: Reading, expected: Expected) -> Table:
     data, text = text_files.first_lines(stream)
-    if is_libsvm(text):
+    if is_libsvm(text, expected.libsvm):
         pieces = text_files.pieces(stream, data, 2, False, 0)
         return Table(origin, ["label", "features"], pieces, text_files.parse_libsvm)
     lines = lines_of(text)

@@ -4,24 +4,21 @@ import contextlib
 import functools
 import gzip
 import itertools
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fastlogit.data.caching import cached_property
 from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
-from fastlogit.tables.reading import text_files
+from fastlogit.tables.reading import footers, text_files
 from fastlogit.tables.reading.batch import Batch
 
 HEAD_ROWS = 10_000  # from which kinds and spellings are inferred
 MOST_COLUMNS = 100_000
-TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.I)
 
 
 class Reading(NamedTuple):
@@ -65,7 +62,7 @@ class Table:
         self.declared: set[int] = set()  # the columns that a frame holds as categories
         self.notes: list[str] = []
         self.n_blank = 0
-        self._pieces, self._parse, self._first_row = pieces, parse, first_row
+        self._pieces, self._parse, self._first_row = self._trimmed(pieces), parse, first_row
         self._read: list[tuple[Any, Any]] = []  # the pieces that `head` took, and their parses
         self.head_bytes, self.is_all_in_head = 1 << 24, True
 
@@ -114,6 +111,12 @@ class Table:
         if self.n_blank:
             self.notes.append(f"Skipped {counted(self.n_blank, 'blank row')}.")
 
+    def _trimmed(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        """Being a generator, it looks at `delimiter` only when reading begins."""
+        if self.delimiter and len(self.names) > 1:
+            pieces = footers.without_notes(pieces, self.delimiter, len(self.names), self.notes)
+        yield from pieces
+
     def _remembered(self, pieces: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
         for piece in pieces:
             self._read.append((piece, self._parse(piece)))
@@ -145,16 +148,9 @@ class Table:
                 raise _NamedError(f"{self.origin}, row {row}: {problem}.") from None
         if waiting:
             batch, after = waiting
-            yield self._without_totals(batch, quietly) if self.may_have_totals else batch, after
-
-    def _without_totals(self, batch: Batch, quietly: bool) -> Batch:
-        column: Any = next((column for column in batch.columns.values() if column[-1].is_valid), [])
-        label = column[-1].as_py() if len(column) else ""
-        is_total = batch.n_rows > 1 and TOTAL.fullmatch(label)
-        if not is_total or pc.sum(pc.equal(column, label)).as_py() > 1:  # a repeat is a level
-            return batch
-        self.notes += [] if quietly else [f"Skipped row {batch.rows[-1]}, which holds totals."]
-        return batch.where(np.arange(batch.n_rows) < batch.n_rows - 1)
+            if self.may_have_totals:
+                batch = footers.without_totals(batch, [] if quietly else self.notes)
+            yield from [(batch, after)] if batch.n_rows else []
 
 
 class _NamedError(ValueError):
@@ -182,5 +178,12 @@ def _position(piece: Any, n_pieces: int, n_records: int, n_rows: int) -> Positio
 
 
 def _checksum(piece: Any) -> int:
-    data = piece if isinstance(piece, bytes) else repr(piece.slice(0, 20).to_pydict()).encode()
-    return zlib.crc32(data)
+    """Checkpoints hold it, so that it must stay the same from one version to the next."""
+    if isinstance(piece, bytes):
+        return zlib.crc32(piece)
+    rows = piece.slice(0, 20)
+    try:
+        values = rows.to_pydict()
+    except (ValueError, OverflowError):  # Python's times have no nanoseconds, and end in 9999
+        values = [column.to_string(window=20) for column in rows.columns]
+    return zlib.crc32(repr(values).encode())

@@ -1,7 +1,6 @@
 """Cuts a text file into pieces of whole rows, which threads can then parse side by side."""
 
 import codecs
-import csv
 import io
 from collections.abc import Iterator
 from typing import IO, Any
@@ -12,13 +11,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastlogit.data.wording import shown
-from fastlogit.tables.reading.dialect import lines_of
+from fastlogit.tables.reading.dialect import LONGEST_ROW, lines_of
 from fastlogit.tables.reading.layout import Layout
+from fastlogit.tables.reading.notes import is_blank
+from fastlogit.tables.reading.other_formats import other_format
 
 PIECE_BYTES = 1 << 20  # Arrow's own block size for CSV
 BYTES_PER_COLUMN = 1 << 14  # wide tables get longer pieces, since each column costs some calls
 FEW_COLUMNS = 3  # up to which a row of empty cells may be data, and not a blank line
-LONGEST_ROW = 1 << 26
 UNDECODABLE = "is not {} text: name its encoding with --encoding, such as cp1252 or utf-16"
 
 # A piece's columns; the record that each row came from, counted from 0; the number of records.
@@ -39,13 +39,15 @@ def decoded(data: bytes) -> str:
 def first_lines(stream: IO[bytes]) -> tuple[bytes, str]:
     """Bytes read from the start, less any BOM; and as many whole lines as they hold."""
     data = block = stream.read(PIECE_BYTES)
-    while block and not (cut := _last_line_end(data)):
+    while block and not (cut := _last_row_end(data, True)):
         data += (block := _more(stream, data))
     data = data.removeprefix(codecs.BOM_UTF8)
     is_all = len(data) + len(codecs.BOM_UTF8) < PIECE_BYTES or not block
     text = decoded(data if is_all else data[: _last_row_end(data, True) or cut])
     if text[:200].count("\0") > 20:
         raise ValueError(UNDECODABLE.format("UTF-8"))
+    if name := other_format(text):
+        raise ValueError(f"is {name}, which cannot be read: save the table as CSV")
     return data, text
 
 
@@ -74,7 +76,10 @@ def _last_line_end(data: bytes) -> int:
 
 
 def _last_row_end(data: bytes, quotes: bool) -> int:
-    """The last line end outside quotes; or if a stray quote leaves none, the last of all."""
+    """The last line end outside quotes; or if a stray quote leaves none, the last of all.
+
+    It is 0 while the first row goes on, as it may over many lines of one quoted cell.
+    """
     cut = _last_line_end(data)
     if not (cut and quotes and b'"' in data):
         return cut
@@ -83,8 +88,12 @@ def _last_row_end(data: bytes, quotes: bool) -> int:
     if not np.count_nonzero(is_quote) % 2:
         return cut
     ends = np.flatnonzero(text == data[cut - 1])
-    outside = ends[np.searchsorted(np.flatnonzero(is_quote), ends) % 2 == 0]
-    return int(outside[-1]) + 1 if len(outside) else cut
+    marks = np.flatnonzero(is_quote)
+    outside = ends[np.searchsorted(marks, ends) % 2 == 0]
+    if len(outside):
+        return int(outside[-1]) + 1
+    opens_cells = np.isin(text[marks[::2] - 1], list(b'\t;|,"\r\n')).all()
+    return 0 if opens_cells and len(data) <= LONGEST_ROW else cut
 
 
 def parse_delimited(piece: bytes, layout: Layout, keeps_gap_rows: bool) -> Parsed:
@@ -136,15 +145,14 @@ def _cells(piece: bytes, layout: Layout) -> list[Any]:
         except pa.ArrowInvalid:
             pass  # the slower reader below forgives more, and can say where the fault is
     rows = []
-    try:
-        for place, row in enumerate(dialect.records(lines_of(decoded(piece)))):
-            is_blank = not "".join(row).strip()
-            if not is_blank and (len(row) < len(names) or "".join(row[len(names) :]).strip()):
-                text = shown(dialect.delimiter.join(row))
-                raise RowError(place, f"expected {len(names)} cells, but {text} has {len(row)}")
-            rows.append([""] * len(names) if is_blank else row[: len(names)])
-    except csv.Error as error:
-        raise RowError(len(rows), f"a quote may be left open ({error})") from None
+    for place, row in enumerate(dialect.records(lines_of(decoded(piece)))):
+        if is_blank(row):
+            row = [""] * len(names)
+        elif len(row) < len(names) or not is_blank(row[len(names) :]):
+            text = shown(dialect.delimiter.join(row))
+            problem = f"expected {len(names)} cells, but {text} has {len(row)}"
+            raise RowError(place, problem + "; a quote may be left open" * ("\n" in row[-1]))
+        rows.append(row[: len(names)])
     columns = [
         pa.array([cell or None for cell in column], pa.string())
         for column in zip(*rows, strict=True)
@@ -155,11 +163,10 @@ def _cells(piece: bytes, layout: Layout) -> list[Any]:
 
 def _refuse_open_quotes(columns: list[Any], piece: bytes) -> None:
     """A stray quote swallows the lines up to the next one, without any other sign."""
-    for column in columns:
-        if b"\n" not in bytes(column.buffers()[2] or b""):
-            continue
-        start = 0
-        for place, cell in enumerate(column.to_pylist()):
+    broken = [c.to_pylist() for c in columns if b"\n" in bytes(c.buffers()[2] or b"")]
+    start = 0
+    for place, row in enumerate(zip(*broken, strict=True)):
+        for cell in row:
             if cell and "\n" in cell:
                 start = piece.find(b'"%b"' % cell.replace('"', '""').encode(), start)
                 if start < 0:
