@@ -10,11 +10,13 @@ from fastlogit.cli import options as shared
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @shared.threshold_option
 @shared.reading_options
 @shared.json_option
-def evaluate(model: str, data: str, threshold: float | None, as_json: bool, **options: Any) -> None:
+def evaluate(
+    model: str, data: tuple[str, ...], threshold: float | None, as_json: bool, **options: Any
+) -> None:
     """Measure a model on a table that holds its target."""
     from fastlogit.tables.saving import read_predictor
 

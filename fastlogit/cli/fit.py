@@ -31,7 +31,7 @@ def _refuse_unused(params: dict[str, Any]) -> None:
         raise click.UsageError(f"--l1-ratio is for an elastic net, not --penalty {penalty}.")
 
 
-def _train(data: str, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+def _train(data: tuple[str, ...], keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
     """As fastlogit.fit: the predictor, any holdout's evaluation, and the table's options."""
     from fastlogit.tables import fit, spec
 
@@ -48,7 +48,7 @@ def _train(data: str, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
 @shared.column_options
 @click.option(
@@ -90,7 +90,9 @@ def _train(data: str, keywords: dict[str, Any]) -> tuple[Any, Any, dict[str, Any
 @shared.reading_options
 @shared.json_option
 @shared.quiet_option
-def fit(data: str, output: str | None, as_json: bool, quiet: bool, **options: Any) -> None:
+def fit(
+    data: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **options: Any
+) -> None:
     """Train a model on a table."""
     if not output and not options["holdout"]:
         raise click.UsageError("Name the model's file with -o, or ask for a --holdout score.")

@@ -20,7 +20,10 @@ from fastlogit.data.atomic import check_output
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(fastlogit.__version__, prog_name="fastlogit")
 def cli() -> None:
-    """Train and use linear models of tables. DATA is a file, or - for standard input."""
+    """Train and use linear models of tables.
+
+    DATA is one or more files, folders or patterns such as 'logs/*.csv.gz', or - for standard input.
+    """
 
 
 def _guarded(callback: Callable[..., None]) -> Callable[..., None]:
@@ -28,8 +31,11 @@ def _guarded(callback: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(callback)
     def guarded(**arguments: Any) -> None:
-        data = arguments.get("data")
-        inputs = [arguments.get("model"), *(data if isinstance(data, tuple) else [data])]
+        from fastlogit.tables.reading.paths import expanded
+
+        data = arguments.get("data", ())
+        is_model = arguments.get("resume") and not arguments.get("output")  # stream --resume MODEL
+        inputs = [arguments.get("model"), *(data if is_model else expanded(data))]
         redirected = "/dev/stdout" if os.path.isfile("/dev/stdout") else None
         try:
             for output in {arguments.get("output"), redirected} - {None, "", "-"}:

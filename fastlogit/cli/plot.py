@@ -13,7 +13,7 @@ KINDS = ["coefficients", "roc", "calibration", "confusion", "boundary"]
 
 @click.command()
 @click.argument("model")
-@click.argument("data", required=False)
+@click.argument("data", nargs=-1)
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
 @click.option(
     "--kind",
@@ -22,7 +22,9 @@ KINDS = ["coefficients", "roc", "calibration", "confusion", "boundary"]
     help="By default, all that apply. All but coefficients need DATA.",
 )
 @shared.reading_options
-def plot(model: str, data: str | None, output: str, kind: tuple[str, ...], **options: Any) -> None:
+def plot(
+    model: str, data: tuple[str, ...], output: str, kind: tuple[str, ...], **options: Any
+) -> None:
     """Draw a model, and how it does on a table."""
     if not importlib.util.find_spec("matplotlib"):
         raise click.UsageError("Plots need matplotlib: install fastlogit with the extra [plot].")
@@ -30,6 +32,6 @@ def plot(model: str, data: str | None, output: str, kind: tuple[str, ...], **opt
     from fastlogit.plot.tables import sheet
     from fastlogit.tables.saving import read_predictor
 
-    figure = sheet(read_predictor(model), data, shared.reading_from(options), kind)
+    figure = sheet(read_predictor(model), data or None, shared.reading_from(options), kind)
     with replacing(output) as file:
         figure.savefig(file, format=Path(output).suffix[1:].lower() or "png", dpi=120)

@@ -11,7 +11,7 @@ from fastlogit.cli import options as shared
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", help="Instead of standard output.")
 @click.option(
     "--id", "--keep", "keep", multiple=True, metavar="COLUMNS", help="Copy to the output, first."
@@ -20,7 +20,7 @@ from fastlogit.cli import options as shared
 @shared.reading_options
 def predict(
     model: str,
-    data: str,
+    data: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
     threshold: float | None,

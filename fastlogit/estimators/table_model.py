@@ -21,6 +21,7 @@ from fastlogit.estimators.callbacks import tasks_for
 from fastlogit.estimators.convergence import warned
 from fastlogit.estimators.glossary import documented
 from fastlogit.estimators.glossary import tables as words
+from fastlogit.estimators.inputs import as_weights
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.on_dask import collected, lazy_on_dask
 from fastlogit.estimators.sgd_regressor import SGDRegressor
@@ -32,9 +33,10 @@ from fastlogit.tables import saving as files
 from fastlogit.tables.predict_one import RowScorer
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.frames import frame_table
-from fastlogit.tables.reading.sources import source_name
+from fastlogit.tables.reading.paths import input_names, paths_in
 from fastlogit.tables.reading.table import Reading
 from fastlogit.tables.schema.schema import Choices
+from fastlogit.tables.schema.target import usable
 from fastlogit.tables.spec import OPTIONS, TableSpec
 from fastlogit.tables.training import TableFit, further_blocks
 
@@ -132,7 +134,7 @@ class TableModel(BaseEstimator):
         predictor = dataclasses.replace(
             predictor, estimator=records.record(estimator), n_rows=n_rows, figures=None
         )
-        predictor.inputs = tuple(filter(None, {*self.predictor_.inputs, source_name(X)}))
+        predictor.inputs = tuple({*self.predictor_.inputs, *input_names(X)})
         return self._adopt(predictor, estimator, None)
 
     @lazy_on_dask
@@ -183,9 +185,29 @@ class TableModel(BaseEstimator):
         with self._threads(), self._labelled_table(X, y) as table:
             return self.predictor_.evaluate(table, Reading(self.encoding), threshold)
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The accuracy, or for a regression R²."""
-        return self.evaluate(X, y)["accuracy" if self._classifies() else "r2"]
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy, or for a regression R². `sample_weight` has a value for each row."""
+        if sample_weight is None:
+            return self.evaluate(X, y)["accuracy" if self._classifies() else "r2"]
+        from sklearn.metrics import accuracy_score, r2_score
+
+        check_is_fitted(self)
+        X, y, weight = collected(X, y, sample_weight)
+        predictor, found, n_rows = self.predictor_, [], 0
+        with self._threads(), self._labelled_table(X, y) as table:
+            binding = predictor.bind(table, Reading(self.encoding), [predictor.target.column])
+            for batch in table.batches():
+                n_rows += batch.n_rows
+                if (kept := usable(batch, binding, predictor.target.name)).n_rows:
+                    choices = predictor.decide(predictor.score(kept).scores)
+                    places = batch.first + np.searchsorted(batch.rows, kept.rows)
+                    found.append((predictor.target.encode(kept), choices, places))
+        if not found:
+            raise ValueError(f"No row to evaluate has a value for {predictor.target.name!r}.")
+        truth, choices, places = map(np.concatenate, zip(*found, strict=True))
+        metric = accuracy_score if self._classifies() else r2_score
+        weight = np.asarray(as_weights(weight, n_rows))[places]
+        return float(metric(truth, choices, sample_weight=weight))
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients in the columns' own units; with tests if there was no penalty."""
@@ -233,6 +255,8 @@ class TableModel(BaseEstimator):
         X, y, _ = collected(X, y)
         if y is None:
             return self.predictor_.open(X, Reading(self.encoding))
+        if paths_in(X):
+            raise ValueError("A file must hold its own target.")
         return contextlib.nullcontext(
             frame_table(X, {self.predictor_.target.name: tables.as_column(y)})
         )

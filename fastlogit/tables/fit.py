@@ -1,6 +1,7 @@
 """Reads a table, learns its encoding, and trains on its rows in memory or from disk."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +18,8 @@ from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
 from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.layout import Expected
-from fastlogit.tables.reading.sources import is_path, opened, source_name
+from fastlogit.tables.reading.paths import input_names, paths_in
+from fastlogit.tables.reading.sources import opened
 from fastlogit.tables.reading.table import Table
 from fastlogit.tables.schema.binding import Finder
 from fastlogit.tables.schema.schema import Roles, Schema
@@ -29,9 +31,9 @@ WEIGHT = "(sample weight)"
 
 
 def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableFit:
-    """`data` is a path or a frame. Only a frame in memory can have `y` and `weight` beside it."""
-    if (y is not None or weight is not None) and (is_path(data) or is_dask(data)):
-        kind = "file" if is_path(data) else "Dask frame"
+    """`data` is paths or a frame. Only a frame in memory can have `y` and `weight` beside it."""
+    if (y is not None or weight is not None) and (paths_in(data) or is_dask(data)):
+        kind = "file" if paths_in(data) else "Dask frame"
         raise ValueError(f"A {kind} must hold its own target and weights: name their columns.")
     with Team(spec.model.n_jobs):  # which limits the threads that read, too
         if is_dask(data):
@@ -40,7 +42,12 @@ def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableF
             return fit_frame(spec, data)
         with _opened(spec, data, y, weight) as (table, roles):
             result = _fit_table(spec, table, Schema(table, roles, spec.reading, spec.classifies))
-    result.predictor.inputs = tuple(filter(None, [source_name(data)]))
+    predictor = result.predictor
+    predictor.inputs = input_names(data)
+    if weight is not None:  # which later tables will not have among their columns
+        original = [name for name in predictor.encoding.original if name != WEIGHT]
+        predictor.encoding = dataclasses.replace(predictor.encoding, original=original)
+        predictor.weight = None
     return result
 
 

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import pandas as pd
-
 from fastlogit.data.cluster import Partitions, Remote
 from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.frames import frame_table
+from fastlogit.tables.reading.joined import Joined
 from fastlogit.tables.reading.table import HEAD_ROWS
 from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.spec import TableSpec
@@ -24,7 +23,7 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
         raise ValueError("max_memory is for one process. On Dask, set the workers' memory_limit.")
     partitions = Partitions(frame.to_delayed()).persisted()
     sizes = partitions.map(len).gather()
-    schema = Schema(frame_table(_head(partitions, sizes)), spec.roles, spec.reading, True)
+    schema = Schema(_head(partitions, sizes), spec.roles, spec.reading, True)
     batches = partitions.where(sizes).map(_parse, schema.without_sample()).persisted()
     del partitions  # so that the workers free them
     if not any(kept := batches.map(lambda batch: batch.n_rows).gather()):
@@ -38,14 +37,14 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
     return train(spec, source, schema, learned, notes)
 
 
-def _head(partitions: Partitions, sizes: list[int]) -> Any:
+def _head(partitions: Partitions, sizes: list[int]) -> Joined:
     """The rows that a fit in memory would infer from: the only ones sent to the client."""
     heads, wanted = list[Any](), HEAD_ROWS
     for part, size in zip(partitions.parts, sizes, strict=True):
         if wanted > 0 and (size or not heads):
             heads.append(part.head(wanted))
             wanted -= size
-    return pd.concat(Partitions(heads).gather())
+    return Joined(map(frame_table, Partitions(heads).gather()))
 
 
 def _parse(frame: Any, schema: Schema) -> Batch:

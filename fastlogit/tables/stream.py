@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 import os
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,9 +27,12 @@ from fastlogit.sgd.train import SGDResult, saved_attributes
 from fastlogit.tables import saving as files
 from fastlogit.tables.features.numeric import Number
 from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.iterables import is_whole, parts_of, sources_in
+from fastlogit.tables.reading.joined import Joined
 from fastlogit.tables.reading.layout import Expected
-from fastlogit.tables.reading.sources import is_path, opened, source_name
-from fastlogit.tables.reading.table import Position
+from fastlogit.tables.reading.paths import expanded, is_path, partition_keys, source_name
+from fastlogit.tables.reading.sources import each_opened
+from fastlogit.tables.reading.table import Position, Table
 from fastlogit.tables.schema.schema import ADVICE, Roles
 from fastlogit.tables.spec import READING, picked, reading_of, require_known
 from fastlogit.tables.stream_start import StreamOptions, untrained
@@ -37,6 +42,7 @@ PIECE_STRETCH = 8  # checkpoints count pieces, so the sizes of pieces are part o
 # Rows count as sorted below this many changes of label per row and per nat of the labels' entropy.
 # Shuffled rows have over 0.2.
 FEWEST_CHANGES = 0.01
+MOST_NOTES = 50  # after which empty parts go unmentioned, since a stream may have no end
 CLASS_ADVICE = ". Start again, with all of them in --classes"
 
 
@@ -44,9 +50,9 @@ CLASS_ADVICE = ". Start again, with all of them in --classes"
 class Progress:
     """With the model, all that a checkpoint holds. Files hold these fields by name."""
 
-    sources: list[str | None]  # absolute paths; None for a frame
+    sources: list[str | None]  # absolute paths; None for a frame or an iterable of them
     options: dict[str, Any]
-    source: int = 0
+    source: int = 0  # counts files and frames
     position: tuple[int, ...] = ()
     n_skipped: int = 0
     n_beyond: int = 0  # LIBSVM values whose index needs more bits
@@ -69,7 +75,8 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
     options = {name: list(x) if isinstance(x, tuple) else x for name, x in options.items()}
-    sources = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+    given = sources_in(data)
+    sources = expanded(given)
     if resume:
         stream = _resumed(output, sources, options)
     else:
@@ -77,8 +84,9 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     sources = sources or stream.progress.sources
     if not sources or any(source is None for source in sources):
         raise ValueError("Name the data to read.")
-    inputs, checkpoint = tuple(filter(None, map(source_name, sources))), stream.checkpoint
-    for written in filter(None, [output, checkpoint]):
+    inputs, checkpoint = [*filter(None, map(source_name, sources))], stream.checkpoint
+    outputs = [*filter(None, [output, checkpoint])]
+    for written in outputs:
         check_output(written, inputs)
     is_leftover = checkpoint and not resume and os.path.exists(checkpoint)
     if checkpoint and is_leftover and (n_rows := files.read_predictor(checkpoint).n_rows):
@@ -89,14 +97,24 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     for source in sources[stream.progress.source :]:
         if is_path(source) and source != "-":
             os.stat(str(source))  # now, and not after hours on the files before it
+
+    def parts() -> Iterator[Any]:
+        known = set(inputs)
+        for part in parts_of(sources):
+            if (name := source_name(part)) and name not in known:  # an iterable gave it
+                inputs.append(name)
+                for written in outputs:
+                    check_output(written, [name])
+            yield part
+
     reuse_freed_memory()
     with progress_bar(
         verbose, "Learning", " rows", unit_scale=True, initial=stream.n_rows, leave=False
     ) as bar:
-        for number in range(stream.progress.source, len(sources)):
-            stream.read(number, sources[number], bar)
+        many = len(sources) > 1 or not is_whole(sources[0])
+        stream.read_all(parts(), partition_keys(given, sources), many, bar)
     predictor = stream.result()
-    predictor.inputs = inputs
+    predictor.inputs = tuple(inputs)
     if output:
         files.write(output, predictor)
         if checkpoint:
@@ -159,39 +177,51 @@ class Stream:
         self.predictor, self.n_rows, self.is_begun = predictor, predictor.n_rows, True
         self.learner = OnlineLearner(predictor.estimator.params, state, predictor.n_rows + 1.0)
 
-    def read(self, number: int, source: Any, bar: Any) -> None:
-        progress = self.progress
-        start = Position(*progress.position) if number == progress.source else Position()
+    def read_all(self, parts: Iterator[Any], keys: set[str], many: bool, bar: Any) -> None:
+        """Learn from the files and frames that remain. `keys` and `many` are `each_opened`'s."""
+        first, start = self.progress.source, Position(*self.progress.position)
         expected = Expected(self.roles.names())
-        expected = self.predictor.expected._replace(gap_rows=False) if number else expected
-        with opened(source, self.reading, expected) as table:
-            if self.is_begun and table.is_empty:
-                self.predictor.notes.append(f"{table.origin} has no rows.")
-                return
-            if not self.is_begun:
-                predictor = untrained(table, self.roles, self.reading, self.settings)
-                self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
-                # An outlier must not be the first value to set a column's bound.
-                self.learner.state.arrays["reach"][:, predictor.encoding.places_of(Number)] = 1
-                self._save_checkpoint(0, Position())
-            encode = self.predictor.training_rows(table, self.reading, ADVICE, CLASS_ADVICE)
-            interval = progress.options.get("checkpoint_every", CHECKPOINT_SECONDS)
-            for (block, unseen), batch, position in ahead(
-                lambda pair: (encode(pair[0]), *pair), table.positioned(start)
-            ):
-                progress.n_skipped += batch.n_rows - (block.matrix.n_rows if block else 0)
-                progress.n_beyond += sum(new.count for new in unseen.values())
-                if block:
-                    self._learn(block.matrix, block.target, block.weight)
-                if block and bar is not None:
-                    loss = self.figures()["progressive_log_loss"]
-                    bar.set_postfix_str(f"log loss {loss:.4f}", refresh=False)
-                    bar.update(block.matrix.n_rows)
-                if time.monotonic() - self.saved_at >= interval:
-                    self._save_checkpoint(number, position())
-            self.predictor.notes += [
-                note for note in table.notes if note not in self.predictor.notes
-            ]
+        if self.is_begun:
+            keys = set(self.predictor.encoding.original)
+            expected = self.predictor.expected._replace(gap_rows=False) if first else expected
+        rest, keys = itertools.islice(parts, first, None), keys | {*expected.names}
+        with contextlib.closing(each_opened(rest, self.reading, expected, keys, many)) as opened:
+            tables = opened if self.is_begun else self._infer(Joined(opened))
+            number = None
+            for number, table in enumerate(tables, first):
+                self._read(number, table, start if number == first else Position(), bar)
+        if number is None:
+            raise ValueError("The data ends before the place that the stream had reached.")
+
+    def _infer(self, table: Joined) -> Iterator[Table]:
+        predictor = untrained(table, self.roles, self.reading, self.settings)
+        self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
+        # An outlier must not be the first value to set a column's bound.
+        self.learner.state.arrays["reach"][:, predictor.encoding.places_of(Number)] = 1
+        self._save_checkpoint(0, Position())
+        return table.parts()
+
+    def _read(self, number: int, table: Table, start: Position, bar: Any) -> None:
+        progress, notes = self.progress, self.predictor.notes
+        if table.is_empty:
+            notes += [f"{table.origin} has no rows."] * (len(notes) < MOST_NOTES)
+            return
+        encode = self.predictor.training_rows(table, self.reading, ADVICE, CLASS_ADVICE)
+        interval = progress.options.get("checkpoint_every", CHECKPOINT_SECONDS)
+        for (block, unseen), batch, position in ahead(
+            lambda pair: (encode(pair[0]), *pair), table.positioned(start)
+        ):
+            progress.n_skipped += batch.n_rows - (block.matrix.n_rows if block else 0)
+            progress.n_beyond += sum(new.count for new in unseen.values())
+            if block:
+                self._learn(block.matrix, block.target, block.weight)
+            if block and bar is not None:
+                loss = self.figures()["progressive_log_loss"]
+                bar.set_postfix_str(f"log loss {loss:.4f}", refresh=False)
+                bar.update(block.matrix.n_rows)
+            if time.monotonic() - self.saved_at >= interval:
+                self._save_checkpoint(number, position())
+        notes += [note for note in table.notes if note not in notes]
 
     def _learn(self, matrix: Matrix, labels: Floats, weight: Floats) -> None:
         scores, numbers = self.learner.learn(matrix, labels, weight), labels.astype(np.intp)
