@@ -86,6 +86,9 @@ def test_errors_name_the_file(tmp_path, text, message):
     (tmp_path / "p99.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         fastlogit.fit(tmp_path, "y")
+    if "'z'" not in message:  # a stream ignores columns that it did not begin with
+        with pytest.raises(ValueError, match=message):
+            fastlogit.stream(tmp_path, "y", bits=8)
 
 
 def test_commands_take_patterns_and_spare_their_inputs(tmp_path, capsys):

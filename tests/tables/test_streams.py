@@ -186,7 +186,7 @@ def test_an_outlier_does_not_ruin_a_stream(row):
 
 def test_a_stream_goes_on_after_a_bad_cell_and_an_empty_file(tmp_path):
     texts = [
-        orders().to_csv(index=False),
+        orders(10_000).to_csv(index=False),
         "paid,amount\n",
         orders(9).assign(age="oops").to_csv(index=False),
     ]
@@ -196,6 +196,6 @@ def test_a_stream_goes_on_after_a_bad_cell_and_an_empty_file(tmp_path):
     )
     with pytest.raises(ValueError, match="--missing"):
         fastlogit.stream(paths, "paid", bits=8, output=output, checkpoint_every=0)
-    with pytest.raises(ValueError, match="400 rows of an earlier stream"):
+    with pytest.raises(ValueError, match="10,000 rows of an earlier stream"):
         fastlogit.stream(paths, "paid", output=output)
-    assert fastlogit.stream(output=output, resume=True, missing=["oops"]).figures_["rows"] == 409
+    assert fastlogit.stream(output=output, resume=True, missing=["oops"]).figures_["rows"] == 10_009

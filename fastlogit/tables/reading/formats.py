@@ -1,9 +1,11 @@
 """Tells a file's format by its first bytes, and undoes its compression."""
 
 import codecs
+import contextlib
 import gzip
 import io
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -45,12 +47,19 @@ class _Reread(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with as_damage():
             return self.taken.readinto(buffer) or self.stream.readinto(buffer)
-        except OSError as error:
-            if error.errno:
-                raise
-            raise EOFError(error) from None  # Arrow's codecs report damage as a bare OSError
+
+
+@contextlib.contextmanager
+def as_damage() -> Iterator[None]:
+    """Arrow reports damaged data as an OSError without a number."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno:
+            raise
+        raise EOFError(error) from None
 
 
 def started(stream: Any) -> tuple[bytes, Any]:

@@ -124,6 +124,14 @@ class Varying(Table):
         return head_of(vars(self).pop("_first_batches"))
 
 
+class _Head(Batch):
+    """Each of its `rows` is an origin and a row's number there."""
+
+    def error(self, position: int, column: str, problem: str) -> ValueError:
+        origin, row = self.rows[position]
+        return Batch({}, [row], origin).error(0, column, problem)
+
+
 def head_of(batches: list[Batch]) -> Batch:
     """Their first HEAD_ROWS rows, with each column in a type that holds all its values."""
     columns = {
@@ -131,7 +139,9 @@ def head_of(batches: list[Batch]) -> Batch:
         for j in batches[0].columns
     }
     rows = np.concatenate([np.asarray(batch.rows[:HEAD_ROWS]) for batch in batches])
-    return Batch(columns, rows[:HEAD_ROWS], batches[0].origin)
+    origins = np.array([batch.origin for batch in batches], object)
+    origins = origins.repeat([min(batch.n_rows, HEAD_ROWS) for batch in batches])
+    return _Head(columns, np.c_[origins, rows][:HEAD_ROWS], batches[0].origin)
 
 
 def _concatenated(arrays: list[Any], position: int) -> Any:

@@ -89,7 +89,7 @@ def _file_table(
     except LookupError:
         raise ValueError(f"The encoding {reading.encoding!r} is unknown.") from None
     with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-        with naming_errors(origin):
+        with naming_errors(origin), formats.as_damage():
             start, stream = formats.decompressed(file)
             if may_be_empty and len(start) < formats.START_BYTES and not start.strip():
                 table = arrow_table(origin, pa.schema([]), [])
@@ -152,5 +152,10 @@ def _ipc_table(origin: str, stream: Any, has_footer: bool) -> Table:
     reader = pa.ipc.open_file(_seekable(stream)) if has_footer else pa.ipc.open_stream(stream)
     batches = map(reader.get_batch, range(reader.num_record_batches)) if has_footer else reader
     size = batch_rows(reader.schema.names)
-    slices = (batch.slice(k, size) for batch in batches for k in range(0, len(batch), size))
-    return arrow_table(origin, reader.schema, slices)
+
+    def slices() -> Iterator[Any]:
+        with formats.as_damage():
+            for batch in batches:
+                yield from (batch.slice(first, size) for first in range(0, len(batch), size))
+
+    return arrow_table(origin, reader.schema, slices())
