@@ -7,8 +7,8 @@ from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.frames import frame_table
+from fastlogit.tables.reading.heads import HEAD_ROWS
 from fastlogit.tables.reading.joined import Joined
-from fastlogit.tables.reading.table import HEAD_ROWS
 from fastlogit.tables.schema.schema import Schema
 from fastlogit.tables.spec import TableSpec
 from fastlogit.tables.training import TableFit, train

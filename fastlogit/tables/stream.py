@@ -27,6 +27,7 @@ from fastlogit.sgd.train import SGDResult, saved_attributes
 from fastlogit.tables import saving as files
 from fastlogit.tables.features.numeric import Number
 from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.batch import STRAY
 from fastlogit.tables.reading.iterables import is_whole, parts_of, sources_in
 from fastlogit.tables.reading.joined import Joined
 from fastlogit.tables.reading.layout import Expected
@@ -59,6 +60,7 @@ class Progress:
     n_changes: int = 0  # of label, from one row to the next
     loss: float = 0.0
     class_totals: Any = 0.0
+    strays: dict[str, int] = dataclasses.field(default_factory=dict)  # by column
 
 
 def checkpoint_of(output: PathLike) -> str:
@@ -212,7 +214,11 @@ class Stream:
             lambda pair: (encode(pair[0]), *pair), table.positioned(start)
         ):
             progress.n_skipped += batch.n_rows - (block.matrix.n_rows if block else 0)
-            progress.n_beyond += sum(new.count for new in unseen.values())
+            for name, new in unseen.items():
+                if new.problem == STRAY:
+                    progress.strays[name] = progress.strays.get(name, 0) + new.count
+                else:
+                    progress.n_beyond += new.count
             if block:
                 self._learn(block.matrix, block.target, block.weight)
             if block and bar is not None:
@@ -269,6 +275,8 @@ class Stream:
             predictor.notes.append(
                 f"Skipped {counted(progress.n_skipped, 'row')} without a target or weight."
             )
+        for name, count in progress.strays.items():
+            predictor.notes.append(f"{name} has {counted(count, 'value')} {STRAY}.")
         if progress.n_beyond:
             predictor.notes.append(
                 f"Ignored {counted(progress.n_beyond, 'value')} whose index needs more --bits."

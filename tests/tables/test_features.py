@@ -10,15 +10,27 @@ import scipy.sparse as sp
 
 import fastlogit
 from fastlogit.tables.features.categories import Category
-from fastlogit.tables.features.dates import DAY, Cycle
+from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.feature import NO_COLUMN, Feature
 from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
 from fastlogit.tables.reading import columns
 from fastlogit.tables.reading.batch import Batch
-from fastlogit.tables.reading.columns import CATEGORY, DATE, HASHED, INDEXED, NUMBER, TEXT, Column
+from fastlogit.tables.reading.columns import (
+    CATEGORY,
+    DATE,
+    EMBEDDING,
+    HASHED,
+    INDEXED,
+    NUMBER,
+    TAGS,
+    TEXT,
+    Column,
+)
 from fastlogit.tables.reading.records import RecordReader
+from fastlogit.tables.reading.times import DAY
 from fastlogit.tables.saving import RECORDS
 from tests.datasets import assert_close
 from tests.tables.samples import orders
@@ -32,9 +44,11 @@ VALUES = {
     "city": (CATEGORY, ["Paris", " PARIS.", "Rome", "Oslo", "Lima", "n/a", "unknown", None]),
     "code": (HASHED, [1.0, 2.0, 2.5, 1e10, None]),
     "note": (TEXT, ["late late gift", "Café, £5", "", "a b c d e f g h", None]),
+    "vector": (EMBEDDING, [[1.0, 2.0], [-3.0, None], [], None]),
+    "tags": (TAGS, [["Paris", "Rome"], ["rome"], ["Oslo"], [], None]),
     "row": (INDEXED, [{}, {0: 1.5}, {1: -2.0, 3: 0.5}, {2: 1.0, 9: 4.0}]),
 }
-COLUMNS = [Column(name, kind) for name, (kind, _) in VALUES.items()]
+COLUMNS = [Column(name, kind, size=2) for name, (kind, _) in VALUES.items()]
 LEVELS = {"paris": 0, "": 1, "rome": 2}
 KEPT = np.arange(1, 1 << BITS, 2)
 FEATURES = {
@@ -52,6 +66,10 @@ FEATURES = {
     "shared words": Hashed("note", BITS, True),
     "tf-idf": Hashed("note", BITS, True, False, KEPT, 1.0 + KEPT, 2.0),
     "indexed": Indexed("row", 4),
+    "some indices": Indexed("row", 3, np.array([0, 2, 9])),
+    "embedding": Embedding("vector", np.array([1.0, 2]), np.ones(2), np.array([2.0, 4]), True),
+    "tags": Tags("tags", ["Paris", "(missing)", "Rome"], LEVELS, NO_COLUMN, False),
+    "hashed tags": Hashed("tags", BITS, False),
 }
 
 
@@ -67,7 +85,9 @@ def as_batch(records):
 
 
 def test_every_kind_is_saved_and_tested():
-    kinds = set(Feature.__subclasses__())
+    kinds = {
+        kind for base in (Feature, *Feature.__subclasses__()) for kind in base.__subclasses__()
+    }
     assert kinds == {type(feature) for feature in FEATURES.values()}
     assert kinds <= set(RECORDS.values())
 
@@ -92,7 +112,9 @@ def test_a_record_scores_as_its_row_in_a_batch(name, models):
     ]
     assert X.nnz
     np.testing.assert_allclose(got, 1 + X @ coef, 1e-12, 1e-12)
-    assert sum(map(len, news)) == sum(new.count for new in unseen.values())
+    assert sum(new.count for own in news for new in own.values()) == sum(
+        new.count for new in unseen.values()
+    )
     assert len(set(feature.terms())) == feature.width
     assert feature.is_consistent(1 << BITS)
 

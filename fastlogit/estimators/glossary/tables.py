@@ -2,7 +2,8 @@
 
 PARAMETERS = """
 X : path or data frame
-    A CSV, Parquet or LIBSVM file; a pandas, polars, Arrow or Dask frame; or a dict of columns.
+    A file, a pattern, a folder or a list of those; a pandas, polars, Arrow or Dask frame; or a
+    dict of columns.
 y : array-like of shape (n_samples,) or None
     The target, if X does not hold it.
 sample_weight : array-like of shape (n_samples,) or None
@@ -59,7 +60,8 @@ path : path
 
 FIT = """
 data : path or data frame
-    A CSV, Parquet or LIBSVM file; a pandas, polars, Arrow or Dask frame; or a dict of columns.
+    A file, a pattern, a folder or a list of those; a pandas, polars, Arrow or Dask frame; or a
+    dict of columns.
 estimator : {"logistic", "sgd", "sgd-regressor"} or fastlogit estimator
     What to fit to the encoded rows.
 **params : dict
@@ -69,7 +71,8 @@ estimator : {"logistic", "sgd", "sgd-regressor"} or fastlogit estimator
 
 STREAM = """
 data : path, data frame, list of them or None
-    What to read, in turn. "-" is standard input. None is for `resume`.
+    What to read, in turn. "-" is standard input. None is for `resume`. A Dask frame, or any
+    iterable of frames, is read part by part.
 output : path or None
     Where to save the model. Checkpoints are kept beside it.
 resume : bool

@@ -46,13 +46,13 @@ class Category(Feature):
                 } | self.places
         if self.codes == ("na",):  # pandas turns that code into a gap, and R a gap into it
             one = self.places.get("", self.places.get("NA", self.places.get("na")))
-            return ({} if one is None else {"": one, "na": one}) | self._in_any_case
-        return self._in_any_case
+            return ({} if one is None else {"": one, "na": one}) | self._alike
+        return self._alike
 
     @property
-    def _in_any_case(self) -> dict[str, int]:
+    def _alike(self) -> dict[str, int]:
         if not self.keeps_case:
-            return self.places
+            return {_in_float32(key): place for key, place in self.places.items()} | self.places
         groups: dict[str, list[int]] = {}
         for level, place in self.places.items():
             groups.setdefault(level.casefold(), []).append(place)
@@ -120,6 +120,6 @@ class Category(Feature):
 
 def _in_float32(level: str) -> str:
     """0.10000000149011612 is the float32 0.1, as a record or a wider column holds it."""
-    is_decimal = level.removeprefix("-").replace(".", "", 1).isdecimal() and len(level) < 30
+    is_decimal = 9 < len(level) < 30 and level.removeprefix("-").replace(".", "", 1).isdecimal()
     is_single = is_decimal and "." in level and float(np.float32(level)) == float(level)
     return str(np.float32(level)) if is_single else level

@@ -224,7 +224,7 @@ def _embedded(batch: Batch, column: Column, rows: Any) -> Floats:
         place = int(is_wrong.argmax())
         problem = f"the list has {sizes[place]:,} numbers, where the column's have {column.size:,}"
         raise batch.error(place, column.name, problem)
-    items = batch._replace(rows=np.repeat(np.asarray(batch.rows), sizes))
+    items = batch._replace(rows=np.repeat(np.asarray(batch.rows), sizes, axis=0))
     values = np.full((len(rows), column.size), np.nan)
     flat = parse(items, Column(column.name, NUMBER, "."), rows.flatten())
     values[sizes > 0] = flat.reshape(-1, column.size)

@@ -1,19 +1,15 @@
 """Tables made of others: parts that follow one another, and a part with its partition's columns."""
 
 import collections
-import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from fastlogit.data.caching import cached_property
 from fastlogit.data.wording import listed
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.cells import name_key
-from fastlogit.tables.reading.columns import as_strings
-from fastlogit.tables.reading.table import HEAD_ROWS, Position, Table
+from fastlogit.tables.reading.heads import HEAD_ROWS, head_of
+from fastlogit.tables.reading.table import Position, Table
 
 
 class Joined(Table):
@@ -112,47 +108,6 @@ class Partitioned(Table):
     def _extended(self, batch: Batch) -> Batch:
         added = (pa.repeat(value, batch.n_rows) for value in self._values)
         return batch._replace(columns=dict(enumerate([*batch.columns.values(), *added])))
-
-
-class Varying(Table):
-    """A table whose columns may change type from one piece to the next."""
-
-    @cached_property
-    def head(self) -> Batch:
-        if self.is_empty:
-            raise ValueError(f"{self.origin} has no rows of data.")
-        return head_of(vars(self).pop("_first_batches"))
-
-
-class _Head(Batch):
-    """Each of its `rows` is an origin and a row's number there."""
-
-    def error(self, position: int, column: str, problem: str) -> ValueError:
-        origin, row = self.rows[position]
-        return Batch({}, [row], origin).error(0, column, problem)
-
-
-def head_of(batches: list[Batch]) -> Batch:
-    """Their first HEAD_ROWS rows, with each column in a type that holds all its values."""
-    columns = {
-        j: _concatenated([batch.columns[j][:HEAD_ROWS] for batch in batches], j)[:HEAD_ROWS]
-        for j in batches[0].columns
-    }
-    rows = np.concatenate([np.asarray(batch.rows[:HEAD_ROWS]) for batch in batches])
-    origins = np.array([batch.origin for batch in batches], object)
-    origins = origins.repeat([min(batch.n_rows, HEAD_ROWS) for batch in batches])
-    return _Head(columns, np.c_[origins, rows][:HEAD_ROWS], batches[0].origin)
-
-
-def _concatenated(arrays: list[Any], position: int) -> Any:
-    if len({array.type for array in arrays}) == 1:
-        return pa.concat_arrays(arrays)
-    arrays = [pa.nulls(len(each)) if each.null_count == len(each) else each for each in arrays]
-    with contextlib.suppress(pa.ArrowException):
-        tables = [pa.table([array], ["values"]) for array in arrays]
-        array = pa.concat_tables(tables, promote_options="permissive")[0].combine_chunks()
-        return array.cast(pa.string()) if pa.types.is_null(array.type) else array
-    return pa.concat_arrays([as_strings(array, f"number {position + 1}") for array in arrays])
 
 
 def _take_after(table: Table, model: Table) -> None:

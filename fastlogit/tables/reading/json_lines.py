@@ -15,8 +15,8 @@ import pyarrow.json
 from fastlogit.data.wording import shown
 from fastlogit.tables.reading import text_files
 from fastlogit.tables.reading.frames import arrow_table
-from fastlogit.tables.reading.joined import Varying
-from fastlogit.tables.reading.table import HEAD_ROWS, Table
+from fastlogit.tables.reading.heads import HEAD_ROWS
+from fastlogit.tables.reading.table import Table
 
 HEAD_BYTES = 1 << 26  # the most that is searched for keys
 
@@ -43,7 +43,7 @@ def json_table(origin: str, stream: Any, ignores_new_keys: bool) -> Table:
     if not names:
         raise ValueError("has no keys in its first rows")
     parse = functools.partial(_parse, names=names, ignores_new_keys=ignores_new_keys)
-    return Varying(origin, names, itertools.chain(taken, pieces), parse)
+    return Table(origin, names, itertools.chain(taken, pieces), parse)
 
 
 def _parse(piece: bytes, names: list[str], ignores_new_keys: bool) -> text_files.Parsed:

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from fastlogit.data.caching import cached_property
@@ -16,8 +15,8 @@ from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
 from fastlogit.tables.reading import footers, text_files
 from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.heads import HEAD_ROWS, head_of
 
-HEAD_ROWS = 10_000  # from which kinds and spellings are inferred
 MOST_COLUMNS = 100_000
 
 
@@ -88,13 +87,7 @@ class Table:
         """The first HEAD_ROWS rows, or fewer of a very wide table."""
         if self.is_empty:
             raise ValueError(f"{self.origin} has no rows of data.")
-        batches = vars(self).pop("_first_batches")
-        columns = {
-            j: pa.concat_arrays([batch.columns[j][:HEAD_ROWS] for batch in batches])[:HEAD_ROWS]
-            for j in batches[0].columns
-        }
-        rows = np.concatenate([np.asarray(batch.rows[:HEAD_ROWS]) for batch in batches])
-        return Batch(columns, rows[:HEAD_ROWS], self.origin)
+        return head_of(vars(self).pop("_first_batches"))
 
     def batches(self) -> Iterator[Batch]:
         return (batch for batch, _ in self.positioned(Position()))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fastlogit.tables.reading import cells, columns
 from fastlogit.tables.reading.batch import Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
-from fastlogit.tables.reading.table import HEAD_ROWS
+from fastlogit.tables.reading.heads import HEAD_ROWS
 from fastlogit.tables.schema import kinds
 from fastlogit.tables.schema.schema import Schema
 
