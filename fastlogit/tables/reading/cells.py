@@ -9,6 +9,7 @@ MISSING = frozenset(["", "na", "n/a", "nan", "nat", "null", "?", "#n/a", "<na>",
 NO_VALUE = MISSING | {"none", "nil", "missing", "n.a.", "-", "--", "."}  # gaps only among numbers
 
 _TO_ASCII = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
+_PUNCTUATION = re.compile(r"[\s_.-]")
 _WHOLE = re.compile(r"\+?(-?[0-9]+)(?:\.0*|,00?)?")
 _NUMBER = re.compile(
     r"(\()?([-+]?) ?[$€£¥₹]? ?(-?)([\d.,][\d.,' ]{0,400}?)(e[-+]?\d+)? ?([%$€£¥₹-]?)(?(1)\))", re.I
@@ -25,7 +26,9 @@ class AmbiguousError(ValueError):
 
 def tidy(text: str) -> str:
     """Without what typing and exporting add: odd forms of characters, padding, quotes."""
-    text = " ".join(unicodedata.normalize("NFKC", text).translate(_TO_ASCII).split())
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFKC", text).translate(_TO_ASCII)
+    text = " ".join(text.split())
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] in "'\"" else text
 
 
@@ -42,7 +45,7 @@ def level(text: str, keeps_case: bool = False, codes: Collection[str] = ()) -> s
 
 def name_key(name: str) -> str:
     """The form that spellings of one column name share."""
-    return re.sub(r"[\s_.-]", "", tidy(name).casefold())
+    return _PUNCTUATION.sub("", tidy(name).casefold())
 
 
 def is_gap(text: str, codes: Collection[str] = ()) -> bool:

@@ -44,7 +44,7 @@ def without_notes(
 
 
 def _last_line(piece: bytes, dialect: Dialect) -> Row:
-    piece = piece.removesuffix(b"\n").removesuffix(b"\r")
+    piece = piece.rstrip(b"\r\n")
     start = piece.rfind(b"\n") + 1
     line = piece[max(start, piece.rfind(b"\r", start) + 1) :]
     return next(dialect.records([line.decode(errors="ignore")]), [])

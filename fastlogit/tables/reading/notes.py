@@ -30,12 +30,12 @@ def notes_start(rows: list[Row], width: int, earlier: list[Row]) -> int:
     such as "Source:", or over twice the words of any first cell, or several below a blank row.
     """
     start = len(rows)
-    while start and not is_full(row := rows[start - 1], width):
-        if row and is_value(row[0]):
-            break
+    while start and not is_full(rows[start - 1], width):
         start -= 1
-    if start == len(rows):
-        return start
+    if start == len(rows) or not (start or earlier):
+        return len(rows)
+    values = (k for k in range(len(rows), start, -1) if rows[k - 1] and is_value(rows[k - 1][0]))
+    start = next(values, start)
     above = earlier + rows[:start]
     firsts = {row[0] for row in above if is_full(row, width) and not TOTAL.fullmatch(row[0])}
     if not firsts:

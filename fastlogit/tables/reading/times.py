@@ -38,7 +38,8 @@ _WHOLE_MONTHS = [
     r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)",
     r"(?P<month>[a-z]{3,9})[-./,' ]*" + _YEAR,
 ]
-_DATES = [*map(re.compile, _DAYS + _WHOLE_MONTHS)]
+_DATES = _DAYS + _WHOLE_MONTHS  # compiled when first used, which many files never do
+_ANY_DATE = re.compile(re.sub(r"\?P<\w+>", "?:", "|".join(_DATES)))  # one quick test
 _SERIAL = re.compile(r"\s*\d{5}(\.\d*)?\s*")
 _ISO = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _DURATION = re.compile(r"(?:(-?\d{1,8}) days?,? ?\+?)?(?:(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?))?")
@@ -120,21 +121,22 @@ def _latest(year: int, limit: int) -> int:
 
 
 def _date_parts(text: str) -> dict[str, str]:
-    text = tidy(text).casefold()
-    matches = (pattern.fullmatch(text) for pattern in _DATES if len(text) < 80)
+    if len(text := tidy(text).casefold()) >= 80 or not _ANY_DATE.fullmatch(text):
+        return {}
+    matches = (re.fullmatch(pattern, text) for pattern in _DATES)
     return next((match.groupdict("") for match in matches if match), {})
 
 
 def is_date(text: str) -> bool:
     try:
-        return not text.strip().replace(".", "", 1).isdigit() and not math.isnan(date(text))
+        return bool(_date_parts(text)) and not text.strip().isdigit() and not math.isnan(date(text))
     except ValueError as error:
         return isinstance(error, AmbiguousError)
 
 
 def is_day(text: str) -> bool:
     """A date that is not a whole month, as the name of a column could well be."""
-    return is_date(text) and "hour" in _date_parts(text)
+    return "hour" in _date_parts(text) and is_date(text)
 
 
 def duration(text: str) -> float | None:
