@@ -76,6 +76,19 @@ def _train(data: tuple[str, ...], keywords: dict[str, Any]) -> tuple[Any, Any, d
 @click.option(
     "--decreasing", multiple=True, metavar="COLUMNS", help="Numbers that may only lower them."
 )
+@click.option("--linear", is_flag=True, default=None, help="Straight lines in place of curves.")
+@click.option(
+    "--cross", multiple=True, metavar="A:B", help="Add the effects of two columns together."
+)
+@click.option(
+    "--reference",
+    multiple=True,
+    metavar="COLUMN=LEVEL",
+    help="What other levels are compared with.",
+)
+@click.option("--ngrams", type=int, metavar="N", help="For text: 2 adds word pairs, 3 triples.")
+@click.option("--char-ngrams", type=int, metavar="N", help="For text: add runs of up to N letters.")
+@shared.positive_option
 @click.option("--max-iter", type=int, help="The most iterations or epochs.")
 @click.option(
     "--degree", type=click.IntRange(1), help="Add products of the numbers, up to this degree."
@@ -84,6 +97,9 @@ def _train(data: tuple[str, ...], keywords: dict[str, Any]) -> tuple[Any, Any, d
     "--holdout",
     type=click.FloatRange(0, 1, max_open=True),
     help="The share of rows to evaluate on instead of training.",
+)
+@click.option(
+    "--holdout-by", metavar="COLUMN", help="Hold out the latest dates, or else whole groups."
 )
 @click.option("--seed", "random_state", type=click.IntRange(0), help="For the holdout and SGD.")
 @click.option("--max-memory", metavar="SIZE", help="For the whole process, such as 700M.")
@@ -94,7 +110,7 @@ def fit(
     data: tuple[str, ...], output: str | None, as_json: bool, quiet: bool, **options: Any
 ) -> None:
     """Train a model on a table."""
-    if not output and not options["holdout"]:
+    if not output and not (options["holdout"] or options["holdout_by"]):
         raise click.UsageError("Name the model's file with -o, or ask for a --holdout score.")
     from fastlogit.tables.saving import save
 

@@ -49,6 +49,9 @@ threshold_option = click.option(
     type=click.FloatRange(0, 1),
     help="Predict the second class from this probability up.",
 )
+positive_option = click.option(
+    "--positive", metavar="LABEL", help="Of two classes, the one that odds and recall refer to."
+)
 quiet_option = click.option(
     "-q", "--quiet", is_flag=True, help="Say nothing but warnings and errors."
 )

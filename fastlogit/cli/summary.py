@@ -17,8 +17,9 @@ def summary(model: str, level: float, as_table: bool) -> None:
     from fastlogit.report.summary import COLUMNS
     from fastlogit.tables.output import as_csv
     from fastlogit.tables.saving import read_predictor
+    from fastlogit.tables.summary import summary_of
 
-    result = read_predictor(model).summary(level)
+    result = summary_of(read_predictor(model), level)
     if not as_table:
         click.echo(repr(result))
         return

@@ -38,6 +38,7 @@ from fastlogit.tables.reading.table import Reading
 from fastlogit.tables.schema.schema import Choices
 from fastlogit.tables.schema.target import usable
 from fastlogit.tables.spec import OPTIONS, TableSpec
+from fastlogit.tables.summary import summary_of
 from fastlogit.tables.training import TableFit, further_blocks
 
 ESTIMATOR = allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator") | allow.NONE
@@ -71,6 +72,13 @@ class TableModel(BaseEstimator):
         numeric: Choices = (),
         increasing: Choices = (),
         decreasing: Choices = (),
+        cross: Any = (),
+        reference: Any = (),
+        positive: Any = None,
+        linear: bool = False,
+        ngrams: int = 1,
+        char_ngrams: int = 0,
+        holdout_by: str | int | None = None,
         degree: int = 1,
         holdout: float = 0.0,
         random_state: int = 0,
@@ -92,6 +100,13 @@ class TableModel(BaseEstimator):
         self.numeric = numeric
         self.increasing = increasing
         self.decreasing = decreasing
+        self.cross = cross
+        self.reference = reference
+        self.positive = positive
+        self.linear = linear
+        self.ngrams = ngrams
+        self.char_ngrams = char_ngrams
+        self.holdout_by = holdout_by
         self.degree = degree
         self.holdout = holdout
         self.random_state = random_state
@@ -214,7 +229,7 @@ class TableModel(BaseEstimator):
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients in the columns' own units; with tests if there was no penalty."""
         check_is_fitted(self)
-        return self.predictor_.summary(level)
+        return summary_of(self.predictor_, level)
 
     def save(self, path: PathLike) -> None:
         """Write the model for `fastlogit.load`. If that fails, any earlier file stays as it was."""

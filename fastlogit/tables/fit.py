@@ -16,6 +16,7 @@ from fastlogit.data.threads import Team, ahead_within
 from fastlogit.data.values import is_dask
 from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
+from fastlogit.tables.holdout import read_into
 from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.paths import input_names, paths_in
@@ -61,12 +62,12 @@ def _fit_table(spec: TableSpec, table: Table, schema: Schema) -> TableFit:
         Store(0) as spool,
     ):
         with progress_bar(spec.verbose, "Reading", " rows", unit_scale=True, leave=False) as bar:
-            n_read = preprocessing.read_into(
+            n_read = read_into(
                 batches, held_out, table, schema, spec.holdout, spec.random_state, bar
             )
         if not batches:
             raise preprocessing.no_rows(schema)
-        learned = preprocessing.learn(batches, schema, spec.degree, spec.has_tests, held_out)
+        learned = preprocessing.learn(batches, schema, spec.recipe, held_out)
         n_held = held_out.sum(lambda batch: batch.n_rows) if held_out else 0
         notes = [f"Read {counted(n_read, 'row')}.", *table.notes]
         notes += preprocessing.skipped_note(n_read - n_held - learned.n_rows, schema)

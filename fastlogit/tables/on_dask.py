@@ -29,7 +29,7 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
     if not any(kept := batches.map(lambda batch: batch.n_rows).gather()):
         raise preprocessing.no_rows(schema)
     batches = batches.where(kept)
-    learned = preprocessing.learn(batches, schema, spec.degree, spec.has_tests)
+    learned = preprocessing.learn(batches, schema, spec.recipe)
     source = Remote.of(batches.map(rows.as_block, schema.without_sample(), learned).persisted())
     del batches
     notes = [f"Read {counted(sum(sizes), 'row')}."]

@@ -10,6 +10,8 @@ from fastlogit.data.resources import as_bytes, spare_memory
 from fastlogit.data.wording import both_spellings
 from fastlogit.kernels.runtime.language import Ints
 from fastlogit.sgd.spec import SGDSpec
+from fastlogit.tables.features.learning import Recipe
+from fastlogit.tables.features.words import Grams
 from fastlogit.tables.reading.table import Reading
 from fastlogit.tables.schema.schema import Roles
 
@@ -17,8 +19,14 @@ if TYPE_CHECKING:
     from fastlogit.logistic.spec import LogisticSpec
 
 READING = ("encoding", "header", "decimal", "day_first", "missing", "default_missing")
-OPTIONS = (*Roles._fields, *READING, "degree", "holdout", "random_state", "max_memory", "verbose")
+OPTIONS = (
+    *(*Roles._fields, *READING, *Grams._fields),
+    *("linear", "degree", "holdout", "random_state", "max_memory", "verbose"),
+)
 ALLOWED = {
+    "linear": allow.BOOLEAN,
+    "ngrams": allow.number("1, 2 or 3", lambda value: value in (1, 2, 3)),
+    "char_ngrams": allow.number("a whole number from 0 to 6", lambda value: value in range(7)),
     "degree": allow.POSITIVE_COUNT,
     "holdout": allow.number("a share from 0 to below 1", lambda value: 0 <= value < 1),
     "random_state": allow.COUNT,
@@ -44,7 +52,10 @@ class TableSpec(NamedTuple):
     model: "LogisticSpec | SGDSpec"
     roles: Roles
     reading: Reading
+    linear: bool = False
     degree: int = 1
+    ngrams: int = 1
+    char_ngrams: int = 0
     holdout: float = 0.0
     random_state: int = 0
     max_memory: str | float | None = None
@@ -69,6 +80,14 @@ class TableSpec(NamedTuple):
             reading = reading._replace(largest_piece=min(reading.largest_piece, largest))
         own = {"model": model, "roles": picked(Roles, options), "reading": reading}
         return picked(cls, options | own)
+
+    @property
+    def recipe(self) -> Recipe:
+        model = self.model
+        is_unpenalised = not isinstance(model, SGDSpec) and model.is_unpenalised
+        has_curves = not (self.linear or self.degree > 1 or is_unpenalised)
+        grams = Grams(int(self.ngrams), int(self.char_ngrams))
+        return Recipe(self.has_tests, has_curves, self.degree, grams)
 
     @property
     def classifies(self) -> bool:

@@ -26,6 +26,20 @@ increasing : str, int or list of them
     Numbers or dates that may only raise the odds of the second class.
 decreasing : str, int or list of them
     Numbers or dates that may only lower them.
+cross : str or list of str
+    Pairs of categories or numbers, such as "region:age", whose combinations get effects too.
+reference : mapping, str or list of str
+    The level that a category's others are compared with, by column or as "COLUMN=LEVEL".
+positive : label or None
+    Of two classes, the one that odds, thresholds, precision and recall refer to.
+linear : bool
+    Whether numbers and dates are straight lines, and not curves.
+ngrams : int
+    The most words in a row that make a feature of text. 2 adds word pairs.
+char_ngrams : int
+    The most characters in a row that make a feature of text, or 0 for none.
+holdout_by : str, int or None
+    The column by which to hold rows out: the latest if it has dates, or else whole groups.
 degree : int
     The highest degree of the products of numbers to add.
 holdout : float

@@ -3,21 +3,21 @@
 import collections
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fastlogit.data.wording import shown
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.tables.features import hashing
+from fastlogit.tables.features import words
 from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.dates import CYCLES, Cycle, phases
 from fastlogit.tables.features.feature import NO_COLUMN, Feature
 from fastlogit.tables.features.hashing import Hashed
 from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
-from fastlogit.tables.features.tallies import LEVEL_BITS, WORD_BITS, Counts, Moments
+from fastlogit.tables.features.tallies import LEVEL_BITS, Counts, Moments
 from fastlogit.tables.reading import cells
 from fastlogit.tables.reading.batch import Batch, Tallies
 from fastlogit.tables.reading.columns import (
@@ -36,14 +36,20 @@ from fastlogit.tables.schema import levels
 FEW_LEVELS = 50  # up to which none counts as rare, so that a list such as states stays whole
 FEWEST_ROWS = 5  # for one of many levels to get a column: fewer say little of its effect
 MANY_LEVELS_VALUE = 0.3  # most of many levels have little effect: this multiplies their L2 by 11
-FEWEST_TEXTS = 2  # that a word must be in, since a word of one row could only memorise it
-WORD_VALUE = 0.65  # of a typical word's entry, so that long texts are penalised like short ones
 MOST_PRODUCTS, MOST_DEGREE = 5000, 20  # a slip must not exhaust memory
 MOST_UNUSED = 1 << 16  # LIBSVM indices that get a column, so that coefficients go by index
-NAMED_TEXT = 1 << 19  # bytes of the sample that are searched for words, to name their hashes
 
 
-def tally(batch: Batch, wanted: list[Column], weight: Floats | None) -> Tallies:
+class Recipe(NamedTuple):
+    """What the user's options and the penalty ask of the features."""
+
+    has_reference: bool = False  # whether a level is left out and nothing is centred, as tests need
+    has_curves: bool = False
+    degree: int = 1
+    grams: words.Grams = words.Grams()
+
+
+def tally(batch: Batch, wanted: list[Column], weight: Floats | None, grams: words.Grams) -> Tallies:
     """What `Learner` needs to know of one parsed batch."""
     tallies = Tallies()
     for name, kind, *_ in wanted:
@@ -57,8 +63,7 @@ def tally(batch: Batch, wanted: list[Column], weight: Floats | None) -> Tallies:
         elif kind == CATEGORY:
             tallies[name] = Counts.of(name, array)
         elif kind == TEXT:
-            hashes = hashing.hash_words(array, name, WORD_BITS).columns
-            tallies[name] = Counts.of(name, pa.array(hashes).dictionary_encode())
+            tallies[name] = words.tally(name, array, grams)
         elif kind == INDEXED:
             tallies[name] = Counts.of(name, array.flatten().field("index").dictionary_encode())
         elif kind == TAGS:
@@ -72,9 +77,9 @@ def tally(batch: Batch, wanted: list[Column], weight: Floats | None) -> Tallies:
 class Learner:
     """Makes features. `is_unpenalised` leaves out reference levels and centring, as tests need."""
 
-    def __init__(self, tallies: Tallies, n_rows: int, sample: Batch, is_unpenalised: bool) -> None:
+    def __init__(self, tallies: Tallies, n_rows: int, sample: Batch, recipe: Recipe) -> None:
         self.tallies, self.n_rows, self.sample = tallies, n_rows, sample
-        self.is_unpenalised = is_unpenalised
+        self.recipe, self.is_unpenalised = recipe, recipe.has_reference
         self.notes: list[str] = []
         self.n_entries = 0  # the most that the training rows can have
 
@@ -84,7 +89,10 @@ class Learner:
         if column.kind == INDEXED:
             return self._indexed(name, *counts.merged())
         if column.kind == TEXT:
-            return self._text(name, *counts.merged())
+            texts = self.sample.columns[name]
+            feature, count = words.learn(name, counts, self.n_rows, texts, self.recipe.grams)
+            self.n_entries += count
+            return [feature] if feature else []
         if column.kind == TAGS:
             self.n_entries += int(counts.merged()[1].sum())
             return self._category(column, counts)
@@ -182,29 +190,6 @@ class Learner:
         value = MANY_LEVELS_VALUE if fewest else 1.0
         kind = Tags if column.kind == TAGS else Category
         return [kind(name, labels, places, rare_place, keeps_case, value, reference, column.codes)]
-
-    def _text(self, name: str, hashes: Any, counts: Floats) -> list[Feature]:
-        is_kept = counts >= (FEWEST_TEXTS if self.n_rows > FEW_LEVELS else 1)
-        if not is_kept.any():
-            return []
-        order = np.argsort(hashes.to_numpy()[is_kept])
-        kept, counts = hashes.to_numpy()[is_kept][order], counts[is_kept][order]
-        self.n_entries += int(counts.sum())
-        length = WORD_VALUE * math.sqrt(max(1, counts.sum() / self.n_rows))
-        weights = 1 + np.log((1 + self.n_rows) / (1 + counts))  # inverse document frequencies
-        words = self._words(name, kept)
-        return [Hashed(name, WORD_BITS, True, False, kept, weights, length, words)]
-
-    def _words(self, name: str, kept: Any) -> dict[int, str]:
-        """By position in `kept`, the words of the sample that have those hashes."""
-        strings = self.sample.columns[name]
-        strings = strings[: 1 + NAMED_TEXT * len(strings) // max(NAMED_TEXT, strings.nbytes)]
-        text = hashing.spaced(" ".join(map(str, strings.to_pylist())))
-        words = sorted(set(hashing.WORD.findall(text)))
-        entries = hashing.hash_words(pa.array(words, pa.string()), name, WORD_BITS)
-        hashes = np.append(entries.columns, -1)[entries.starts[:-1]]
-        places = np.searchsorted(kept[:-1], hashes)
-        return {int(places[k]): words[k] for k in np.flatnonzero(kept[places] == hashes)}
 
 
 def natural(level: str) -> tuple[bool, float, str]:

@@ -39,13 +39,18 @@ class Roles(NamedTuple):
     numeric: Choices = ()
     increasing: Choices = ()
     decreasing: Choices = ()
+    cross: Any = ()  # such as "A:B"
+    reference: Any = ()  # such as "COLUMN=LEVEL", or a mapping
+    holdout_by: str | int | None = None
+    positive: Any = None  # the label that is to be the second class
 
     @property
     def has_signs(self) -> bool:
         return bool(each_of(self.increasing) + each_of(self.decreasing))
 
     def names(self) -> list[str]:
-        return [choice for own in self for choice in each_of(own) if isinstance(choice, str)]
+        columns = self._replace(cross=(), reference=(), positive=None)
+        return [choice for own in columns for choice in each_of(own) if isinstance(choice, str)]
 
 
 class Schema:

@@ -1,0 +1,72 @@
+"""A table model's coefficients, in the terms of its columns."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from fastlogit.data.wording import listed
+from fastlogit.kernels.linear.predict import SOFTMAX
+from fastlogit.model.saved import SavedEstimator
+from fastlogit.report.summary import MOST_PARAMETERS, Summary
+from fastlogit.tables.predictor import Predictor
+
+
+def summary_of(predictor: Predictor, level: float = 0.95) -> Summary:
+    """With numbers in their own units."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1; got {level!r}.")
+    factors, zeros = predictor.encoding.units()
+    if found := predictor.inference:
+        n_intercepts = len(found.terms) - len(factors)
+        factors = np.append(np.ones(n_intercepts), factors)
+        coef, centred = found.coef * factors, np.flatnonzero(zeros)  # only under a penalty
+        if n_intercepts:
+            coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
+        return dataclasses.replace(found, coef=coef, std_err=found.std_err * factors, level=level)
+    estimator, classes = predictor.estimator, predictor.target.classes
+    coef = estimator.coef[:, predictor.encoding.shared_width :]
+    coef = np.c_[estimator.intercept + coef @ zeros, coef * factors]
+    reference = None
+    if classes is not None and (len(coef) == 1 or estimator.link == SOFTMAX):
+        coef = coef if len(coef) == 1 else coef[1:] - coef[0]
+        reference, classes = classes.tolist()[0], classes[1:]
+    separating = list(estimator.fitted.get("separating_columns_", []))
+    notes = [f"There are no tests: {_why_no_tests(estimator)}."]
+    if separating:  # without the rows, nothing tells which coefficients mean anything
+        coef[:] = np.nan
+        notes.append(f"There are no estimates: {listed(separating)} can separate the classes.")
+    if predictor.encoding.shared_width:
+        notes.append("Categories and words are hashed, so they are not listed.")
+    coef = coef[0] if len(coef) == 1 else coef
+    return Summary(
+        terms=np.array(["intercept", *predictor.encoding.terms()], object),
+        classes=np.array([predictor.target.name], object) if classes is None else classes,
+        reference=reference,
+        coef=coef,
+        std_err=np.full_like(coef, np.nan),
+        level=level,
+        n_obs=predictor.n_rows,
+        log_likelihood=math.nan,
+        null_log_likelihood=math.nan,
+        n_parameters=math.nan,
+        aliased=[],
+        notes=notes,
+        is_log_odds=estimator.loss == "log_loss",
+        separating=separating,
+    )
+
+
+def _why_no_tests(estimator: SavedEstimator) -> str:
+    fitted = estimator.fitted
+    if fitted.get("_is_penalised_", True):
+        return "they need logistic regression with C=inf"
+    if len(estimator.coef) > 1 and estimator.link != SOFTMAX:
+        return "one-vs-rest is several models, so fit each class against the rest"
+    if estimator.coef.size + len(estimator.coef) > MOST_PARAMETERS:
+        return f"they are limited to {MOST_PARAMETERS:,} coefficients"
+    if not estimator.params["fit_intercept"]:
+        return "they need fit_intercept=True"
+    if not fitted["converged_"]:
+        return "the fit did not converge"
+    return "they need the rows of the fit, as in the estimator's summary(X, y)"
