@@ -28,7 +28,8 @@ def without_notes(
     lines = lines_of(decoded(b"".join(held)))
     dialect = Dialect(delimiter, dialect.quotes_pair_up(lines))
     reader: Any = dialect.records(lines)
-    rows, starts = list[Row](), [0]
+    is_apart = earlier[-4:].replace(b"\r\n", b"\n").endswith((b"\n\n", b"\r\r"))
+    rows, starts = [Row()] * is_apart, [0] * (1 + is_apart)  # the blank row that `earlier` ends in
     for row in reader:
         rows.append(row)
         starts.append(reader.line_num)
