@@ -16,6 +16,13 @@ from fastlogit.cli import options as shared
 @click.option(
     "--id", "--keep", "keep", multiple=True, metavar="COLUMNS", help="Copy to the output, first."
 )
+@click.option(
+    "--reasons",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Add the N columns with the largest shares of each score.",
+)
 @shared.threshold_option
 @shared.reading_options
 def predict(
@@ -23,6 +30,7 @@ def predict(
     data: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
+    reasons: int,
     threshold: float | None,
     **options: Any,
 ) -> None:
@@ -30,6 +38,7 @@ def predict(
     import pyarrow as pa
 
     from fastlogit.data.atomic import replacing
+    from fastlogit.tables import explanation
     from fastlogit.tables.output import as_csv
     from fastlogit.tables.predictor import Scored
     from fastlogit.tables.saving import read_predictor
@@ -40,14 +49,16 @@ def predict(
     classes, shares = predictor.target.classes, predictor.probability_names
     labels = None if classes is None else pa.array([*map(str, classes.tolist())])
 
-    def rows(scored: Scored) -> Any:
+    def rows(scored: Scored, given: Any) -> Any:
         choices = predictor.decide(scored.scores, threshold)
-        columns = [scored.batch.columns[position] for position in kept]
+        columns = [given.columns[position] for position in kept]
         columns.append(
             pa.array(choices) if labels is None else pa.DictionaryArray.from_arrays(choices, labels)
         )
         if shares:
             columns += map(pa.array, predictor.estimator.probabilities(scored.scores).T)
+        if reasons:
+            columns += explanation.reasons(predictor, scored.batch, choices, reasons)
         return as_csv(columns)
 
     with (
@@ -56,6 +67,7 @@ def predict(
     ):
         kept = Finder(table.names, table.origin).all_chosen(keep)
         names = [*(table.names[position] for position in kept), "prediction", *shares]
+        names += explanation.reason_names(predictor, reasons)
         for number, text in enumerate(predictor.run(table, reading, rows, kept)):
             if not number:
                 file.write(as_csv([pa.array([name]) for name in names]))

@@ -25,13 +25,13 @@ from fastlogit.estimators.inputs import as_weights
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.on_dask import collected, lazy_on_dask
 from fastlogit.estimators.sgd_regressor import SGDRegressor
-from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import Summary
+from fastlogit.tables import explanation
 from fastlogit.tables import fit as tables
 from fastlogit.tables import saving as files
 from fastlogit.tables.predict_one import RowScorer
-from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.predictor import Predictor, Scored
 from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.paths import input_names, paths_in
 from fastlogit.tables.reading.table import Reading
@@ -159,7 +159,7 @@ class TableModel(BaseEstimator):
         """Each row's class, or for a regression its value."""
         check_is_fitted(self)
         classes = self.predictor_.target.classes
-        choices = self._run(X, lambda scores: self.predictor_.decide(scores, threshold))
+        choices = self._run(X, lambda own: self.predictor_.decide(own.scores, threshold))
         return choices if classes is None else classes[choices]
 
     def _has_probabilities(self) -> bool:
@@ -172,13 +172,28 @@ class TableModel(BaseEstimator):
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Any:
         """Probabilities, a column for each of `classes_`."""
-        return self._run(X, lambda scores: self.predictor_.estimator.probabilities(scores))
+        return self._run(X, lambda own: self.predictor_.estimator.probabilities(own.scores))
 
     @available_if(_classifies)
     @lazy_on_dask
     def decision_function(self, X: Any) -> Any:
         """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
-        return self._run(X, lambda scores: scores[:, 0] if scores.shape[1] == 1 else scores)
+        scores = self._run(X, lambda own: own.scores)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def contributions(self, X: Any) -> Any:
+        """Each column's share of each row's score, beyond its share of an average training row's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each column or cross that the model uses, and last `(baseline)`. They add
+            up to the score. With three or more classes, there is such a set for each class.
+        """
+        shares = self._run(
+            X, lambda own: explanation.contributions(self.predictor_, own.batch).swapaxes(0, 1)
+        )
+        return explanation.as_frame(self.predictor_, shares.swapaxes(0, 1))
 
     def predict_one(self, row: Mapping[Any, Any]) -> dict[str, Any]:
         """`prediction`, and `p_<class>` for each class, for a dict of one row's values."""
@@ -259,11 +274,11 @@ class TableModel(BaseEstimator):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in OPTIONS}
 
-    def _run(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
+    def _run(self, X: Any, finish: Callable[[Scored], Any]) -> Any:
         check_is_fitted(self)
         reading = Reading(self.encoding)
         with self._threads(), self.predictor_.open(X, reading) as table:
-            parts = list(self.predictor_.run(table, reading, lambda scored: finish(scored.scores)))
+            parts = list(self.predictor_.run(table, reading, lambda scored, _: finish(scored)))
         for note in table.notes:
             warnings.warn(note, stacklevel=3)
         return np.concatenate(parts)

@@ -10,13 +10,16 @@ from sklearn.metrics import ConfusionMatrixDisplay
 
 from fastlogit.plot.models import COLOURS, Axes, decision_boundary, escaped
 from fastlogit.report.metrics import MOST_SHOWN_CLASSES, Evaluation
+from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import NUMBER
 from fastlogit.tables.reading.table import Reading
+from fastlogit.tables.reading.times import DAY
 from fastlogit.tables.schema import target
 
-MOST_TERMS = 20
+MOST_TERMS, MOST_CURVES = 20, 36
+LONGEST_LABEL = 56  # characters
 
 
 def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str]) -> Figure:
@@ -39,13 +42,17 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
         }
         if [column.kind for column in predictor.encoding.columns] == [NUMBER, NUMBER]:
             panels["boundary"] = functools.partial(_boundary, predictor, head)
+    curves = _curves(predictor)
+    kinds = [own for kind in kinds for own in (curves if kind == "curves" and curves else [kind])]
+    panels |= curves
     if lacking := [kind for kind in kinds if kind not in panels]:
         raise ValueError(
-            f"Cannot draw {', '.join(lacking)}. All but coefficients need DATA and a classifier; "
+            f"Cannot draw {', '.join(lacking)}. The model must have curves to draw them. All but those "
+            "and coefficients need DATA and a classifier; "
             "roc needs two classes, calibration probabilities, and boundary a model of two numbers."
         )
     kinds = kinds or list(panels)
-    across = min(2, len(kinds))
+    across = min(2 if len(kinds) < 9 else 4, len(kinds))
     down = -(-len(kinds) // across)
     figure = Figure((6.5 * across, 4.8 * down), layout="constrained")
     for number, kind in enumerate(kinds, 1):
@@ -54,18 +61,71 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
 
 
 def _coefficients(predictor: Predictor, ax: Axes) -> None:
-    coef = predictor.estimator.coef[:, predictor.encoding.shared_width :]
-    terms = predictor.encoding.terms()
+    """A curve has a panel of its own, and here only its line."""
+    encoding, classes = predictor.encoding, predictor.target.classes
+    coef, terms = predictor.estimator.coef[:, encoding.shared_width :], encoding.terms()
+    is_shown = np.ones(len(terms), bool)
+    for start, own in encoding.placed:
+        if isinstance(own, Curve):
+            is_shown[start - encoding.shared_width :][1 + own.flags_gaps : own.width] = False
+    coef, shown = coef[:, is_shown], np.flatnonzero(is_shown)
     largest = np.argsort(np.abs(coef), axis=None)[-MOST_TERMS:]
-    classes = predictor.target.classes
-    names = [
-        escaped((f"{classes[k]}: " if len(coef) > 1 else "") + terms[j][:40])
-        for k, j in zip(*np.unravel_index(largest, coef.shape), strict=True)
-    ]
-    ax.barh(range(len(names)), coef.ravel()[largest], tick_label=names, color=COLOURS[0])
+    names = _distinct(
+        [
+            (f"{classes[k]}: " if len(coef) > 1 else "") + terms[shown[j]]
+            for k, j in zip(*np.unravel_index(largest, coef.shape), strict=True)
+        ]
+    )
+    labels = [*map(escaped, names)]
+    ax.barh(range(len(names)), coef.ravel()[largest], tick_label=labels, color=COLOURS[0])
     ax.set(
         title="Largest coefficients", xlabel="change in score; for a number, per standard deviation"
     )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Long names lose their middles, and are numbered if that leaves two alike."""
+    half = LONGEST_LABEL // 2
+    short = [
+        f"{name[:half]}…{name[-half:]}" if len(name) > LONGEST_LABEL else name for name in names
+    ]
+    return [
+        f"{name} ({len(short) - k})" if short.count(name) > 1 else name
+        for k, name in enumerate(short)
+    ]
+
+
+def _curves(predictor: Predictor) -> dict[str, Callable[[Axes], Any]]:
+    """A panel for each, from the one that moves the score most."""
+    encoding, spreads = predictor.encoding, predictor.spreads
+    ranks = {} if spreads is None else dict(zip(encoding.groups, -spreads, strict=True))
+    curves = [(start, own) for start, own in encoding.placed if isinstance(own, Curve)]
+    curves.sort(key=lambda pair: ranks.get(pair[1].group, 0))
+    return {
+        f"curve {start}": functools.partial(_curve, predictor, start, own)
+        for start, own in curves[:MOST_CURVES]
+    }
+
+
+def _curve(predictor: Predictor, start: int, curve: Curve, ax: Axes) -> None:
+    coef = predictor.estimator.coef.T[start : start + curve.width, :MOST_SHOWN_CLASSES]
+    knots, heights = curve.knots, curve.explained(coef).values[: len(curve.knots)]
+    # An outlier or a code such as 999 would squeeze the others into a corner.
+    is_stretched = np.diff(knots).max() > 0.6 * np.ptp(knots) and len(knots) > 4
+    if is_stretched:
+        ticks = np.unique(np.linspace(0, len(knots) - 1, 6).round().astype(int))
+        ax.set_xticks(ticks, curve.spelled(knots[ticks].tolist()))
+    across = (
+        np.arange(len(knots))
+        if is_stretched
+        else knots.astype("M8[s]" if curve.unit == DAY else float)
+    )
+    lines = ax.plot(across, heights, marker=".")
+    if len(lines) > 1:
+        ax.legend(lines, map(escaped, predictor.target.classes), fontsize="small")
+    ax.tick_params("x", labelrotation=30 * (curve.unit == DAY))
+    name = escaped(*_distinct([curve.column]))
+    ax.set(title=name, xlabel=name + ", by knot" * bool(is_stretched), ylabel="change in score")
 
 
 def _roc(result: Evaluation, ax: Axes) -> None:

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,18 @@ from fastlogit.kernels.runtime.language import Floats
 from fastlogit.report.formatting import Table, as_html, as_text, printable
 
 MOST_PARAMETERS = 10_000  # that get standard errors: their Hessian takes 800 MB
-MOST_PRINTED = 200
+MOST_PRINTED = 200  # terms of one table, or columns
+MOST_WORDS = 20  # terms that are printed of a column with more than MOST_PRINTED
 COLUMNS = ("coef", "std_err", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
+
+
+class Section(NamedTuple):
+    """The terms of one of a table's columns."""
+
+    name: str
+    spread: float  # the standard deviation of what it adds to the training rows' scores, or NaN
+    terms: list[int]  # positions
+    notes: list[str]
 
 
 @dataclass(repr=False, eq=False)
@@ -45,6 +55,9 @@ class Summary:
         What a reader of the table should know.
     is_log_odds : bool
         Whether `coef` is in log odds.
+    sections : list of Section
+        For a table model, its columns from the one that moves the score most. Each has its `name`,
+        that `spread`, the positions of its `terms`, and `notes` on what else a score needs.
     """
 
     terms: Any
@@ -61,6 +74,7 @@ class Summary:
     notes: list[str]
     is_log_odds: bool = True
     separating: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
 
     @property
     def z(self) -> Floats:
@@ -139,18 +153,33 @@ class Summary:
         names: tuple[str, ...] = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
         names = names if self.is_log_odds else names[:1]
         values = np.stack([np.atleast_2d(getattr(self, name)) for name in names], axis=2)
-        for label, rows in zip(self.classes, values, strict=True):
-            shown = np.sort(np.argsort(-np.abs(rows[:, 0]), kind="stable")[:MOST_PRINTED])
+        header = ["", *(headings[name] for name in names)]
+        sections = self.sections[:MOST_PRINTED]
+        if len(sections) > 1 and not math.isnan(sections[0].spread):
+            ranking = [[own.name, f"{own.spread:.3f}"] for own in sections]
+            yield "How much each column moves the score", [["", "std dev"], *ranking]
+
+        def table_of(title: str, rows: Floats, chosen: Any, most: int) -> tuple[str, Table]:
+            shown = np.sort(chosen[np.argsort(-np.abs(rows[chosen, 0]), kind="stable")[:most]])
             lines = [
                 [str(self.terms[j]), *("" if np.isnan(v) else f"{v:.5g}" for v in rows[j])]
                 for j in shown
             ]
+            if len(shown) < len(chosen):
+                title = f"{title.rstrip('.')}: the {len(shown)} largest of {len(chosen):,} terms"
+            return title, [header, *lines]
+
+        in_sections = [j for own in self.sections for j in own.terms]
+        others = np.setdiff1d(np.arange(len(self.terms)), in_sections)
+        for label, rows in zip(self.classes, values, strict=True):
             title = f"{'Log odds' if self.is_log_odds else 'Score'} of {label}" + (
                 "" if self.reference is None else f" against {self.reference}"
             )
-            if len(shown) < len(rows):
-                title += f": the {len(shown)} largest of {len(rows):,} terms"
-            yield title, [["", *(headings[name] for name in names)], *lines]
+            yield table_of(title, rows, others, MOST_PRINTED)
+            for own in sections:
+                if own.terms:
+                    most = MOST_PRINTED if len(own.terms) <= MOST_PRINTED else MOST_WORDS
+                    yield table_of(" ".join(own.notes) or own.name, rows, np.array(own.terms), most)
 
     def _footer(self) -> list[str]:
         figures = {

@@ -34,14 +34,18 @@ def _with_signs(model: "LogisticSpec", schema: Schema, learned: Learned) -> "Log
         )
     if not (model.lower_bounds is None and model.upper_bounds is None):
         raise ValueError("Give either increasing and decreasing, or the estimator's bounds.")
-    places = {own.column: start for start, own in encoding.placed if isinstance(own, Number)}
+    places = {own.column: (start, own) for start, own in encoding.placed if isinstance(own, Number)}
     if others := [name for name in schema.signs if name not in places]:
         raise ValueError(
             f"{listed(others)} cannot be increasing or decreasing. Only a column that the model "
             "uses as numbers or dates can."
         )
+    if crossed := [name for name in schema.signs if any(name in own for own in schema.crosses)]:
+        raise ValueError(f"{listed(crossed)} cannot be crossed, and also increasing or decreasing.")
     signs = np.zeros(encoding.width)
-    signs[[places[name] for name in schema.signs]] = list(schema.signs.values())
+    for name, sign in schema.signs.items():
+        start, own = places[name]
+        signs[start] = signs[start + 1 + own.flags_gaps : start + own.width] = sign
     return dataclasses.replace(
         model,
         lower_bounds=np.where(signs > 0, 0, -np.inf),

@@ -1,5 +1,6 @@
 """Fits a table model to a Dask data frame, whose partitions stay on their workers."""
 
+import itertools
 from typing import Any
 
 from fastlogit.data.cluster import Partitions, Remote
@@ -28,9 +29,12 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
     del partitions  # so that the workers free them
     if not any(kept := batches.map(lambda batch: batch.n_rows).gather()):
         raise preprocessing.no_rows(schema)
-    batches = batches.where(kept)
+    firsts = list(itertools.accumulate(filter(None, kept), initial=0))[:-1]
+    batches = batches.where(kept).map(_numbered, beside=[firsts]).persisted()
     learned = preprocessing.learn(batches, schema, spec.recipe)
-    source = Remote.of(batches.map(rows.as_block, schema.without_sample(), learned).persisted())
+    source = Remote.of(
+        batches.map(rows.as_block, schema.without_sample(), learned._replace(sample=[])).persisted()
+    )
     del batches
     notes = [f"Read {counted(sum(sizes), 'row')}."]
     notes += preprocessing.skipped_note(sum(sizes) - learned.n_rows, schema)
@@ -45,6 +49,10 @@ def _head(partitions: Partitions, sizes: list[int]) -> Joined:
             heads.append(part.head(wanted))
             wanted -= size
     return Joined(map(frame_table, Partitions(heads).gather()))
+
+
+def _numbered(batch: Batch, first: int) -> Batch:
+    return batch._replace(first=first)
 
 
 def _parse(frame: Any, schema: Schema) -> Batch:

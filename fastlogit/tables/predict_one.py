@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.wording import shown
 from fastlogit.tables.features.feature import unboxed
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import Unseen
@@ -73,5 +72,4 @@ class RowScorer:
         for name, new in unseen.items():
             self.unseen[name] = self.unseen.get(name, 0) + 1
             if self.unseen[name] == 1:
-                problem = f"{name} has a value {new.problem}, {shown(new.example)}."
-                warnings.warn(f"{problem} unseen_ counts any more.", stacklevel=4)
+                warnings.warn(f"{new.note(name)} unseen_ counts any more.", stacklevel=4)

@@ -47,6 +47,8 @@ class Predictor:
     notes: list[str] = field(default_factory=list)
     inference: Summary | None = None  # of an unpenalised or separated fit, in the matrix's units
     figures: dict[str, Any] | None = None  # on held-out rows, or progressive
+    usual_effects: Any = None  # by `Encoding.groups` and model: the mean over the training rows
+    spreads: Any = None  # by group: the standard deviation of its effect
     inputs: tuple[str, ...] = field(default=(), compare=False)  # not saved, nor to be saved over
 
     def __post_init__(self) -> None:
@@ -140,15 +142,15 @@ class Predictor:
         self,
         table: Table,
         reading: Reading,
-        finish: Callable[[Scored], Any],
+        finish: Callable[[Scored, Batch], Any],
         ids: Collection[int] = (),
     ) -> Iterator[Any]:
-        """`finish` of each raw batch with its scores. Unseen values go to the table's notes."""
+        """`finish` of each batch, scored and as it was read. Unseen values go to the notes."""
         binding, unseen = self.bind(table, reading, ids=ids), Tallies()
 
         def work(batch: Batch) -> tuple[Any, Tallies]:
             scored = self.score(binding.parse(binding.select(batch)))
-            return finish(scored._replace(batch=batch)), scored.unseen
+            return finish(scored, batch), scored.unseen
 
         for result, new in ahead(work, table.batches()):
             unseen += new

@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.wording import counted, listed, shown
+from fastlogit.tables import sampling
 from fastlogit.tables.features import learning
+from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.encoding import Encoding, unseen_notes
+from fastlogit.tables.features.numeric import Number
 from fastlogit.tables.features.tallies import Counts
 from fastlogit.tables.reading.batch import STRAY, Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
@@ -22,6 +26,7 @@ class Learned(NamedTuple):
     n_rows: int
     n_entries: int  # of the matrix, at most
     notes: list[str]
+    sample: list[Batch]  # of the parsed rows
 
 
 def learn(
@@ -36,9 +41,9 @@ def learn(
     n_rows = tallies[None]
     if not n_rows:
         raise no_rows(schema)
-    learner = learning.Learner(tallies, n_rows, schema.sample, recipe)
+    learner = learning.Learner(tallies, n_rows, schema, recipe)
     name, notes = schema.target.name, list[str]()
-    coding = Target(name, None, unit=schema.target.unit)
+    coding, sizes = Target(name, None, unit=schema.target.unit), np.array([n_rows])
     if schema.target.kind == CATEGORY:
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
         coding = Target.learn(
@@ -55,9 +60,25 @@ def learn(
     notes += unseen_notes(tallies[STRAY, None])
     if not features:
         raise ValueError(f"No column is left to predict {name!r} from. {' '.join(notes[1:])}")
-    features += learner.products(features, recipe.degree)
+    lean = schema.without_sample()
+    lines = (own.column for own in features if isinstance(own, Number) and recipe.has_curves)
+    if varying := [name for name in lines if tallies[name].low < tallies[name].high]:
+        values, sample = sampling.for_curves(batches, lean, coding, sizes, varying)
+        features = learner.with_curves(features, values, sample)
+    if curves := [own.column for own in features if isinstance(own, Curve)]:
+        notes.append(f"Curved ({len(curves):,}): {listed(curves, 30)}.")
+    listed_levels = {own.column for own in features if type(own) is Category}
+    if others := [name for name in schema.references if name not in listed_levels]:
+        raise ValueError(
+            f"{listed(others)} cannot have a reference level. Only a column that the model uses as "
+            "a category can: see --categorical."
+        )
+    crosses = [learner.cross(names, features, batches) for names in schema.crosses]
+    features += [*learner.products(features, recipe.degree), *crosses]
     encoding = Encoding(used, features, schema.original, schema.by_name, delimiter=schema.delimiter)
-    return Learned(encoding, coding, n_rows, learner.n_entries, notes)
+    return Learned(
+        encoding, coding, n_rows, learner.n_entries, notes, sampling.typical(batches, lean, n_rows)
+    )
 
 
 def no_rows(schema: Schema) -> ValueError:

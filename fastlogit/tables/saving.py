@@ -12,6 +12,8 @@ from fastlogit.model import file
 from fastlogit.model.saved import SavedEstimator, plain_params
 from fastlogit.report.summary import Summary
 from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.crosses import Cross
+from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.hashing import Hashed
@@ -37,6 +39,8 @@ RECORDS: dict[str, type] = {
     "indexed": Indexed,
     "embedding": Embedding,
     "tags": Tags,
+    "curve": Curve,
+    "cross": Cross,
 }
 
 

@@ -84,8 +84,12 @@ class TableSpec(NamedTuple):
     @property
     def recipe(self) -> Recipe:
         model = self.model
-        is_unpenalised = not isinstance(model, SGDSpec) and model.is_unpenalised
-        has_curves = not (self.linear or self.degree > 1 or is_unpenalised)
+        if isinstance(model, SGDSpec):
+            needs_lines = model.penalty is None or not model.alpha
+        else:  # settings by column count on one column for a number
+            by_column = model.penalty_factor, model.lower_bounds, model.upper_bounds
+            needs_lines = model.is_unpenalised or any(own is not None for own in by_column)
+        has_curves = not (self.linear or self.degree > 1 or needs_lines)
         grams = Grams(int(self.ngrams), int(self.char_ngrams))
         return Recipe(self.has_tests, has_curves, self.degree, grams)
 

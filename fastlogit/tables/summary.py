@@ -7,8 +7,10 @@ import numpy as np
 
 from fastlogit.data.wording import listed
 from fastlogit.kernels.linear.predict import SOFTMAX
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.model.saved import SavedEstimator
-from fastlogit.report.summary import MOST_PARAMETERS, Summary
+from fastlogit.report.summary import MOST_PARAMETERS, Section, Summary
+from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.predictor import Predictor
 
 
@@ -16,31 +18,28 @@ def summary_of(predictor: Predictor, level: float = 0.95) -> Summary:
     """With numbers in their own units."""
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1; got {level!r}.")
-    factors, zeros = predictor.encoding.units()
-    if found := predictor.inference:
-        n_intercepts = len(found.terms) - len(factors)
-        factors = np.append(np.ones(n_intercepts), factors)
-        coef, centred = found.coef * factors, np.flatnonzero(zeros)  # only under a penalty
-        if n_intercepts:
-            coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
-        return dataclasses.replace(found, coef=coef, std_err=found.std_err * factors, level=level)
-    estimator, classes = predictor.estimator, predictor.target.classes
-    coef = estimator.coef[:, predictor.encoding.shared_width :]
-    coef = np.c_[estimator.intercept + coef @ zeros, coef * factors]
-    reference = None
+    estimator, classes, encoding = predictor.estimator, predictor.target.classes, predictor.encoding
+    coef, reference = np.c_[estimator.intercept, estimator.coef[:, encoding.shared_width :]], None
     if classes is not None and (len(coef) == 1 or estimator.link == SOFTMAX):
         coef = coef if len(coef) == 1 else coef[1:] - coef[0]
         reference, classes = classes.tolist()[0], classes[1:]
+    terms, values, sections = _explained(predictor, coef.T)
+    if predictor.inference:
+        facts = [note for section in sections for note in section.notes]
+        found = _in_own_units(predictor.inference, encoding)
+        ranked = [section._replace(terms=[], notes=[]) for section in sections]
+        notes = found.notes + facts * (not found.separating)
+        return dataclasses.replace(found, level=level, sections=ranked, notes=notes)
     separating = list(estimator.fitted.get("separating_columns_", []))
     notes = [f"There are no tests: {_why_no_tests(estimator)}."]
     if separating:  # without the rows, nothing tells which coefficients mean anything
-        coef[:] = np.nan
+        values[:] = np.nan
         notes.append(f"There are no estimates: {listed(separating)} can separate the classes.")
-    if predictor.encoding.shared_width:
+    if encoding.shared_width:
         notes.append("Categories and words are hashed, so they are not listed.")
-    coef = coef[0] if len(coef) == 1 else coef
+    coef = values[:, 0] if len(coef) == 1 else values.T
     return Summary(
-        terms=np.array(["intercept", *predictor.encoding.terms()], object),
+        terms=np.array(terms, object),
         classes=np.array([predictor.target.name], object) if classes is None else classes,
         reference=reference,
         coef=coef,
@@ -54,7 +53,38 @@ def summary_of(predictor: Predictor, level: float = 0.95) -> Summary:
         notes=notes,
         is_log_odds=estimator.loss == "log_loss",
         separating=separating,
+        sections=sections,
     )
+
+
+def _explained(predictor: Predictor, coef: Floats) -> tuple[list[str], Floats, list[Section]]:
+    """From the intercepts and the listed coefficients, with a column for each model."""
+    encoding, terms, values = predictor.encoding, ["intercept"], [coef[:1].copy()]
+    spreads = [math.nan] * len(encoding.groups) if predictor.spreads is None else predictor.spreads
+    sections = {
+        name: Section(name, float(spread), [], [])
+        for name, spread in zip(encoding.groups, spreads, strict=True)
+    }
+    for start, feature in encoding.placed:
+        if feature.width:
+            own = feature.explained(coef[1 + start - encoding.shared_width :][: feature.width])
+            section = sections[feature.group]
+            section.terms.extend(range(len(terms), len(terms) + len(own.terms)))
+            section.notes.extend([f"{feature.group} {own.note}."] * bool(own.note))
+            terms += own.terms
+            values.append(own.values)
+            values[0] += own.constant
+    return terms, np.concatenate(values), sorted(sections.values(), key=lambda own: -own.spread)
+
+
+def _in_own_units(found: Summary, encoding: Encoding) -> Summary:
+    factors, zeros = encoding.units()
+    n_intercepts = len(found.terms) - len(factors)
+    factors = np.append(np.ones(n_intercepts), factors)
+    coef, centred = found.coef * factors, np.flatnonzero(zeros)  # only under a penalty
+    if n_intercepts:
+        coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
+    return dataclasses.replace(found, coef=coef, std_err=found.std_err * factors)
 
 
 def _why_no_tests(estimator: SavedEstimator) -> str:

@@ -16,6 +16,7 @@ from fastlogit.report.metrics import Evaluation
 from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.sgd import train as sgd
 from fastlogit.sgd.spec import SGDSpec
+from fastlogit.tables.explanation import with_usual_effects
 from fastlogit.tables.monotone import with_bounds
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.preprocessing import Learned
@@ -55,10 +56,10 @@ def train(
     if "C_" in trained.fitted:
         notes.append(f"Cross-validation chose C = {trained.fitted['C_']:.4g}.")
     saved, marks = SavedEstimator(model.kind, params, trained.fitted), schema.reading.missing
-    return TableFit(
-        Predictor(encoding, target, saved, learned.n_rows, schema.weight, marks, notes, inference),
-        trained,
+    predictor = Predictor(
+        encoding, target, saved, learned.n_rows, schema.weight, marks, notes, inference
     )
+    return TableFit(with_usual_effects(predictor, learned.sample), trained)
 
 
 def _train_logistic(

@@ -8,7 +8,7 @@ import numpy as np
 from fastlogit.data.caching import cached_property
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.kernels.text.entries import Entries
-from fastlogit.tables.features.feature import NO_COLUMN, Feature, unboxed
+from fastlogit.tables.features.feature import NO_COLUMN, Explained, Feature, unboxed
 from fastlogit.tables.features.matrices import Parts
 from fastlogit.tables.reading import cells
 from fastlogit.tables.reading.batch import Batch, Tallies, Unseen
@@ -30,6 +30,7 @@ class Category(Feature):
     value: float = 1.0  # of an entry, which divides an L2 penalty on the levels by its square
     reference: str | None = None
     codes: tuple[str, ...] = ()  # as in `Column`
+    baseline: int = 0  # the column of the level that a summary compares with, if it has one
 
     def terms(self) -> list[str]:
         return [f"{self.column}={label}" for label in self.labels]
@@ -91,8 +92,18 @@ class Category(Feature):
     def write_units(self, factors: Floats, zeros: Floats) -> None:
         factors[: self.width] = self.value
 
+    def explained(self, coef: Floats) -> Explained:
+        terms, values, constant, _ = super().explained(coef)
+        if self.reference is None:
+            constant = values[self.baseline]
+        reference = self.reference or terms[self.baseline]
+        unseen = (values[self.rare_place] if self.rare_place != NO_COLUMN else 0) - constant
+        adds = ", ".join(f"{each:.5g}" for each in unseen)
+        note = f"is compared with the reference {reference}. An unseen level adds {adds}"
+        return Explained(terms, values - constant, constant, note)
+
     def is_consistent(self, shared_width: int) -> bool:
-        places = [self.rare_place, *self.places.values()]
+        places = [self.rare_place, self.baseline, *self.places.values()]
         return NO_COLUMN <= min(places) <= max(places) < self.width
 
     def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:

@@ -9,9 +9,10 @@ import numpy as np
 from fastlogit.data.caching import cached_property
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.kernels.text.entries import Entries
-from fastlogit.tables.features.feature import NO_COLUMN, Feature
+from fastlogit.tables.features.feature import NO_COLUMN, Explained, Feature, unboxed
 from fastlogit.tables.features.matrices import Parts
 from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.records import Record, RecordReader
 from fastlogit.tables.reading.times import DAY
 
 # Each cycle's names. The calendar module's would follow the locale.
@@ -34,11 +35,31 @@ class Cycle(Feature):
     def terms(self) -> list[str]:
         return [f"{self.column} {self.cycle}={CYCLES[self.cycle][k]}" for k in self.kept]
 
+    def explained(self, coef: Floats) -> Explained:
+        constant = coef[0] * (self.reference is None)
+        adds = ", ".join(f"{0 - each:.5g}" for each in constant)
+        note = f"has the reference {self.reference or self.terms()[0]}, and a gap or an unlisted {self.cycle} adds {adds}"
+        return Explained(self.terms(), coef - constant, constant, note)
+
     @cached_property
     def _columns(self) -> Any:
         table = np.full(len(CYCLES[self.cycle]) + 1, NO_COLUMN, np.int32)
         table[self.kept] = range(len(self.kept))
         return table
+
+    def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
+        effects = [0.0 if k == NO_COLUMN else unboxed(coef[start + k]) for k in self._columns]
+        return self.column, self.cycle, effects
+
+    @staticmethod
+    def score_record(
+        score: Any, record: Record, prepared: list[Any], reader: RecordReader, unseen: Any
+    ) -> Any:
+        for name, cycle, effects in prepared:
+            score = (
+                score + effects[phases(np.array([reader.number(name, record[name], {})]), cycle)[0]]
+            )
+        return score
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
         columns = self._columns[phases(batch.columns[self.column], self.cycle)]

@@ -8,7 +8,6 @@ import numpy as np
 
 from fastlogit.data.caching import cached_property
 from fastlogit.data.terms import Factor, Terms
-from fastlogit.data.wording import counted, shown
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.features import matrices
 from fastlogit.tables.features.feature import Feature
@@ -34,6 +33,14 @@ class Encoding:
         """Each feature with its first column, which is 0 for those in the shared space."""
         ends = itertools.accumulate((f.width for f in self.features), initial=self.shared_width)
         return [(end if f.width else 0, f) for end, f in zip(ends, self.features, strict=False)]
+
+    @cached_property
+    def groups(self) -> dict[str, list[tuple[int, Feature]]]:
+        """`placed`, by the column or the cross under which each feature is explained."""
+        groups: dict[str, list[tuple[int, Feature]]] = {}
+        for start, feature in self.placed:
+            groups.setdefault(feature.group, []).append((start, feature))
+        return groups
 
     @cached_property
     def width(self) -> int:
@@ -84,7 +91,4 @@ class Encoding:
 
 
 def unseen_notes(unseen: Tallies) -> list[str]:
-    return [
-        f"{name} has {counted(new.count, 'value')} {new.problem}, such as {shown(new.example)}."
-        for name, new in unseen.items()
-    ]
+    return [new.note(name) for name, new in unseen.items()]

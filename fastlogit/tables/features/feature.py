@@ -1,6 +1,6 @@
 """What every kind of feature provides. Model files hold each kind's fields by name."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from fastlogit.tables.reading.batch import Batch, Tallies
 from fastlogit.tables.reading.records import Record, RecordReader
 
 NO_COLUMN = -1  # in place of a column, for a value that adds nothing to the score
+
+
+class Explained(NamedTuple):
+    """A feature's effect as a summary states it. The last axis of each array is by model."""
+
+    terms: list[str]
+    values: Floats  # for each term
+    constant: Floats  # that the intercept gains
+    note: str = ""  # what else a score needs; it continues a sentence that the column's name begins
 
 
 class Feature:
@@ -22,6 +31,11 @@ class Feature:
     @property
     def width(self) -> int:
         return len(self.terms())
+
+    @property
+    def group(self) -> str:
+        """The name under which its effect is explained."""
+        return self.column
 
     @property
     def n_entries(self) -> int:
@@ -44,6 +58,25 @@ class Feature:
     def write_units(self, factors: Floats, zeros: Floats) -> None:
         """Fill in its share of `Encoding.units`, if that is not ones and zeros."""
 
+    def explained(self, coef: Floats) -> Explained:
+        """Of its own coefficients, which have a column for each model."""
+        factors, zeros = np.ones(self.width), np.zeros(self.width)
+        self.write_units(factors, zeros)
+        return Explained(self.terms(), factors[:, None] * coef, zeros @ coef)
+
+    def effects(self, batch: Batch, coef: Floats, unseen: Tallies) -> Floats:
+        """What it adds to each row's scores. Its own coefficients are the first of `coef`."""
+        sums = np.zeros((batch.n_rows, *coef.shape[1:]))
+        for offset, (columns, values, starts) in self.encode(batch, unseen):
+            columns = np.zeros(batch.n_rows, np.intp) if columns is ABSENT else columns
+            factors = (columns >= 0) * (1.0 if values is ABSENT else values)
+            own = (coef[offset + columns.clip(0)].T * factors).T
+            if starts is ABSENT:
+                sums += own
+            else:
+                np.add.at(sums, np.repeat(np.arange(batch.n_rows), np.diff(starts)), own)
+        return sums
+
     def is_consistent(self, shared_width: int) -> bool:
         """Whether fields that came from a file keep `encode` inside the matrix."""
         return True
@@ -63,12 +96,7 @@ class Feature:
         """
         batch = reader.batch(record, {name for feature, *_ in prepared for name in feature.inputs})
         for feature, coef, start in prepared:
-            for offset, (columns, values, _) in feature.encode(batch, unseen):
-                columns = np.zeros(1, int) if columns is ABSENT else columns
-                used = columns >= 0
-                effects = coef[start + offset + columns[used]]
-                total = effects.sum(axis=0) if values is ABSENT else values[used] @ effects
-                score = score + unboxed(total)
+            score = score + unboxed(feature.effects(batch, coef[start:], unseen)[0])
         return score
 
 

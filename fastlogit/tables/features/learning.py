@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlogit.data.wording import shown
+from fastlogit.data.wording import listed
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.tables.features import words
-from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features import coding, words
+from fastlogit.tables.features.crosses import Cross
 from fastlogit.tables.features.dates import CYCLES, Cycle, phases
-from fastlogit.tables.features.feature import NO_COLUMN, Feature
-from fastlogit.tables.features.hashing import Hashed
-from fastlogit.tables.features.lists import Embedding, Tags
+from fastlogit.tables.features.feature import Feature
+from fastlogit.tables.features.lists import Embedding
 from fastlogit.tables.features.numeric import Indexed, Number, Product
-from fastlogit.tables.features.tallies import LEVEL_BITS, Counts, Moments
-from fastlogit.tables.reading import cells
-from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.features.smoothing import Sample, smoothed
+from fastlogit.tables.features.tallies import Counts, Moments
+from fastlogit.tables.reading.batch import Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import (
     CATEGORY,
     DATE,
@@ -31,11 +30,8 @@ from fastlogit.tables.reading.columns import (
     Column,
 )
 from fastlogit.tables.reading.times import DAY
-from fastlogit.tables.schema import levels
+from fastlogit.tables.schema.schema import Schema
 
-FEW_LEVELS = 50  # up to which none counts as rare, so that a list such as states stays whole
-FEWEST_ROWS = 5  # for one of many levels to get a column: fewer say little of its effect
-MANY_LEVELS_VALUE = 0.3  # most of many levels have little effect: this multiplies their L2 by 11
 MOST_PRODUCTS, MOST_DEGREE = 5000, 20  # a slip must not exhaust memory
 MOST_UNUSED = 1 << 16  # LIBSVM indices that get a column, so that coefficients go by index
 
@@ -75,10 +71,10 @@ def tally(batch: Batch, wanted: list[Column], weight: Floats | None, grams: word
 
 
 class Learner:
-    """Makes features. `is_unpenalised` leaves out reference levels and centring, as tests need."""
+    """Makes the features of a table's columns."""
 
-    def __init__(self, tallies: Tallies, n_rows: int, sample: Batch, recipe: Recipe) -> None:
-        self.tallies, self.n_rows, self.sample = tallies, n_rows, sample
+    def __init__(self, tallies: Tallies, n_rows: int, schema: Schema, recipe: Recipe) -> None:
+        self.tallies, self.n_rows, self.schema = tallies, n_rows, schema
         self.recipe, self.is_unpenalised = recipe, recipe.has_reference
         self.notes: list[str] = []
         self.n_entries = 0  # the most that the training rows can have
@@ -89,7 +85,7 @@ class Learner:
         if column.kind == INDEXED:
             return self._indexed(name, *counts.merged())
         if column.kind == TEXT:
-            texts = self.sample.columns[name]
+            texts = self.schema.sample.columns[name]
             feature, count = words.learn(name, counts, self.n_rows, texts, self.recipe.grams)
             self.n_entries += count
             return [feature] if feature else []
@@ -103,6 +99,42 @@ class Learner:
         )
         self.n_entries += self.n_rows * len(features) + getattr(counts, "n_gaps", 0)
         return features
+
+    def with_curves(
+        self, features: list[Feature], values: dict[str, Floats], sample: Sample
+    ) -> list[Feature]:
+        """`values` is the sample of each number."""
+        most = float(np.sum(sample.weight / sample.chance)) / len(values)  # a coefficient a row
+        result = []
+        for own in features:
+            if isinstance(own, Number) and own.column in values:
+                name = own.column
+                own = smoothed(
+                    own, self.tallies[name], values[name], sample, most, name in self.schema.signs
+                )
+                self.n_entries += self.n_rows * (own.n_entries - 1)
+            result.append(own)
+        return result
+
+    def cross(self, names: list[str], features: list[Feature], batches: Batches) -> Cross:
+        """Of the columns' own features. It takes a pass to count the combinations."""
+        name, own = ":".join(names), {each.column: each for each in reversed(features)}
+        kinds = {column.name: column.kind for column in self.schema.features}
+        if others := [n for n in names if n not in own or kinds[n] not in (CATEGORY, NUMBER, DATE)]:
+            raise ValueError(
+                f"{name} cannot be crossed: the model uses {listed(others)} as no category, number "
+                "or date. For pairs of words, use --ngrams 2."
+            )
+        lines = [each.line for n in names if isinstance(each := own[n], Number)]
+        cross = Cross(name, [own[n] for n in names if kinds[n] == CATEGORY], lines, None)
+        found, counts = batches.sum(_combinations, self.schema.without_sample(), cross).merged()
+        is_many = len(found) > coding.FEW_LEVELS
+        cross.kept = np.sort(found.to_numpy()[counts >= coding.FEWEST_ROWS * is_many])
+        cross.value = coding.MANY_LEVELS_VALUE if is_many else 1.0
+        if not len(cross.kept):
+            raise ValueError(f"{name} cannot be crossed: no combination of levels has enough rows.")
+        self.n_entries += self.n_rows
+        return cross
 
     def products(self, features: list[Feature], degree: int) -> list[Feature]:
         numbers = [f for f in features if isinstance(f, Number) and f.unit == 1]
@@ -157,42 +189,13 @@ class Learner:
         return features
 
     def _category(self, column: Column, tally: Counts) -> list[Feature]:
-        name, (values, counts) = column.name, tally.merged()
-        has_reference = self.is_unpenalised and column.kind != TAGS
-        if not pa.types.is_string(values.type):
-            kept = np.sort(values.to_numpy()[counts >= FEWEST_ROWS])
-            self.notes.append(f"{name} has too many levels to list, so they are hashed.")
-            return [Hashed(name, LEVEL_BITS, False, kept=kept)] if len(kept) else []
-        spellings = dict(zip(values.to_pylist(), counts.tolist(), strict=True))
-        keeps_case = levels.case_matters(spellings)
-        groups = levels.grouped(spellings, lambda text: cells.level(text, keeps_case, column.codes))
-        if len(groups) < 2 - (column.kind == TAGS):
-            return []
-        self.notes += levels.merge_notes(name, groups)
-        if column.codes == ("na",) and groups.keys() & {"na", "NA"}:
-            self.notes.append(f"In {name}, NA is read as a code. --missing NA makes it a gap.")
-        if keeps_case:
-            self.notes.append(f"{name} looks like codes, so upper and lower case are kept apart.")
-        fewest = FEWEST_ROWS if len(groups) > FEW_LEVELS else 0
-        common = [level for level, group in groups.items() if group.total() >= fewest]
-        common.sort(key=natural)
-        if not common:
-            return []
-        places = dict.fromkeys(groups, len(common) - has_reference)
-        places |= {level: k - has_reference for k, level in enumerate(common)}
-        labels = [cells.tidy(levels.commonest(groups[k])) if k else "(missing)" for k in common]
-        reference = f"{name}={labels[0]}" if has_reference else None
-        if has_reference:
-            self.notes.append(f"{name} is measured against {shown(labels.pop(0))}.")
-        has_rare = len(common) < len(groups)
-        rare_place = len(labels) if has_rare else NO_COLUMN
-        labels += ["(rare)"] * has_rare
-        value = MANY_LEVELS_VALUE if fewest else 1.0
-        kind = Tags if column.kind == TAGS else Category
-        return [kind(name, labels, places, rare_place, keeps_case, value, reference, column.codes)]
+        order, reference = (
+            self.schema.orders.get(column.name, ()),
+            self.schema.references.get(column.name),
+        )
+        return coding.learn(column, tally, order, reference, self.is_unpenalised, self.notes)
 
 
-def natural(level: str) -> tuple[bool, float, str]:
-    """Sorts numbers by value, then words, then the gap."""
-    is_whole = level.removeprefix("-").isdecimal() and len(level) < 20
-    return not level, int(level) if is_whole else math.inf, level
+def _combinations(batch: Batch, schema: Schema, cross: Cross) -> Counts:
+    numbers = cross.combinations(schema.binding.parse(batch))
+    return Counts.of(cross.column, pa.array(numbers[numbers >= 0]).dictionary_encode())

@@ -11,7 +11,7 @@ from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.feature import Feature, unboxed
 from fastlogit.tables.features.matrices import Parts
 from fastlogit.tables.reading import lists
-from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.batch import NEW_GAP, Batch, Tallies, Unseen
 from fastlogit.tables.reading.records import Record, RecordReader
 
 
@@ -39,7 +39,9 @@ class Embedding(Feature):
         return np.c_[scores, gaps.all(axis=1)] if self.flags_gaps else scores
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
-        scores = self._scores(batch.columns[self.column])
+        scores = self._scores(values := batch.columns[self.column])
+        if not self.flags_gaps and (count := int(np.isnan(values).all(axis=1).sum())):
+            unseen[self.column] = Unseen(count, None, NEW_GAP)
         return [(j, Entries(ABSENT, own, ABSENT)) for j, own in enumerate(scores.T)]
 
     def write_units(self, factors: Floats, zeros: Floats) -> None:
@@ -67,6 +69,7 @@ class Tags(Category):
     """As a category, of which a row may have any number of levels."""
 
     can_be_dense = False
+    explained = Feature.explained
     prepare = Feature.prepare
     score_record = staticmethod(Feature.score_record)
 

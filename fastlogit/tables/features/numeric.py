@@ -1,17 +1,16 @@
 """Features of numbers: standard scores, their products, and LIBSVM's sparse rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.kernels.text.entries import Entries
-from fastlogit.tables.features.feature import NO_COLUMN, Feature, unboxed
+from fastlogit.tables.features.feature import NO_COLUMN, Explained, Feature, unboxed
 from fastlogit.tables.features.matrices import Parts
-from fastlogit.tables.reading.batch import Batch, Tallies, Unseen
-from fastlogit.tables.reading.columns import LARGEST_NUMBER
+from fastlogit.tables.reading.batch import NEW_GAP, Batch, Tallies, Unseen
 from fastlogit.tables.reading.records import Record, RecordReader
 from fastlogit.tables.reading.times import DAY
 
@@ -26,10 +25,21 @@ class Number(Feature):
     scale: float
     flags_gaps: bool
     unit: float = 1.0  # in which the coefficient is reported
+    low: float = -math.inf  # x is held from here
+    high: float = math.inf  # to here
 
     def terms(self) -> list[str]:
         name = self.column + " (days)" * (self.unit == DAY)
         return [name] + [f"{self.column} is missing"] * self.flags_gaps
+
+    @property
+    def line(self) -> "Number":
+        """Without any curve."""
+        return Number(*(getattr(self, field.name) for field in fields(Number)))
+
+    def standard(self, values: Floats) -> Floats:
+        values = values.clip(self.low, self.high) if self.high < math.inf else values
+        return (values - self.centre) / self.scale
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
         values = batch.columns[self.column]
@@ -38,7 +48,9 @@ class Number(Feature):
             if math.isnan(self.mean):
                 raise batch.error(int(gaps.argmax()), self.column, "this model cannot fill a gap")
             values = np.where(gaps, self.mean, values)
-        parts = [(0, Entries(ABSENT, (values - self.centre) / self.scale, ABSENT))]
+            if not self.flags_gaps:
+                unseen.setdefault(self.column, Unseen(int(gaps.sum()), None, NEW_GAP))
+        parts = [(0, Entries(ABSENT, self.standard(values), ABSENT))]
         if self.flags_gaps and has_gaps:
             parts.append((1, Entries(gaps.astype(np.int32) - 1, ABSENT, ABSENT)))
         return parts
@@ -46,27 +58,69 @@ class Number(Feature):
     def write_units(self, factors: Floats, zeros: Floats) -> None:
         factors[0], zeros[0] = self.unit / self.scale, -self.centre / self.scale
 
+    def heights(self, coef: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of a number with a range: its knots, its effects there, and the effect of a gap."""
+        points = np.array([self.low, self.high, self.mean])
+        effects = np.multiply.outer(self.standard(points), coef[0])
+        return points[:2], effects[:2], effects[2] + (coef[1] if self.flags_gaps else 0)
+
+    def spelled(self, values: list[float]) -> list[str]:
+        if self.unit == DAY:
+            moments = (np.datetime64(round(x), "s") if math.isfinite(x) else x for x in values)
+            return [str(each).replace("T", " ").removesuffix(" 00:00:00") for each in moments]
+        return [f"{x:.{_digits(values)}g}" for x in values]
+
+    def explained(self, coef: Floats) -> Explained:
+        low, high, mean = self.spelled([self.low, self.high, self.mean])
+        facts = ["counts days from 1970"] * (self.unit == DAY)
+        facts += [f"is held from {low} to {high}"] * (self.high < math.inf)
+        facts += [f"is taken as {mean} in a gap"] * (not math.isnan(self.mean))
+        return super().explained(coef)._replace(note=", and ".join(facts))
+
+    def read(self, value: Any, reader: RecordReader, unseen: Any) -> float:
+        """A record's value; NaN for a gap."""
+        if math.isnan(number := reader.number(self.column, value, unseen)):
+            if math.isnan(self.mean):
+                raise ValueError(f"Column {self.column!r}: this model cannot fill a gap.")
+            if not self.flags_gaps:
+                unseen.setdefault(self.column, Unseen(1, None, NEW_GAP))
+        return number
+
     def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
         slope = unboxed(coef[start]) / self.scale
         flag = unboxed(coef[start + 1]) if self.flags_gaps else 0.0
-        gap = None if math.isnan(self.mean) else (self.mean - self.centre) * slope + flag
-        limit = LARGEST_NUMBER if reader.is_plain(self.column) else -1.0  # beyond it, ask `reader`
-        return self.column, self.centre, slope, limit, gap
+        gap, limit = (self.mean - self.centre) * slope + flag, reader.plain_up_to(self.column)
+        return (
+            self.column,
+            self,
+            max(self.low, -limit),
+            min(self.high, limit),
+            self.centre,
+            slope,
+            gap,
+        )
 
     @staticmethod
     def score_record(
         score: Any, record: Record, prepared: list[Any], reader: RecordReader, unseen: Any
     ) -> Any:
-        for name, centre, slope, limit, gap in prepared:
+        for name, feature, low, high, centre, slope, gap in prepared:
             x = record[name]
-            is_plain = (type(x) is float or type(x) is int) and abs(x) <= limit
-            if is_plain or not math.isnan(x := reader.number(name, x, unseen)):
+            if (type(x) is float or type(x) is int) and low <= x <= high:
                 score = score + (x - centre) * slope
-            elif gap is None:
-                raise ValueError(f"Column {name!r}: this model cannot fill a gap.")
-            else:
+            elif math.isnan(x := feature.read(x, reader, unseen)):
                 score = score + gap
+            else:
+                score = score + (min(max(x, feature.low), feature.high) - centre) * slope
         return score
+
+
+def _digits(values: list[float]) -> int:
+    """Enough to give the distance between any two of the values to a thousandth."""
+    finite = [x for x in values if math.isfinite(x)]
+    nearest = np.diff(np.unique(finite)).min(initial=math.inf)
+    largest = max(map(abs, finite), default=0)
+    return int(min(17, max(7, 4 + math.log10(1 + largest / nearest))))
 
 
 @dataclass
@@ -81,6 +135,10 @@ class Product(Feature):
     @property
     def inputs(self) -> list[str]:
         return self.factors
+
+    @property
+    def group(self) -> str:
+        return ":".join(dict.fromkeys(self.factors))
 
     def terms(self) -> list[str]:
         return [self.column]

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from fastlogit.data.blocks import Summary
+from fastlogit.data.wording import counted, shown
 
 STRAY = "taken as gaps for not being numbers"
+NEW_GAP = "missing, where training had none"
 
 
 class Batch(NamedTuple):
@@ -66,6 +68,10 @@ class Unseen:
     count: int
     example: Any
     problem: str = "not seen in training"
+
+    def note(self, name: str) -> str:
+        example = "" if self.problem == NEW_GAP else f", such as {shown(self.example)}"
+        return f"{name} has {counted(self.count, 'value')} {self.problem}{example}."
 
     def __add__(self, other: "Unseen") -> "Unseen":
         return Unseen(self.count + other.count, self.example, self.problem)

@@ -1,6 +1,7 @@
 """Data frames and other typed columns, as Tables."""
 
 import functools
+import itertools
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -23,11 +24,15 @@ def arrow_table(origin: str, schema: Any, batches: Iterable[Any]) -> Table:
     fields = [schema.field(j) for j in kept]
     parse = functools.partial(_parse_arrow, periods=[*map(_frequency, fields)])
     pieces = (batch.select(kept) if len(kept) < len(schema) else batch for batch in batches)
-    table = Table(origin, [field.name for field in fields], pieces, parse)
+    first = list(itertools.islice(pieces, any(pa.types.is_dictionary(f.type) for f in fields)))
+    names = [field.name for field in fields]
+    table = Table(origin, names, itertools.chain(first, pieces), parse)
     for j, field in enumerate(fields):
         is_category = of_pandas.get(field.name, {}).get("pandas_type") == "categorical"
         if is_category or pa.types.is_dictionary(field.type):
             table.declared.add(j)
+        if first and pa.types.is_dictionary(field.type) and (field.type.ordered or is_category):
+            table.orders[j] = _order_of(first[0].column(j))
         if field.name in notes.get("index_columns", []):
             table.index.add(j)
     return table
@@ -70,7 +75,9 @@ def _columns_of(frame: Any) -> tuple[list[tuple[str, Any]], dict[str, Any]]:
             for k, name in levels
             if name is not None and name not in frame.columns
         }
-        return [*pairs, *index.items()], {"index_columns": list(index)}
+        categories = [name for name, own in pairs if str(getattr(own, "dtype", "")) == "category"]
+        described = [{"field_name": name, "pandas_type": "categorical"} for name in categories]
+        return [*pairs, *index.items()], {"index_columns": list(index), "columns": described}
     if not hasattr(frame, "__arrow_c_stream__"):
         raise TypeError(f"Expected a path or a data frame, not {type(frame).__name__}.")
     arrow = pa.table(frame)
@@ -97,6 +104,13 @@ def as_arrow(column: Any) -> Any:
 
 def batch_rows(names: list[str]) -> int:
     return max(256, min(1 << 16, BATCH_CELLS // max(1, len(names))))
+
+
+def _order_of(column: Any) -> list[Any]:
+    """Unordered categories that are sorted were put so by pandas, and not by their user."""
+    coded = column.chunk(0) if isinstance(column, pa.ChunkedArray) else column
+    levels = coded.dictionary.drop_null().to_pylist()
+    return levels if coded.type.ordered or levels != sorted(levels) else []
 
 
 def _frequency(field: Any) -> str:

@@ -23,9 +23,10 @@ class RecordReader:
         self.missing = set(columns.spelled_marks(missing))
         self.sentinels = {kind: columns.sentinels(missing, kind) for kind in (NUMBER, DATE)}
 
-    def is_plain(self, name: str) -> bool:
-        """Whether any int or float up to LARGEST_NUMBER stands for itself in this column."""
-        return self.columns[name].kind == NUMBER and not self.sentinels[NUMBER]
+    def plain_up_to(self, name: str) -> float:
+        """The size up to which an int or a float stands for itself in this column; or -1."""
+        is_plain = self.columns[name].kind == NUMBER and not self.sentinels[NUMBER]
+        return columns.LARGEST_NUMBER if is_plain else -1.0
 
     def text(self, name: str, value: Any) -> str:
         """Empty for a gap."""

@@ -60,6 +60,7 @@ class Table:
         self.has_header, self.is_text = True, False
         self.may_have_totals, self.delimiter = False, ""
         self.declared: set[int] = set()  # the columns that a frame holds as categories
+        self.orders: dict[int, list[Any]] = {}  # the levels of those whose order is declared
         self.index: set[int] = set()  # those that are a frame's index
         self.notes: list[str] = []
         self.n_blank = 0

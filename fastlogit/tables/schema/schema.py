@@ -19,7 +19,7 @@ from fastlogit.tables.reading.columns import (
     Column,
 )
 from fastlogit.tables.reading.table import Reading, Table
-from fastlogit.tables.schema import formats, kinds, target
+from fastlogit.tables.schema import choices, formats, kinds, target
 from fastlogit.tables.schema.binding import Binding, Finder, each_of
 
 Choices = str | int | Iterable[str | int]
@@ -84,7 +84,7 @@ class Schema:
         self.target_type = None if table.is_text or is_libsvm else types[special[0]]
 
         named = {CATEGORY: roles.categorical, TEXT: roles.text, NUMBER: roles.numeric}
-        told = {j: kind for kind, choices in named.items() for j in finder.all_chosen(choices)}
+        told = {j: kind for kind, own in named.items() for j in finder.all_chosen(own)}
         self.has_declared_classes = special[0] in table.declared or told.get(special[0]) == CATEGORY
         rising, falling = (
             {*finder.all_chosen(own)} for own in (roles.increasing, roles.decreasing)
@@ -92,6 +92,9 @@ class Schema:
         if both := [table.names[j] for j in sorted(rising & falling)]:
             raise ValueError(f"{listed(both)} cannot be both increasing and decreasing.")
         self.signs = {table.names[j]: 1 if j in rising else -1 for j in sorted(rising | falling)}
+        self.crosses = choices.crosses(finder, roles.cross)
+        self.references = choices.references(finder, roles.reference)
+        self.orders = {table.names[j]: order for j, order in table.orders.items()}
         index = table.index - {*special, *told, *rising, *falling}
         self.original = [name for j, name in enumerate(table.names) if j not in index]
         left_out = {*special, *index, *finder.all_chosen(roles.drop)}
