@@ -51,6 +51,17 @@ def kind_of(name, values):
         ("order_date", [45475, 45100], "date"),
         ("sales_to_date", [45475, 45100], "number"),
         ("season", ["2010-11", "2011-12", "2012-13"], "category"),
+        ("opened", ["Nov-21", "Dec-21", "Jan-22", "Feb-22"], "date"),
+        ("opened", ["2021M12", "2022M01"], "date"),
+        ("visit", ["Jan-30", "Jan-31", "Feb-01", "Mar-02"], "category"),
+        ("price_at_sale_date", [45475, 45100], "number"),
+        ("dose", [*range(5, 300), "<5"], "number"),
+        ("age", [*range(18, 90), "90+"] * 3, "category"),
+        ("grade", ["8-", "9", "10-", "10"], "category"),
+        ("tenure", ["1 year", *(f"{k} years" for k in range(2, 20))], "number"),
+        ("sim", [10**21 + 1, 10**21 + 2] * 2, "category"),
+        ("account", [0, 10**18 + 1, 10**18 + 2] * 2, "category"),
+        ("mass", [2e21, 3e21] * 2, "number"),
         ("holiday", ["Dec-25", "Jan-01"], "category"),
     ],
 )
@@ -65,6 +76,8 @@ def test_kinds(name, values, kind):
         (kinds.SAVED_INDEX, [*range(20)] * 2, "identifier"),
         ("Sr. No.", [1, 2, 3], "identifier"),
         ("loan", range(5001, 5031), "identifier"),
+        ("loan", range(5031, 5001, -1), "identifier"),
+        ("customer_no", [13, 11, 14, 12], "identifier"),
         ("year", range(1990, 2020), "number"),
         ("dose", [1, 2, 3, 4], "number"),
     ],
@@ -88,6 +101,52 @@ def test_two_digit_years_keep_their_century(years):
     last = times.last_year_of(texts)
     want = [pd.Timestamp(year, 12, 31).timestamp() for year in years]
     assert [times.date(text, None, last) for text in texts] == want
+
+
+def test_a_frames_floats_do_not_take_a_neighbours_decimal_comma(tmp_path):
+    rows = {"a": ["45,000", "1,25", "300"] * 20, "x": np.arange(60) / 8, "y": [0, 1, 1, 0] * 15}
+    model = fastlogit.fit(rows, "y")
+    path = saved(tmp_path, 'a,x\n"45,000",0.0\n')
+    with pytest.raises(ValueError, match="--decimal"):  # and not forty-five thousand
+        model.predict_proba(path)
+
+
+def test_a_unit_may_be_singular():
+    years = np.arange(200) % 20 + 1
+    spelled = [f"{k} years" if k > 1 else "1 year" for k in years]
+    plain, worded = ({"x": x, "y": years % 7 < years / 4} for x in (years, spelled))
+    want = fastlogit.fit(plain, "y").predict_proba(plain)
+    assert_close(fastlogit.fit(worded, "y").predict_proba(worded), want, 1e-12)
+
+
+@pytest.mark.parametrize("spell", [str, json.dumps])
+@pytest.mark.parametrize("cells", [[["a", None], [None, "b"], []], [[1, None], [None, 2], [3, 4]]])
+def test_a_gap_in_a_written_list_is_a_gap(cells, spell):
+    rows = {"x": cells * 30, "y": [0, 1, 0, 0, 1, 1] * 15}
+    model = fastlogit.fit(rows, "y")
+    written = {"x": [*map(spell, rows["x"])]}
+    assert_close(model.predict_proba(written), model.predict_proba(rows), 1e-12)
+
+
+@pytest.mark.parametrize(("first", "gap"), [("{}", ""), ("shop {}", "\n")])
+def test_a_note_whose_commas_fill_a_row(tmp_path, first, gap):
+    rows = "".join(f"{first.format(k % 5)},{k % 3},{k % 2}\n" for k in range(30))
+    model = fastlogit.fit(saved(tmp_path, f"a,b,y\n{rows}{gap}Source: Smith, J., 2020\n"), "y")
+    assert model.notes_[0] == "Read 30 rows."
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        ("__label__a good thing\n__label__b bad thing\n", "fastText"),
+        ("1 0:3:1 1:7:0.5\n0 0:2:1 1:9:1\n", "LIBFFM"),
+        ("1 1:2 4:1\n0,3 1:1 2:0.5\n", "several labels"),
+        ("1 |user a b\n-1 |item c d\n", "Vowpal"),
+    ],
+)
+def test_formats_of_other_learners_are_refused(tmp_path, lines, name):
+    with pytest.raises(ValueError, match=name):
+        fastlogit.fit(saved(tmp_path, lines * 20), 1)
 
 
 def test_a_model_of_recent_dates_reads_next_years():

@@ -49,11 +49,19 @@ class Column(NamedTuple):
         return cells.number(self.without_unit(text), self.decimal)
 
     def without_unit(self, text: str) -> str:
-        return cells.tidy(text).casefold().removesuffix(self.unit) if self.unit else text
+        if not self.unit:
+            return text
+        text = cells.tidy(text).casefold()
+        return text.removesuffix(self.unit if text.endswith(self.unit) else singular(self.unit))
 
     def is_stray(self, error: ValueError) -> bool:
         """Whether the cell that raised it is to count as a gap."""
         return self.is_lenient and not isinstance(error, cells.AmbiguousError)
+
+
+def singular(unit: str) -> str:
+    """Of such as years or lbs, but not of ms."""
+    return unit.removesuffix("s") if len(unit) > 2 else unit
 
 
 def parse(batch: Batch, column: Column, array: Any, advice: str = "") -> Any:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fastlogit.data.wording import shown
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.dialect import SAMPLE_CHARACTERS, Dialect, lines_of
-from fastlogit.tables.reading.notes import TOTAL, Row, is_blank, is_full, notes_start
+from fastlogit.tables.reading.notes import CAPTION, TOTAL, Row, is_blank, is_full, notes_start
 from fastlogit.tables.reading.text_files import decoded
 
 
@@ -21,7 +21,8 @@ def without_notes(
     dialect, earlier, held = Dialect(delimiter, True), b"", list[bytes]()
     for piece in pieces:
         held.append(piece)
-        n_waiting = 0 if is_full(_last_line(piece, dialect), width) else 2
+        last = _last_line(piece, dialect)
+        n_waiting = 0 if is_full(last, width) and not CAPTION.match(last[0]) else 2
         while len(held) > n_waiting:
             earlier = held.pop(0)
             yield earlier
@@ -44,7 +45,7 @@ def without_notes(
 
 
 def _last_line(piece: bytes, dialect: Dialect) -> Row:
-    piece = piece.rstrip(b"\r\n")
+    piece = piece.removesuffix(b"\n").removesuffix(b"\r")  # a blank row may lead to notes
     start = piece.rfind(b"\n") + 1
     line = piece[max(start, piece.rfind(b"\r", start) + 1) :]
     return next(dialect.records([line.decode(errors="ignore")]), [])

@@ -11,8 +11,8 @@ from fastlogit.kernels.runtime.language import Ints
 from fastlogit.tables.reading import cells
 
 # As Python, NumPy, JSON and polars write a list: quoted strings, or else bare words.
-_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,\[\]]+)""")
-_WRITTEN = re.compile(r"""\s*\[(\s*|\s*[-\d.'"].*)\]\s*""", re.DOTALL)
+_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|(?:None|null)\b|([^\s,\[\]]+)""")
+_WRITTEN = re.compile(r"""\s*\[(\s*|\s*(?:[-\d.'"]|(?:None|null|nan|NaN)\b).*)\]\s*""", re.DOTALL)
 
 
 def is_list(array: Any) -> bool:

@@ -5,7 +5,8 @@ import re
 from fastlogit.tables.reading import cells, times
 
 TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.I)
-_LABEL = re.compile(r"(notes?|sources?) ?:|[#*©] |[-=_*`]{3}|\(\d+ rows?\b", re.I)
+CAPTION = re.compile(r"(notes?|sources?) ?:", re.I)
+_LABEL = re.compile(CAPTION.pattern + r"|[#*©] |[-=_*`]{3}|\(\d+ rows?\b", re.I)
 
 Row = list[str]
 
@@ -30,7 +31,7 @@ def notes_start(rows: list[Row], width: int, earlier: list[Row]) -> int:
     such as "Source:", or over twice the words of any first cell, or several below a blank row.
     """
     start = len(rows)
-    while start and not is_full(rows[start - 1], width):
+    while start and (not is_full(rows[start - 1], width) or _is_caption(rows, start - 1)):
         start -= 1
     if start == len(rows) or not (start or earlier):
         return len(rows)
@@ -52,6 +53,15 @@ def notes_start(rows: list[Row], width: int, earlier: list[Row]) -> int:
         if is_wordy or (_LABEL.match(row[0]) and not has_labels):
             return k
     return len(rows)
+
+
+def _is_caption(rows: list[Row], k: int) -> bool:
+    """A note whose commas fill a row. It is below a blank row, or below numbers or dates."""
+    if k < 3 or not CAPTION.match(rows[k][0]):
+        return False
+    firsts = [row[0] for row in rows[k - 3 : k] if not is_blank(row)]
+    is_apart = is_blank(rows[k - 1]) and len(firsts) == 2
+    return is_apart or (bool(firsts) and all(map(is_value, firsts)))
 
 
 def _n_words(cell: str) -> int:

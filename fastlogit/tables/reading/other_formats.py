@@ -8,6 +8,11 @@ _LINE = r"[^\r\n]*+"
 _OPENINGS = {
     "an ARFF file": rf"(?:%{_LINE}\s*)*+@relation[ \t]",
     "a Matrix Market file": r"%%MatrixMarket",
+    "in fastText's format": r"__label__\w\S*+ ",
+    "in LIBFFM's format": r"[-+]?\d+(?: (?!\d\d?:\d\d:\d\d)\d+:\d+:[-.\de]++){2}",
+    "a LIBSVM file with several labels to a row": (
+        rf"(?:\d+ \d+:{_LINE}\s*+){{0,20}}\d+(?:,\d+)++(?: \d+:[-.\de]++){{2,}}+{_END}"
+    ),
     "an RTF document": r"\{\\rtf",
     "a YAML document": r"%YAML|---\s+(?:- )?\w+:\s",
     "XML or HTML": (
@@ -40,7 +45,7 @@ def other_format(text: str) -> str | None:
             return name
     lines = [line for line in text[: 1 << 16].splitlines()[:20] if line]
     namespaces = {found[1] if (found := _VW_NAMESPACE.match(line)) else None for line in lines}
-    is_one_namespace = len(lines) > 2 and len(namespaces) == 1 and None not in namespaces
-    if is_one_namespace or (lines and all(map(_VW_VALUES.match, lines))):
+    has_namespaces = 0 < len(namespaces) <= len(lines) / 3 and None not in namespaces
+    if has_namespaces or (lines and all(map(_VW_VALUES.match, lines))):
         return "in Vowpal Wabbit's format"
     return None

@@ -34,7 +34,7 @@ _DAYS = [
     )
 ]
 _WHOLE_MONTHS = [
-    r"(?P<year>(?:19|20)\d\d)[-/ ](?P<month>\d\d|[a-z]{3,9})",
+    r"(?P<year>(?:19|20)\d\d)[-/ m](?P<month>\d\d|[a-z]{3,9})",
     r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)",
     r"(?P<month>[a-z]{3,9})[-./,' ]*" + _YEAR,
 ]

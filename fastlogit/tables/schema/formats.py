@@ -68,8 +68,8 @@ def unit_of(counts: Mapping[str, int]) -> tuple[str, bool]:
             units[parts[2]] += count
         elif text.strip("0. "):
             units[""] += count
-    if units.keys() <= {"day", "days"} and units["days"]:
-        return "days", True
+    for plural in [unit for unit in units if columns.singular(unit) != unit]:
+        units[plural] += units.pop(columns.singular(plural), 0)
     ((unit, count),) = units.most_common(1) or [("", 0)]
     has_numbers = any(character.isdigit() for text in list(counts)[:9] for character in text)
     return unit * has_numbers, bool(unit) and has_numbers and count == units.total()
@@ -107,7 +107,10 @@ def with_formats(wanted: list[Column], sample: Batch, reading: Reading) -> list[
     def choice(column: Column, given: Any) -> Any:
         if given is not None or (given := evidence(column)) is not None:
             return given
-        return _format_of(column) if (usual := convention(column.kind)) is None else usual
+        if (usual := convention(column.kind)) is None:
+            return _format_of(column)
+        is_typed = column.kind == NUMBER and columns.is_numeric(sample.columns[column.name])
+        return "." if is_typed else usual  # as it will be once the frame is saved
 
     has_commas = any(
         column.kind == NUMBER and _holds_comma(sample.columns[column.name]) for column in wanted

@@ -22,10 +22,10 @@ from fastlogit.tables.reading.columns import (
 )
 from fastlogit.tables.schema import lookalikes
 from fastlogit.tables.schema.formats import MOST_EXAMINED, spellings, unit_of
+from fastlogit.tables.schema.lookalikes import FEW_VALUES
 
 IDENTIFIER, EMPTY = "identifier", "empty"
 SAVED_INDEX = "unnamed: 0"  # the name for a first column that has none, as pandas gives it
-FEW_VALUES = 12  # up to which a column that is not plainly numbers loses nothing as levels
 FEWEST_IDENTIFIED = 20  # rows, before being all different means anything
 FEWEST_WORDS = 2.5  # in an average cell of free text; a level such as New York has fewer
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$")
@@ -35,9 +35,13 @@ _SERIAL_NAME = re.compile(  # as `cells.name_key` spells it
 )
 _CODE_NAME = re.compile(
     r"(?i)(?<!\bof )(?<!\bby )(?<!\bto )(?<!\bin )(?<!\bper )"
-    r"\b(code|zip[359]?|(zip|post|postal|pin)code|postal|plz|fips)$"
+    r"\b(code|zip[359]?|(zip|post|postal|pin) ?(code|cd)|postal|plz|fips)$"
 )
-_DATE_NAME = re.compile(r"(?i)(?<!\bto )\b(date|datetime|dob)\b|^(birthdate|day|timestamp)$")
+_NUMBERED_NAME = re.compile(r"(?i)(id|\b(n[or]|num|number))$")
+_DATE_NAME = re.compile(  # but not of an amount, such as the price at sale date
+    r"(?i)^((?!\b(to|at|on|by|since|until|before|after) ).)*\b(date|datetime|dob)\b"
+    r"|^(birthdate|day|timestamp)$"
+)
 _FRACTION = re.compile(r"^\W*\d+[.,]\d+\s*$")  # which a measurement has, and a code does not
 
 
@@ -54,11 +58,11 @@ def kind_of(name: str, array: Any, codes: Collection[str] = (), is_alone: bool =
         batch = Batch({}, range(1, len(array) + 1), "The data")  # for the rows in messages
         values = columns.parse(batch, number, array)
         is_duration = pa.types.is_duration(array.type)
-        return NUMBER if is_duration else _numeric_kind(name, values, is_alone)
+        return NUMBER if is_duration else _numeric_kind(name, array, values, is_alone)
     if pa.types.is_string(array.type):
         values = columns.plain_values(array, number)
         if values is not None and not _has_leading_zeros(array, values):
-            return _numeric_kind(name, values, is_alone)
+            return _numeric_kind(name, array, values, is_alone)
     counts = spellings(array, name, codes)
     if not counts:
         return CATEGORY if len(array.unique()) > 2 else EMPTY
@@ -90,7 +94,7 @@ def _list_kind(rows: Any) -> str:
     return EMBEDDING if is_numeric and np.count_nonzero(sizes) == 1 else TAGS
 
 
-def _numeric_kind(name: str, values: Any, is_alone: bool) -> str:
+def _numeric_kind(name: str, array: Any, values: Any, is_alone: bool) -> str:
     values = values[~np.isnan(values)]
     if not len(values):
         return EMPTY
@@ -99,14 +103,14 @@ def _numeric_kind(name: str, values: Any, is_alone: bool) -> str:
         return DATE
     if not np.isfinite([low, high]).all() or (values % 1).any():
         return NUMBER
-    counts_rows = high - low == len(values) - 1 and (np.diff(values) == 1).all()
+    counts_rows = high - low == len(values) - 1 and (np.abs(np.diff(values)) == 1).all()
     are_years = 1500 < low <= high < 2200
     if counts_rows and len(values) >= FEWEST_IDENTIFIED and not (are_years or is_alone):
         return IDENTIFIER
-    is_serial = name.lower().endswith("id") and high - low < 1.5 * len(values)
-    is_too_long = 2**53 < np.abs(values).min() <= max(high, -low) < 2**64  # to keep its digits
+    is_serial = high - low < 1.5 * len(values) and _NUMBERED_NAME.search(_words(name))
+    is_too_long = max(high, -low) > 2**53 and _are_long_integers(name, array, len(values))
     if _is_named_key(name) or is_serial or is_too_long or not name:
-        n_distinct = len(np.unique(values))
+        n_distinct = len(array.drop_null().unique() if is_too_long else np.unique(values))
         if is_too_long and not _is_named_key(name):
             return NUMBER if 2 * n_distinct > len(values) else CATEGORY
         # The indexes of frames that were put end to end repeat.
@@ -114,6 +118,12 @@ def _numeric_kind(name: str, values: Any, is_alone: bool) -> str:
         if is_index or (n_distinct >= 0.999 * len(values) and len(values) > 2):
             return IDENTIFIER
     return CATEGORY if _ID_NAME.search(name) or _is_named_code(name) else NUMBER
+
+
+def _are_long_integers(name: str, array: Any, n_filled: int) -> bool:
+    """Whether most are written out with more digits than a float keeps."""
+    is_long = pc.match_substring_regex(columns.as_strings(array, name), r"^\s*-?\d{16}")
+    return 2 * is_long.true_count > n_filled
 
 
 def _is_named_key(name: str) -> bool:

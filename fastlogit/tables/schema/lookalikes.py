@@ -1,22 +1,26 @@
 """Columns of labels that could pass for numbers or dates."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from fastlogit.tables.reading import cells
 
+FEW_VALUES = 12  # up to which a column that is not plainly numbers loses nothing as levels
+MOST_BANDS = 120  # as of ages up to 90+
 _TICKS = re.compile(r"\d\d?( ?, ?\d\d?)*")
 _BAND = re.compile(r"\d+ ?\+|[<>≤≥]=? ?\d+|\d+ (or|and) [a-z]+|\d+ ?(-|to) ?\d+", re.I)
-_GRADE = re.compile(r"\d[-+]?")
+_GRADE = re.compile(r"(1?\d|20)[-+]?")
 _SEASON = re.compile(r"(?:19|20)(\d\d)[-/](\d\d)")
-_DAY_OF_MONTH = re.compile(r"[a-z]{3,9}[-./ ]*(0?[1-9]|[12]\d|3[01])", re.I)
+_DAY_OF_MONTH = re.compile(r"([a-z]{3,9})[-./ ]*(0?[1-9]|[12]\d|3[01])", re.I)
 
 
-def are_labels(texts: Collection[str]) -> bool:
-    """Of a column's distinct cells, without its gaps."""
-    tidy = {*map(cells.tidy, texts)}
-    rules = _are_ticks, _are_padded, _are_grades, _are_bands, _are_seasons, _are_days_of_months
-    return any(rule(tidy) for rule in rules)
+def are_labels(counts: Mapping[str, int]) -> bool:
+    """From how often each of a column's cells occurs, without its gaps."""
+    tidy = {*map(cells.tidy, counts)}
+    rules = _are_ticks, _are_padded, _are_grades, _are_seasons, _are_days_of_months
+    # Among numbers that seldom repeat, such as <5 is a stray: as levels they would all be lost.
+    do_repeat = len(tidy) <= max(FEW_VALUES, min(MOST_BANDS, sum(counts.values()) / 3))
+    return any(rule(tidy) for rule in rules) or (do_repeat and _are_bands(tidy))
 
 
 def _are_ticks(texts: set[str]) -> bool:
@@ -57,5 +61,10 @@ def _are_seasons(texts: set[str]) -> bool:
 
 
 def _are_days_of_months(texts: set[str]) -> bool:
-    """Such as Dec-11, unless some number is too large for a day and so must be a year."""
-    return all(map(_DAY_OF_MONTH.fullmatch, texts))
+    """Such as Dec-11. Years are too large for days, or are one short run over three months."""
+    found = [parts for text in texts if (parts := _DAY_OF_MONTH.fullmatch(text))]
+    if len(found) < len(texts):
+        return False
+    months, numbers = {parts[1] for parts in found}, {int(parts[2]) for parts in found}
+    is_run = 1 < len(numbers) == max(numbers) - min(numbers) + 1 < 28
+    return not (is_run and len(months) > 2)
