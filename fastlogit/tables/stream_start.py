@@ -130,7 +130,8 @@ def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
     name, array = column.name, head.columns[column.name]
     if column.kind == INDEXED:
         largest = array.flatten().field("index").to_numpy().max(initial=0)
-        return [Indexed(name, max(1 << bits, int(largest) + 1))]
+        size = max(1 << bits, min(int(largest) + 1, 1 << StreamOptions().bits))
+        return [Indexed(name, size, hashes=True)]
     if column.kind == EMBEDDING:
         means, scales = np.array([Moments.of(own, None).standard() for own in array.T]).T
         return [Embedding(name, means, means, scales, True)]

@@ -10,6 +10,8 @@ import scipy.sparse as sp
 
 import fastlogit
 from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.crosses import Cross
+from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.feature import NO_COLUMN, Feature
@@ -51,9 +53,17 @@ VALUES = {
 COLUMNS = [Column(name, kind, size=2) for name, (kind, _) in VALUES.items()]
 LEVELS = {"paris": 0, "": 1, "rome": 2}
 KEPT = np.arange(1, 1 << BITS, 2)
+CITY = Category("city", ["Paris", "(missing)", "Rome"], LEVELS, NO_COLUMN, False)
 FEATURES = {
     "number": Number("x", 1.0, 0.5, 2.0, False),
     "number with a flag": Number("spelled", 1.0, 0.0, 2.0, True),
+    "held number": Number("x", 1.0, 0.5, 2.0, False, 1.0, -1.0, 2.0),
+    "curve": Curve("x", 1.0, 0.5, 2.0, True, 1.0, -2.0, 2.0, np.array([-2.0, 0, 2, 9]), np.tri(4)),
+    "cross": Cross("city:x", [CITY], [Number("x", 1.0, 0.5, 2.0, True)], np.array([0, 2]), 0.3),
+    "cross of levels": Cross("a:b", [CITY, CITY], [], np.array([0, 3, 8])),
+    "cross of hashes": Cross(
+        "a:b", [CITY, Hashed("code", BITS, False, kept=KEPT)], [], np.arange(24)
+    ),
     "trend": Number("day", 1.72e9, 1.72e9, 1e7, True, DAY),
     "product": Product("x^2 spelled", ["x", "x", "spelled"], [1.0, 1.0, 2.0], 3.0),
     "month": Cycle("day", "month", [1, 2, 11]),

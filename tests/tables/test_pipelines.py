@@ -216,3 +216,12 @@ def test_sample_weights_are_no_column():
     assert model.score(X, y, weight) == pytest.approx(right)
     with sklearn.config_context(enable_metadata_routing=True):
         assert make_pipeline(fastlogit.TableModel()).fit(X, y).score(X, y) > 0.5
+
+
+def test_a_stream_hashes_huge_libsvm_indices(tmp_path):
+    path = tmp_path / "huge.svm"
+    path.write_text("".join(f"{k % 2} 1:1 {(1 + k % 2) << 29}:1\n" for k in range(400)))
+    fastlogit.stream(path, None).save(tmp_path / "model")
+    model = fastlogit.load(tmp_path / "model")
+    assert model.predict(path).tolist() == [0, 1] * 200
+    assert model.predict_one({1: 1, 1 << 30: 1})["prediction"] == 1
