@@ -15,6 +15,7 @@ from fastlogit.cli import options as shared
 @shared.column_options
 @click.option("--bits", type=int, help="Hash into 2^BITS weights; 22 by default.")
 @click.option("--classes", metavar="A,B,...", help="Every class, if the first rows lack some.")
+@shared.positive_option
 @click.option("--eta0", type=float, help="Scales the steps; 0.01 by default.")
 @click.option("--alpha", type=float, help="The penalty's strength; 0 by default.")
 @click.option("--l1-ratio", type=float, help="The L1 share of the penalty.")

@@ -36,7 +36,6 @@ from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.paths import input_names, paths_in
 from fastlogit.tables.reading.table import Reading
 from fastlogit.tables.schema.schema import Choices
-from fastlogit.tables.schema.target import usable
 from fastlogit.tables.spec import OPTIONS, TableSpec
 from fastlogit.tables.summary import summary_of
 from fastlogit.tables.training import TableFit, further_blocks
@@ -190,41 +189,37 @@ class TableModel(BaseEstimator):
             self.unseen_ = scorer.unseen
         return scorer.predict(row)
 
-    def evaluate(self, X: Any, y: Any = None, threshold: float | None = None) -> Evaluation:
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        threshold: float | None = None,
+        *,
+        sample_weight: Any = None,
+        positive: Any = None,
+    ) -> Evaluation:
         """Measure the model on rows that hold the target's column, or on X and y.
+
+        Rows count by `sample_weight`, or else by the model's weight column if X has it.
 
         Returns
         -------
         Evaluation
-            Figures such as `accuracy` and `log_loss`, and the confusion matrix.
+            Figures such as `accuracy` and `log_loss`, the confusion matrix and the deciles.
         """
         check_is_fitted(self)
+        X, y, weight = collected(X, y, sample_weight)
+        if weight is not None:  # whose length is checked once the rows have been read
+            weight = np.asarray(weight)
+            weight = np.reshape(np.asarray(as_weights(weight.ravel(), weight.size)), weight.shape)
         with self._threads(), self._labelled_table(X, y) as table:
-            return self.predictor_.evaluate(table, Reading(self.encoding), threshold)
+            reading = Reading(self.encoding)
+            return self.predictor_.evaluate(table, reading, threshold, positive, weight)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy, or for a regression R². `sample_weight` has a value for each row."""
-        if sample_weight is None:
-            return self.evaluate(X, y)["accuracy" if self._classifies() else "r2"]
-        from sklearn.metrics import accuracy_score, r2_score
-
-        check_is_fitted(self)
-        X, y, weight = collected(X, y, sample_weight)
-        predictor, found, n_rows = self.predictor_, [], 0
-        with self._threads(), self._labelled_table(X, y) as table:
-            binding = predictor.bind(table, Reading(self.encoding), [predictor.target.column])
-            for batch in table.batches():
-                n_rows += batch.n_rows
-                if (kept := usable(batch, binding, predictor.target.name)).n_rows:
-                    choices = predictor.decide(predictor.score(kept).scores)
-                    places = batch.first + np.searchsorted(batch.rows, kept.rows)
-                    found.append((predictor.target.encode(kept), choices, places))
-        if not found:
-            raise ValueError(f"No row to evaluate has a value for {predictor.target.name!r}.")
-        truth, choices, places = map(np.concatenate, zip(*found, strict=True))
-        metric = accuracy_score if self._classifies() else r2_score
-        weight = np.asarray(as_weights(weight, n_rows))[places]
-        return float(metric(truth, choices, sample_weight=weight))
+        """The accuracy, or for a regression R², as `evaluate` gives it."""
+        result = self.evaluate(X, y, sample_weight=sample_weight)
+        return result["accuracy" if self._classifies() else "r2"]
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients in the columns' own units; with tests if there was no penalty."""

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import ConfusionMatrixDisplay
 
 from fastlogit.plot.models import COLOURS, Axes, decision_boundary, escaped
-from fastlogit.report.metrics import MOST_SHOWN_CLASSES, Evaluation
+from fastlogit.report.metrics import MOST_SHOWN_CLASSES, Evaluation, count_text
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import NUMBER
@@ -75,7 +75,9 @@ def _roc(result: Evaluation, ax: Axes) -> None:
 
 def _calibration(result: Evaluation, ax: Axes) -> None:
     _, stated, observed = result.calibration[result.calibration[:, 0] > 0].T
-    _against_diagonal(ax, stated, observed, "model", "perfect", "o")
+    _against_diagonal(ax, stated, observed, "deciles", "perfect", "o")
+    top = 1.05 * max(stated.max(), observed.max()) or 1.0  # rare events fill only a corner
+    ax.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
     ax.set(title="Calibration", xlabel="predicted probability", ylabel="observed share")
 
 
@@ -90,6 +92,8 @@ def _confusion(result: Evaluation, ax: Axes) -> None:
         result.confusion, display_labels=[*map(escaped, result.classes)]
     )
     display.plot(ax=ax, colorbar=False, cmap="Blues", values_format=",")
+    for text, count in zip(display.text_.flat, result.confusion.flat, strict=True):
+        text.set_text(count_text(count))
     ax.set(title="Confusion matrix")
 
 

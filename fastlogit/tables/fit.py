@@ -16,7 +16,7 @@ from fastlogit.data.threads import Team, ahead_within
 from fastlogit.data.values import is_dask
 from fastlogit.data.wording import counted
 from fastlogit.tables import preprocessing, rows
-from fastlogit.tables.holdout import read_into
+from fastlogit.tables.holdout import Holdout, outcome, read_into
 from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.paths import input_names, paths_in
@@ -24,11 +24,11 @@ from fastlogit.tables.reading.sources import opened
 from fastlogit.tables.reading.table import Table
 from fastlogit.tables.schema.binding import Finder
 from fastlogit.tables.schema.schema import Roles, Schema
+from fastlogit.tables.schema.target import SAMPLE_WEIGHT, skipped_note
 from fastlogit.tables.spec import TableSpec
 from fastlogit.tables.training import TableFit, train
 
 READING_BYTES = 40 << 20  # the least that the batches being read and parsed need
-WEIGHT = "(sample weight)"
 
 
 def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableFit:
@@ -36,6 +36,8 @@ def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableF
     if (y is not None or weight is not None) and (paths_in(data) or is_dask(data)):
         kind = "file" if paths_in(data) else "Dask frame"
         raise ValueError(f"A {kind} must hold its own target and weights: name their columns.")
+    if spec.roles.positive is not None and not spec.classifies:
+        raise ValueError("--positive names a class, and a regression has none.")
     with Team(spec.model.n_jobs):  # which limits the threads that read, too
         if is_dask(data):
             from fastlogit.tables.on_dask import fit_frame
@@ -46,7 +48,7 @@ def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableF
     predictor = result.predictor
     predictor.inputs = input_names(data)
     if weight is not None:  # which later tables will not have among their columns
-        original = [name for name in predictor.encoding.original if name != WEIGHT]
+        original = [name for name in predictor.encoding.original if name != SAMPLE_WEIGHT]
         predictor.encoding = dataclasses.replace(predictor.encoding, original=original)
         predictor.weight = None
     return result
@@ -54,7 +56,7 @@ def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableF
 
 def _fit_table(spec: TableSpec, table: Table, schema: Schema) -> TableFit:
     limit = None if spec.max_memory is None else as_bytes(spec.max_memory)
-    spare = _memory_left(limit, 0)
+    spare, holdout = _memory_left(limit, 0), Holdout(spec, table, schema)
     with (
         ahead_within(spare),
         Store(max(0, spare - 2 * READING_BYTES) / 5) as batches,
@@ -62,15 +64,14 @@ def _fit_table(spec: TableSpec, table: Table, schema: Schema) -> TableFit:
         Store(0) as spool,
     ):
         with progress_bar(spec.verbose, "Reading", " rows", unit_scale=True, leave=False) as bar:
-            n_read = read_into(
-                batches, held_out, table, schema, spec.holdout, spec.random_state, bar
-            )
+            n_read = read_into(batches, held_out, table, schema, holdout, bar)
         if not batches:
             raise preprocessing.no_rows(schema)
         learned = preprocessing.learn(batches, schema, spec.recipe, held_out)
         n_held = held_out.sum(lambda batch: batch.n_rows) if held_out else 0
+        holdout.require_rows(n_held)
         notes = [f"Read {counted(n_read, 'row')}.", *table.notes]
-        notes += preprocessing.skipped_note(n_read - n_held - learned.n_rows, schema)
+        notes += skipped_note(n_read - n_held - learned.n_rows, schema.weight)
         for_solver, for_rows = rows.bytes_needed(learned)
         room = _memory_left(limit, for_solver)
         source: Source
@@ -90,17 +91,9 @@ def _fit_table(spec: TableSpec, table: Table, schema: Schema) -> TableFit:
         batches.close()
         pa.default_memory_pool().release_unused()
         result = train(spec, source, schema, learned, notes)
-        if not spec.holdout:
-            return result
         if not held_out:
-            raise ValueError(f"A holdout of {spec.holdout} leaves no row to evaluate.")
-        predictor = result.predictor
-        holdout = predictor.measure(
-            held_out.map(lambda batch: predictor.score(schema.binding.parse(batch)))
-        )
-    predictor.figures = holdout.figures
-    predictor.notes += [f"Held out {holdout.headline()}.", *holdout.notes]
-    return result._replace(holdout=holdout)
+            return result
+        return holdout.measured(result, held_out.map(outcome, schema, result.predictor))
 
 
 def _memory_left(limit: float | None, needed: float) -> float:
@@ -127,7 +120,7 @@ def _opened(spec: TableSpec, data: Any, y: Any, weight: Any) -> Iterator[tuple[T
         name = _target_name(data, y, roles.target)
         extra[name], roles = as_column(y), roles._replace(target=name)
     if weight is not None:
-        extra[WEIGHT], roles = as_column(weight), roles._replace(weight=WEIGHT)
+        extra[SAMPLE_WEIGHT], roles = as_column(weight), roles._replace(weight=SAMPLE_WEIGHT)
     if extra:
         yield frame_table(data, extra), roles
     else:

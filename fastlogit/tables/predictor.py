@@ -11,10 +11,10 @@ from fastlogit.data.blocks import Block
 from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import ahead
-from fastlogit.data.wording import counted
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.model.linear import evaluate
 from fastlogit.model.saved import SavedEstimator
+from fastlogit.model.weightless import is_limiting
 from fastlogit.report.metrics import ClassMeter, Evaluation, ValueMeter
 from fastlogit.report.summary import Summary
 from fastlogit.tables.features.categories import Category
@@ -33,6 +33,15 @@ from fastlogit.tables.schema.target import Target
 class Scored(NamedTuple):
     batch: Batch
     scores: Floats
+    unseen: Tallies
+
+
+class Outcome(NamedTuple):
+    """What an evaluation needs of some rows."""
+
+    target: Floats
+    scores: Floats
+    weight: Floats | None
     unseen: Tallies
 
 
@@ -158,47 +167,111 @@ class Predictor:
     def decide(self, scores: Floats, threshold: float | None = None) -> Any:
         """Class numbers, or a regression's values."""
         if threshold is not None:
-            if not 0 <= threshold <= 1:
-                raise ValueError(f"The threshold is a probability, from 0 to 1; got {threshold}.")
-            if len(self.probability_names) != 2:
-                raise ValueError(
-                    "A threshold needs a model of two classes that gives probabilities."
-                )
+            self._check_threshold(threshold, False)
             return (self.estimator.probabilities(scores)[:, 1] >= threshold).astype(np.intp)
         if self.target.classes is None:
             return scores[:, 0]
         return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
+    def _check_threshold(self, threshold: float, has_positive: bool) -> None:
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"The threshold is a probability, from 0 to 1; got {threshold}.")
+        if not self.probability_names or (len(self.probability_names) > 2 and not has_positive):
+            raise ValueError("A threshold needs a model of two classes that gives probabilities.")
+
     def evaluate(
-        self, table: Table, reading: Reading, threshold: float | None = None
+        self,
+        table: Table,
+        reading: Reading,
+        threshold: float | None = None,
+        positive: Any = None,
+        sample_weight: Floats | None = None,
     ) -> Evaluation:
-        binding = self.bind(table, reading, [self.target.column])
-        n_unlabelled: list[int] = []
+        """`sample_weight`, one for all rows or one for each, replaces any weight column."""
+        notes, binding = [], None
+        weight = self.weight if sample_weight is None else target.SAMPLE_WEIGHT
+        if weight and sample_weight is None:
+            with contextlib.suppress(ValueError):  # any other lack is raised again below
+                binding = self.bind(table, reading, [Column(weight, NUMBER), self.target.column])
+            if binding is None:
+                notes.append(f"Every row counts once: there is no weight column {weight!r}.")
+                weight = None
+        binding = binding or self.bind(table, reading, [self.target.column])
+        sizes: list[tuple[int, int]] = []
 
-        def work(batch: Batch) -> Scored:
-            kept = target.usable(batch, binding, self.target.name)
-            n_unlabelled.append(batch.n_rows - kept.n_rows)
-            return self.score(kept)
+        def work(batch: Batch) -> Outcome:
+            beside = {}
+            if sample_weight is not None:
+                places = np.arange(batch.first, batch.first + batch.n_rows)
+                beside[target.SAMPLE_WEIGHT] = sample_weight.take(places, mode="clip")
+            kept = target.usable(batch, binding, self.target.name, weight, beside)
+            sizes.append((batch.n_rows, kept.n_rows))
+            return self.outcome(kept, weight)
 
-        result = self.measure(ahead(work, table.batches()), threshold)
-        if total := sum(n_unlabelled):
-            result.notes.insert(0, f"Skipped {counted(total, 'row')} without a target.")
-        result.notes[:0] = table.notes
+        result = self.measure(ahead(work, table.batches()), weight, threshold, positive)
+        n_read, n_kept = map(sum, zip(*sizes, strict=True))
+        if sample_weight is not None and sample_weight.shape not in ((), (n_read,)):
+            shape = sample_weight.shape
+            raise ValueError(f"sample_weight has shape {shape}, but X has {n_read} rows.")
+        result.notes[:0] = table.notes + target.skipped_note(n_read - n_kept, weight) + notes
         return result
 
-    def measure(self, batches: Iterable[Scored], threshold: float | None = None) -> Evaluation:
+    def outcome(self, parsed: Batch, weight: str | None) -> Outcome:
+        _, scores, unseen = self.score(parsed)
+        return Outcome(self.target.encode(parsed), scores, target.weights(parsed, weight), unseen)
+
+    def measure(
+        self,
+        outcomes: Iterable[Outcome],
+        weight: str | None,
+        threshold: float | None = None,
+        positive: Any = None,
+    ) -> Evaluation:
+        """`weight` names the outcomes' weights. With `positive`, it stands against the rest."""
         classes, estimator = self.target.classes, self.estimator
-        meter = ValueMeter() if classes is None else ClassMeter(classes.tolist())
-        unseen, n_rows = Tallies(), 0
-        for batch, scores, new in batches:
-            if batch.n_rows:
-                logs = (
-                    estimator.probabilities(scores, True) if estimator.has_probabilities else None
-                )
-                meter.add(self.target.encode(batch), self.decide(scores, threshold), scores, logs)
-                unseen, n_rows = unseen + new, n_rows + batch.n_rows
-        if not n_rows:
-            raise ValueError(f"No row to evaluate has a value for {self.target.name!r}.")
+        chosen = None if positive is None else self.target.number_of(positive)
+        is_untrained = is_limiting(estimator.coef, estimator.intercept) & (estimator.intercept < 0)
+        meter: ClassMeter | ValueMeter
+        if classes is None:
+            meter = ValueMeter()
+        elif chosen is None:
+            meter = ClassMeter(classes.tolist(), ~is_untrained)
+        else:
+            label = (labels := classes.tolist()).pop(chosen)
+            meter = ClassMeter([labels[0] if len(labels) == 1 else f"not {label}", label])
+        unseen, total = Tallies(), 0.0
+        for y, scores, weights, new in outcomes:
+            if not len(y):
+                continue
+            logs = estimator.probabilities(scores, True) if estimator.has_probabilities else None
+            if logs is not None and len(is_untrained) > 1:
+                logs[:, is_untrained] = -np.inf  # which its huge intercept only stands for
+            if chosen is None:
+                meter.add(y, self.decide(scores, threshold), weights, scores, logs)
+            else:
+                if threshold is None:
+                    is_chosen = self.decide(scores) == chosen
+                else:
+                    self._check_threshold(threshold, True)
+                    is_chosen = estimator.probabilities(scores)[:, chosen] >= threshold
+                meter.add(y == chosen, is_chosen, weights, *_against_rest(scores, logs, chosen))
+            unseen += new
+            total += len(y) if weights is None else float(weights.sum())
+        if not total:
+            lack = " and a weight" * bool(weight)
+            raise ValueError(f"No row to evaluate has a value for {self.target.name!r}{lack}.")
         result = meter.result()
-        result.notes = unseen_notes(unseen)
+        if weight:
+            result.figures["weight"] = total
+            result.notes.insert(0, f"The figures are weighted by {weight}.")
+        result.notes += unseen_notes(unseen)
         return result
+
+
+def _against_rest(scores: Floats, logs: Any, chosen: int) -> tuple[Floats, Floats | None]:
+    """The scores and any log probabilities of two classes: all the others, and the chosen one."""
+    if logs is not None:
+        logs = np.c_[np.logaddexp.reduce(np.delete(logs, chosen, 1), axis=1), logs[:, chosen]]
+    if scores.shape[1] == 1:
+        return scores if chosen else -scores, logs
+    return scores[:, [chosen]] if logs is None else np.diff(logs), logs

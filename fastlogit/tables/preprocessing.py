@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.wording import counted, listed, shown
+from fastlogit.data.wording import listed, shown
 from fastlogit.tables.features import learning
 from fastlogit.tables.features.encoding import Encoding, unseen_notes
 from fastlogit.tables.features.tallies import Counts
@@ -43,7 +43,7 @@ def learn(
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
         coding = Target.learn(
             schema.target, counts.as_dict(), schema.target_type, schema.has_declared_classes, notes
-        )
+        ).with_positive(schema.positive)
         sizes = batches.sum(_class_sizes, coding)
         pairs = zip(coding.classes.tolist(), sizes, strict=True)
         classes = [f"{shown(label)} ({size:,})" for label, size in pairs]
@@ -63,11 +63,6 @@ def learn(
 def no_rows(schema: Schema) -> ValueError:
     weight = f" and a weight in {schema.weight!r}" if schema.weight else ""
     return ValueError(f"No training row has a value for {schema.target.name!r}{weight}.")
-
-
-def skipped_note(count: int, schema: Schema) -> list[str]:
-    lack = "without a target" + " or a weight" * bool(schema.weight)
-    return [f"Skipped {counted(count, 'row')} {lack}."] if count else []
 
 
 def _tally(batch: Batch, schema: Schema, recipe: learning.Recipe) -> Tallies:

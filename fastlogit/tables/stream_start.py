@@ -64,7 +64,7 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: StreamOpti
     spec = settings.spec()
     schema = Schema(table, roles, reading, classifies=True, can_look_again=False)
     head, notes = schema.parse(table.head), list[str]()
-    target = _target(schema, schema.sample, settings.classes, notes)
+    target = _target(schema, schema.sample, settings.classes, notes).with_positive(roles.positive)
     features = [
         feature for column in schema.features for feature in _features(column, head, settings.bits)
     ]

@@ -230,7 +230,7 @@ def test_measures_match_scikit_learn(target):
         "auc": metrics.roc_auc_score(y, own, multi_class="ovr"),
         "brier": metrics.brier_score_loss(y, p, pos_label="yes" if target == "paid" else None),
     }
-    assert got.figures == pytest.approx(want)
+    assert {name: got[name] for name in want} == pytest.approx(want)
     np.testing.assert_array_equal(got.confusion, metrics.confusion_matrix(y, model.predict(frame)))
 
 

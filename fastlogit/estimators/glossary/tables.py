@@ -31,7 +31,8 @@ cross : str or list of str
 reference : mapping, str or list of str
     The level that a category's others are compared with, by column or as "COLUMN=LEVEL".
 positive : label or None
-    Of two classes, the one that odds, thresholds, precision and recall refer to.
+    Of two classes, the one that odds, thresholds, precision and recall refer to. In a fit it
+    becomes the second class. `evaluate` also takes one of many, against the rest.
 linear : bool
     Whether numbers and dates are straight lines, and not curves.
 ngrams : int
@@ -40,6 +41,7 @@ char_ngrams : int
     The most characters in a row that make a feature of text, or 0 for none.
 holdout_by : str, int or None
     The column by which to hold rows out: the latest if it has dates, or else whole groups.
+    Without `holdout`, the share is 0.2.
 degree : int
     The highest degree of the products of numbers to add.
 holdout : float
@@ -98,7 +100,7 @@ resume : bool
 
 ATTRIBUTES = """
 classes_ : ndarray of shape (n_classes,) or None
-    The labels, sorted; None for a regression.
+    The labels, sorted unless `positive` chose the second; None for a regression.
 estimator_ : fastlogit estimator
     The one that was fitted to the encoded rows.
 notes_ : list of str

@@ -81,6 +81,7 @@ class Schema:
         labels = columns.blanked(head.columns[special[0]], reading.missing)
         self.target = target.column_of(table.names[special[0]], labels, classifies, self.codes)
         self.weight = None if roles.weight is None else table.names[special[1]]
+        self.positive = roles.positive
         self.target_type = None if table.is_text or is_libsvm else types[special[0]]
 
         named = {CATEGORY: roles.categorical, TEXT: roles.text, NUMBER: roles.numeric}
@@ -147,9 +148,9 @@ class Schema:
         self.binding.columns.sort(key=lambda column: order[column.name])
         self.sample = self.sample._replace(columns=self.sample.columns | sample.columns)
 
-    def parse(self, batch: Batch) -> Batch:
+    def parse(self, batch: Batch, beside: dict[str, Any] | None = None) -> Batch:
         """The usable rows of a batch as it was read, parsed."""
-        return target.usable(batch, self.binding, self.target.name, self.weight)
+        return target.usable(batch, self.binding, self.target.name, self.weight, beside)
 
     def without_sample(self) -> "Schema":
         """A copy that is light enough to send to workers."""

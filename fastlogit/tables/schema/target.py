@@ -1,14 +1,14 @@
 """The column to predict, and the rows' weights."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from fastlogit.data.caching import cached_property
-from fastlogit.data.wording import listed, shown
+from fastlogit.data.wording import counted, listed, shown
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.reading import cells, columns
 from fastlogit.tables.reading.batch import Batch
@@ -18,6 +18,7 @@ from fastlogit.tables.schema.binding import Binding
 
 MOST_CLASSES = 1000  # more are surely a quantity or an identifier
 MOST_SCATTERED = 100  # whole numbers, beyond which they are classes only if numbered from 0 or 1
+SAMPLE_WEIGHT = "(sample weight)"  # the column for weights that were given beside a table
 
 
 @dataclass
@@ -115,10 +116,28 @@ class Target:
         known = sum(n for text, n in counts.items() if self._number(text) >= 0)
         return 2 * known >= sum(counts.values())
 
-    def label_of(self, spelling: Any) -> Any:
+    def number_of(self, spelling: Any) -> int:
+        if self.classes is None:
+            raise ValueError(f"A regression has no classes, so {shown(spelling)} cannot be one.")
         if (number := self._number(str(spelling))) < 0:
             raise ValueError(f"{self._unknown(spelling)}.")
-        return self.classes.tolist()[number]
+        return number
+
+    def label_of(self, spelling: Any) -> Any:
+        return self.classes.tolist()[self.number_of(spelling)]
+
+    def with_positive(self, spelling: Any) -> Self:
+        """With that class, if any is named, as the second of two."""
+        if spelling is None:
+            return self
+        number = self.number_of(spelling)
+        if len(self.classes) > 2:
+            raise ValueError(
+                f"--positive needs two classes, but {self.name!r} has "
+                f"{listed([*map(shown, self.classes.tolist())])}. Fit without it; evaluate "
+                "--positive then measures one class against the rest."
+            )
+        return replace(self, classes=self.classes[[1 - number, number]])
 
     def encode(self, batch: Batch, advice: str = "") -> Floats:
         """The class numbers or the values of a batch from `usable`."""
@@ -154,12 +173,26 @@ def _key(text: str, keeps_case: bool, codes: tuple[str, ...]) -> Any:
     return cells.level(text, keeps_case, codes)
 
 
-def usable(batch: Batch, binding: Binding, name: str, weight: str | None = None) -> Batch:
-    """Parse a batch as it was read, keeping the rows that have a target and some weight."""
-    column = next(each for each in binding.columns if each.name == name)
-    batch = binding.parse(_labelled(binding.select(batch), column))
+def usable(
+    batch: Batch,
+    binding: Binding,
+    name: str,
+    weight: str | None = None,
+    beside: dict[str, Any] | None = None,
+) -> Batch:
+    """Parse a batch as it was read, keeping the rows that have a target and some weight.
+
+    `beside` are more columns, which stay with their rows.
+    """
+    column, batch = next(c for c in binding.columns if c.name == name), binding.select(batch)
+    batch = binding.parse(_labelled(batch._replace(columns=batch.columns | (beside or {})), column))
     values = weights(batch, weight)
     return batch if values is None else batch.where(values > 0)
+
+
+def skipped_note(count: int, weight: str | None) -> list[str]:
+    lack = "without a target" + " or a weight" * bool(weight)
+    return [f"Skipped {counted(count, 'row')} {lack}."] if count else []
 
 
 def _labelled(batch: Batch, column: Column) -> Batch:
