@@ -17,6 +17,7 @@ class ScoreCounts:
     def __init__(self, capacity: int) -> None:
         self.capacity, self.bits = capacity, 52
         self.parts: list[list[Any]] = []
+        self.is_merged = False
 
     def add(
         self,
@@ -28,6 +29,7 @@ class ScoreCounts:
         """`stated` are the model's probabilities that the rows are positive."""
         sums = [~is_positive, is_positive] + ([] if stated is None else [stated.copy()])
         self.parts.append([scores.copy(), *(x if weight is None else x * weight for x in sums)])
+        self.is_merged = False
         if sum(len(part[0]) for part in self.parts) > self.capacity:
             self._merge()
             while len(self.parts[0][0]) > self.capacity // 2 and self.bits > 1:
@@ -39,11 +41,16 @@ class ScoreCounts:
         rounded = (np.concatenate(scores).view(np.int64) & -(1 << 52 - self.bits)).view(float)
         distinct, places = np.unique(rounded, return_inverse=True)
         self.parts = [[distinct, *(np.bincount(places, np.concatenate(x)) for x in sums)]]
+        self.is_merged = True
+
+    def _from_highest(self) -> list[Floats]:
+        if not self.is_merged:
+            self._merge()
+        return [column[::-1] for column in self.parts[0][1:]]
 
     def curve(self) -> Floats | None:
         """The ROC curve's false and true positive rates; None without both kinds of row."""
-        self._merge()
-        totals = np.cumsum([np.append(0, counts[::-1]) for counts in self.parts[0][1:3]], axis=1)
+        totals = np.cumsum([np.append(0, counts) for counts in self._from_highest()[:2]], axis=1)
         return totals / totals[:, -1:] if totals[:, -1].all() else None
 
     def tenths(self) -> Floats:
@@ -51,8 +58,7 @@ class ScoreCounts:
 
         Rows that tie stay together, in the tenth that holds their middle, so some may be empty.
         """
-        self._merge()
-        negative, *sums = (column[::-1] for column in self.parts[0][1:])
+        negative, *sums = self._from_highest()
         sizes = negative + sums[0]
         ends = np.cumsum(sizes)
         places = np.minimum(N_BINS * (ends - sizes / 2) / ends[-1], N_BINS - 1).astype(np.intp)
