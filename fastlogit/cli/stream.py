@@ -14,6 +14,8 @@ from fastlogit.cli import options as shared
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
 @shared.column_options
 @click.option("--bits", type=int, help="Hash into 2^BITS weights; 22 by default.")
+@click.option("--ngrams", type=int, metavar="N", help="For text: 2 adds word pairs, 3 triples.")
+@click.option("--char-ngrams", type=int, metavar="N", help="For text: add runs of up to N letters.")
 @click.option("--classes", metavar="A,B,...", help="Every class, if the first rows lack some.")
 @click.option("--eta0", type=float, help="Scales the steps; 0.01 by default.")
 @click.option("--alpha", type=float, help="The penalty's strength; 0 by default.")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data import labels
+from fastlogit.data.parameters import check_parameters
 from fastlogit.data.resources import fits_in_memory
 from fastlogit.data.wording import counted
 from fastlogit.model.saved import SavedEstimator
@@ -17,6 +18,7 @@ from fastlogit.tables.features.hashing import Hashed
 from fastlogit.tables.features.lists import Embedding
 from fastlogit.tables.features.numeric import Indexed, Number
 from fastlogit.tables.features.tallies import Counts, Moments
+from fastlogit.tables.features.words import Grams
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading import cells
 from fastlogit.tables.reading.batch import Batch
@@ -38,6 +40,7 @@ from fastlogit.tables.schema import formats, kinds
 from fastlogit.tables.schema.levels import YES_OR_NO, case_matters
 from fastlogit.tables.schema.schema import Roles, Schema
 from fastlogit.tables.schema.target import Target
+from fastlogit.tables.spec import ALLOWED
 
 MOST_BITS = 30
 ONE_PASS = SGDSpec(
@@ -51,10 +54,13 @@ class StreamOptions(NamedTuple):
     eta0: float = 0.01
     alpha: float = 0.0
     l1_ratio: float = 0.0
+    ngrams: int = 1
+    char_ngrams: int = 0
 
     def spec(self) -> SGDSpec:
         if not (isinstance(self.bits, int) and 1 <= self.bits <= MOST_BITS):
             raise ValueError(f"bits must be from 1 to {MOST_BITS}; got {self.bits!r}.")
+        check_parameters(self, {name: ALLOWED[name] for name in Grams._fields}, "a stream")
         return dataclasses.replace(
             ONE_PASS, eta0=self.eta0, alpha=self.alpha, l1_ratio=self.l1_ratio
         )
@@ -66,7 +72,7 @@ def untrained(table: Table, roles: Roles, reading: Reading, settings: StreamOpti
     head, notes = schema.parse(table.head), list[str]()
     target = _target(schema, schema.sample, settings.classes, notes)
     features = [
-        feature for column in schema.features for feature in _features(column, head, settings.bits)
+        feature for column in schema.features for feature in _features(column, head, settings)
     ]
     if not features:
         raise ValueError(f"No column is left to predict {target.name!r} from.")
@@ -125,9 +131,11 @@ def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Targ
     )
 
 
-def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
+def _features(column: Column, head: Batch, settings: StreamOptions) -> list[Feature]:
     """Nothing is left out for being constant, since later rows may differ."""
-    name, array = column.name, head.columns[column.name]
+    name, array, bits = column.name, head.columns[column.name], settings.bits
+    if column.kind == TEXT:
+        return [Grams(int(settings.ngrams), int(settings.char_ngrams)).feature(name, bits)]
     if column.kind == INDEXED:
         largest = array.flatten().field("index").to_numpy().max(initial=0)
         return [Indexed(name, max(1 << bits, int(largest) + 1))]
@@ -135,11 +143,9 @@ def _features(column: Column, head: Batch, bits: int) -> list[Feature]:
         means, scales = np.array([Moments.of(own, None).standard() for own in array.T]).T
         return [Embedding(name, means, means, scales, True)]
     if column.kind not in (NUMBER, DATE):
-        is_text, array = column.kind == TEXT, array.flatten() if column.kind == TAGS else array
-        keeps_case = not is_text and case_matters(
-            formats.spellings(array[: formats.MOST_EXAMINED * 3], name)
-        )
-        return [Hashed(name, bits, is_text, keeps_case, codes=column.codes)]
+        array = array.flatten() if column.kind == TAGS else array
+        keeps_case = case_matters(formats.spellings(array[: formats.MOST_EXAMINED * 3], name))
+        return [Hashed(name, bits, False, keeps_case, codes=column.codes)]
     known = array[~np.isnan(array)]
     low, middle, high = np.quantile(known, [0.01, 0.5, 0.99]).tolist() if len(known) else (0, 0, 0)
     scale = float(np.clip(known, low, high).std()) if low < high else 0.0

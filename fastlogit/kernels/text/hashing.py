@@ -1,11 +1,11 @@
-"""MurmurHash3 x86-32 (Appleby, 2011), seed 0, of a prefix and each cell or word of a column."""
+"""MurmurHash3 x86-32 (Appleby, 2011), seed 0, of a prefix and each cell of a column."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from fastlogit.kernels.linear.order import LOW_32_BITS
-from fastlogit.kernels.runtime.language import Bytes, Indices, Ints, entry, kernel
+from fastlogit.kernels.runtime.language import Bytes, Indices, entry, kernel, present
 
 # The multipliers as signed 32-bit numbers, so that no product overflows 64 bits.
 MURMUR_WORD_1, MURMUR_WORD_2 = 0xCC9E2D51 - 2**32, 0x1B873593
@@ -24,6 +24,14 @@ class Cells(NamedTuple):
     size: int
     prefix: Bytes
     prefix_length: int
+
+
+class Vocabulary(NamedTuple):
+    """The hashes that have a column. If `kept` is absent, each hash is its own column."""
+
+    kept: Indices  # sorted
+    buckets: Indices  # by hash >> shift, the first place in `kept` that could hold it
+    shift: int
 
 
 class Hasher(NamedTuple):
@@ -60,11 +68,35 @@ def digest(hasher: Hasher) -> int:
 
 
 @kernel
-def after_prefix(cells: Cells) -> Hasher:
+def after_bytes(text: Bytes, size: int) -> Hasher:
     hasher: Hasher = Hasher(0, 0, 0)
-    for k in range(cells.prefix_length):
-        hasher = absorb(hasher, cells.prefix[k])
+    for k in range(size):
+        hasher = absorb(hasher, text[k])
     return hasher
+
+
+@kernel
+def column_of_hash(vocabulary: Vocabulary, code: int) -> int:
+    """-1 if it has none."""
+    if not present(vocabulary.kept):
+        return code
+    bucket: int = code >> vocabulary.shift
+    for k in range(vocabulary.buckets[bucket], vocabulary.buckets[bucket + 1]):
+        if vocabulary.kept[k] == code:
+            return k
+    return -1
+
+
+@entry
+def look_up_hashes(vocabulary: Vocabulary, hashes: Indices, size: int) -> None:
+    """Replace each by its column."""
+    for k in range(size):
+        hashes[k] = column_of_hash(vocabulary, hashes[k])
+
+
+@entry
+def column_of_bytes(text: Bytes, size: int, mask: int, vocabulary: Vocabulary) -> int:
+    return column_of_hash(vocabulary, digest(after_bytes(text, size)) & mask)
 
 
 @kernel
@@ -81,7 +113,7 @@ def is_tidy(text: Bytes, first: int, last: int, allowed: Bytes) -> bool:
 @entry
 def hash_cells(cells: Cells, spelling: Bytes, allowed: Bytes, mask: int, out: Indices) -> int:
     """Hash each cell, byte b as spelling[b]. Give -1 to those that may need tidying; count them."""
-    start: Hasher = after_prefix(cells)
+    start: Hasher = after_bytes(cells.prefix, cells.prefix_length)
     n_untidy: int = 0
     for i in range(cells.size):
         first: int = cells.offsets[i]
@@ -98,22 +130,3 @@ def hash_cells(cells: Cells, spelling: Bytes, allowed: Bytes, mask: int, out: In
             out[i] = -1
             n_untidy += 1
     return n_untidy
-
-
-@entry
-def hash_words(cells: Cells, spelling: Bytes, mask: int, starts: Ints, out: Indices) -> None:
-    """Hash each run of bytes whose spelling is not 0. Cell i's go to out[starts[i]:]."""
-    start: Hasher = after_prefix(cells)
-    count: int = 0
-    for i in range(cells.size):
-        starts[i] = count
-        last: int = cells.offsets[i + 1]
-        hasher: Hasher = start
-        for k in range(cells.offsets[i], last + 1):
-            if k < last and spelling[cells.text[k]]:
-                hasher = absorb(hasher, spelling[cells.text[k]])
-            elif hasher.length > start.length:
-                out[count] = digest(hasher) & mask
-                count += 1
-                hasher = start
-    starts[cells.size] = count

@@ -1,7 +1,6 @@
-"""The hashing trick: levels and words go to columns by the hash of `column=value`."""
+"""The hashing trick: levels and terms of text go to columns by the hash of `column=value`."""
 
 import functools
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlogit.data.caching import cached_property
-from fastlogit.kernels.runtime.language import ABSENT, Indices
-from fastlogit.kernels.text import hashing
-from fastlogit.kernels.text.entries import Entries
-from fastlogit.kernels.text.hashing import ANYWHERE, INSIDE, NOWHERE, Cells
-from fastlogit.tables.features.feature import Feature
-from fastlogit.tables.features.matrices import Parts, compacted
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Indices, Ints
+from fastlogit.kernels.text import hashing, terms
+from fastlogit.kernels.text.entries import N_SLOTS, Entries
+from fastlogit.kernels.text.hashing import ANYWHERE, INSIDE, NOWHERE, Cells, Vocabulary
+from fastlogit.kernels.text.terms import N_TERM_KINDS, Cutter
+from fastlogit.tables.features.categories import MOST_SPELLINGS
+from fastlogit.tables.features.feature import Feature, unboxed
+from fastlogit.tables.features.matrices import Parts
+from fastlogit.tables.features.scripts import spaced
 from fastlogit.tables.reading import cells, lists
 from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.columns import TAGS
+from fastlogit.tables.reading.records import Record, RecordReader
 
 # Tables by byte, for the kernels. In _IN_WORDS, 0 marks a byte that ends a word.
 _BYTES = bytes(range(256))
@@ -32,9 +36,8 @@ _ALLOWED = np.array(
     ],
     np.uint8,
 )
-# Symbols, and characters of scripts that are written without spaces, are words by themselves.
-_OWN_WORD = re.compile(r"[¡-¿×÷\u2000-\u9fff\U0001f000-\U0001faff]")
-WORD = re.compile("[0-9a-z\x80-\U0010ffff]+")
+_EVERY_HASH = Vocabulary(ABSENT, ABSENT, 0)
+RUN_NGRAMS = 3  # the most characters in a term of Chinese or Japanese; Thai and the like get 4
 
 
 @dataclass
@@ -46,10 +49,13 @@ class Hashed(Feature):
     is_text: bool
     keeps_case: bool = False
     kept: Any = None  # the hashes that have a column, sorted
-    weights: Any = None  # the inverse document frequency of each kept word
+    weights: Any = None  # of each kept term: its inverse document frequency, less for an n-gram
     length: float = 0.0  # the Euclidean norm of a cell's words; if 0, each word counts as 1
     words: Any = None  # by position in `kept`, for those that are known
     codes: tuple[str, ...] = ()  # as in `Column`
+    ngrams: int = 1  # the most words in a term
+    char_ngrams: int = 0  # the most characters in a piece of a word
+    run_ngrams: int = 0  # as RUN_NGRAMS; if 0, an ideograph is a word, and so is a run of Thai
     can_be_dense = False
 
     @property
@@ -65,41 +71,108 @@ class Hashed(Feature):
         ]
 
     @cached_property
-    def _columns(self) -> Any:
-        """By hash, 1 more than its column: zeros take no memory until they are touched."""
-        table = np.zeros(1 << self.bits, np.int32)
-        table[self.kept] = np.arange(1, len(self.kept) + 1)
-        return table
+    def _vocabulary(self) -> Vocabulary:
+        """With 2 to 4 buckets for each kept hash, so that a search seldom takes a second step."""
+        if self.kept is None:
+            return _EVERY_HASH
+        shift = max(0, self.bits - len(self.kept).bit_length() - 1)
+        n_buckets = (N_TERM_KINDS if self.is_text else 1) << self.bits - shift
+        sizes = np.bincount(self.kept >> shift, minlength=n_buckets)
+        buckets = np.append(0, sizes.cumsum()).astype(np.int32)
+        return Vocabulary(self.kept.astype(np.int32), buckets, shift)
+
+    @cached_property
+    def cutter(self) -> Cutter:
+        """Outside the shared space, each kind of term has hashes of its own."""
+        mask, step = (1 << self.bits) - 1, (self.kept is not None) << self.bits
+        weights = ABSENT if self.weights is None else np.ascontiguousarray(self.weights, float)
+        sizes = self.ngrams, self.char_ngrams, self.run_ngrams
+        return Cutter(_IN_WORDS, mask, step, *sizes, self._vocabulary, weights, self.length)
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
         array = batch.columns[self.column]
         if self.is_text:
-            return [(0, self._words(array))]
+            entries = hash_terms(spelled(array, self.cutter), self.column, self.cutter)
+            return [(0, entries if self.length else entries._replace(values=ABSENT))]
         starts = ABSENT
         if lists.is_list(array):
             array, starts = array.flatten(), lists.starts(array)
         is_coded = pa.types.is_dictionary(array.type)
         strings = array.dictionary if is_coded else array
         hashes = hash_levels(strings, self.column, self.bits, self.keeps_case, self.codes)
-        hashes = hashes if self.kept is None else self._columns[hashes] - 1
+        hashing.look_up_hashes(self._vocabulary, hashes, len(hashes))
         columns = hashes[array.indices.to_numpy()] if is_coded else hashes
         return [(0, Entries(columns, ABSENT, starts))]
 
     def is_consistent(self, shared_width: int) -> bool:
-        return 0 < self.bits <= 30 and (self.kept is not None or 1 << self.bits <= shared_width)
+        return (
+            0 < self.bits <= 30
+            and (self.kept is not None or 1 << self.bits <= shared_width)
+            and (
+                self.weights is None or (self.kept is not None and len(self.weights) == self.width)
+            )
+            and min(self.ngrams - 1, self.char_ngrams, self.run_ngrams) >= 0
+        )
 
-    def _words(self, strings: Any) -> Entries:
-        entries = hash_words(strings, self.column, self.bits)
-        if self.kept is not None:
-            entries = compacted(entries._replace(columns=self._columns[entries.columns] - 1))
-        if not self.length:
-            return entries._replace(values=ABSENT)
-        values = 1 + np.log(entries.values)
-        if self.weights is not None:
-            values *= self.weights[entries.columns]
-        rows = np.repeat(np.arange(len(strings)), np.diff(entries.starts))
-        values *= self.length / np.sqrt(np.bincount(rows, values**2))[rows]
-        return entries._replace(values=values)
+    def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
+        scorer = _Scorer(self, coef[start:])
+        if self.is_text:
+            return self.column, {}, scorer.text
+        if reader.columns[self.column].kind == TAGS:
+            return self.column, {}, scorer.tags
+        return self.column, scorer.effects, scorer.category
+
+    @staticmethod
+    def score_record(
+        score: Any, record: Record, prepared: list[Any], reader: RecordReader, unseen: Any
+    ) -> Any:
+        for name, cache, effect_of in prepared:
+            value = record[name]
+            effect = cache.get(value) if type(value) is str else None
+            score = score + (effect_of(value, reader) if effect is None else effect)
+        return score
+
+
+class _Scorer:
+    """The effect of one value. Calls share only `effects`, so threads need no lock."""
+
+    def __init__(self, feature: Hashed, coef: Floats) -> None:
+        self.feature, self.coef, self.cutter = feature, coef, feature.cutter
+        self.name, self.prefix = feature.column, _prefix(feature.column)
+        self.effects: dict[str, Any] = {}  # of recent levels, by spelling
+
+    def category(self, value: Any, reader: RecordReader) -> Any:
+        return self._level(reader.text(self.name, value))
+
+    def tags(self, value: Any, reader: RecordReader) -> Any:
+        if type(value) is not list or not all(type(tag) is str for tag in value):
+            batch = reader.batch({self.name: value}, [self.name])
+            value = batch.columns[self.name].flatten().to_pylist()
+        return sum(map(self._level, value))
+
+    def text(self, value: Any, reader: RecordReader) -> Any:
+        text, cutter = reader.text(self.name, value), self.cutter
+        key = (
+            self.prefix + (text if text.isascii() else spaced(text, cutter.run_ngrams > 0)).encode()
+        )
+        room = _most_terms(cutter, len(key))
+        columns, values = np.empty(room, np.int32), np.empty(room)
+        given, latest = np.frombuffer(key, np.uint8), np.zeros(N_SLOTS, np.int64)
+        count = terms.hash_text(given, len(self.prefix), len(key), cutter, columns, values, latest)
+        if not cutter.length:
+            values.fill(1.0)
+        return unboxed(values[:count].dot(self.coef[columns[:count].astype(np.intp)]))
+
+    def _level(self, text: str) -> Any:
+        if (effect := self.effects.get(text)) is None:
+            feature, cutter = self.feature, self.cutter
+            key = self.prefix + cells.level(text, feature.keeps_case, feature.codes).encode()
+            given = np.frombuffer(key, np.uint8)
+            column = hashing.column_of_bytes(given, len(key), cutter.mask, cutter.vocabulary)
+            if len(self.effects) >= MOST_SPELLINGS:
+                self.effects.clear()
+            effect = self.effects[text] = 0.0 if column < 0 else unboxed(self.coef[column])
+        return effect
 
 
 def hash_levels(
@@ -120,22 +193,31 @@ def hash_levels(
     return out
 
 
-def spaced(text: str) -> str:
-    """Tidy, in lower case, and with spaces around each character that is a word by itself."""
-    return _OWN_WORD.sub(r" \g<0> ", cells.tidy(text).casefold())
+def spelled(strings: Any, cutter: Cutter) -> Any:
+    """With the cells that are not ASCII `spaced`."""
+    if bytes(strings.buffers()[2] or b"").isascii():
+        return strings
+    is_unicode = pc.invert(pc.string_is_ascii(strings))
+    plain = [spaced(text, cutter.run_ngrams > 0) for text in strings.filter(is_unicode).to_pylist()]
+    return pc.replace_with_mask(strings, is_unicode, pa.array(plain, pa.string()))
 
 
-def hash_words(strings: Any, name: str, bits: int) -> Entries:
-    """For each cell, the hashes of its distinct words, and how often each occurs."""
-    if not bytes(strings.buffers()[2] or b"").isascii():
-        is_unicode = pc.invert(pc.string_is_ascii(strings))
-        plain = pa.array(map(spaced, strings.filter(is_unicode).to_pylist()), pa.string())
-        strings = pc.replace_with_mask(strings, is_unicode, plain)
-    given = _cells(strings, name)
-    most = (int(given.offsets[-1] - given.offsets[0]) + len(strings)) // 2 + 1
-    starts, hashes = np.empty(len(strings) + 1, np.int64), np.empty(most, np.int32)
-    hashing.hash_words(given, _IN_WORDS, (1 << bits) - 1, starts, hashes)
-    return compacted(Entries(hashes[: starts[-1]], ABSENT, starts))
+def hash_terms(strings: Any, name: str, cutter: Cutter, spans: Ints = ABSENT) -> Entries:
+    """The columns and values of the distinct terms of each `spelled` cell."""
+    given, room = _cells(strings, name), most_terms(strings, cutter)
+    out = Entries(np.empty(room, np.int32), np.empty(room), np.empty(len(strings) + 1, np.int64))
+    terms.hash_terms(given, cutter, out, np.zeros(N_SLOTS, np.int64), spans)
+    return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
+
+
+def most_terms(strings: Any, cutter: Cutter) -> int:
+    offsets = _cells(strings, "").offsets
+    return _most_terms(cutter, int(offsets[-1] - offsets[0]) + len(strings))
+
+
+def _most_terms(cutter: Cutter, n_bytes: int) -> int:
+    """Words of one letter give the most for their two bytes, counting one after each cell."""
+    return (n_bytes // 2 + 1) * (cutter.ngrams + 2 * cutter.char_ngrams + cutter.run_ngrams)
 
 
 @functools.lru_cache(1024)

@@ -1,18 +1,22 @@
 """Learns the feature of a column of free text."""
 
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from fastlogit.kernels.text.terms import PIECE_TERM
 from fastlogit.tables.features import hashing
-from fastlogit.tables.features.hashing import Hashed
+from fastlogit.tables.features.hashing import RUN_NGRAMS, Hashed
 from fastlogit.tables.features.tallies import WORD_BITS, Counts
 
 FEW_ROWS = 50  # up to which every word is kept
 FEWEST_TEXTS = 2  # that a word must be in, since a word of one row could only memorise it
 WORD_VALUE = 0.65  # of a typical word's entry, so that long texts are penalised like short ones
+# By kind of term, its value beside a word's. N-grams overlap, and so repeat each other's evidence.
+SHARES = np.array([1.0, 0.4, 0.15, 0.45])
 NAMED_TEXT = 1 << 19  # bytes of the sample that are searched for words, to name their hashes
 
 
@@ -22,34 +26,51 @@ class Grams(NamedTuple):
     ngrams: int = 1  # the most words in a row
     char_ngrams: int = 0  # the most characters in a row; 0 for none
 
+    def feature(self, name: str, bits: int) -> Hashed:
+        """That counts every term."""
+        return Hashed(name, bits, True, run_ngrams=RUN_NGRAMS, **self._asdict())
+
 
 def tally(name: str, strings: Any, grams: Grams) -> Counts:
-    hashes = hashing.hash_words(strings, name, WORD_BITS).columns
+    cutter = grams.feature(name, WORD_BITS).cutter._replace(kind_step=1 << WORD_BITS)
+    hashes = hashing.hash_terms(hashing.spelled(strings, cutter), name, cutter).columns
     return Counts.of(name, pa.array(hashes).dictionary_encode())
 
 
 def learn(
     name: str, tally: Counts, n_rows: int, sample: Any, grams: Grams
 ) -> tuple[Hashed | None, int]:
-    """The feature if any word is worth one, and the number of its entries in the training rows."""
+    """The feature if any term is worth one, and the number of its entries in the training rows."""
     hashes, counts = tally.merged()
     is_kept = counts >= (FEWEST_TEXTS if n_rows > FEW_ROWS else 1)
     if not is_kept.any():
         return None, 0
     order = np.argsort(hashes.to_numpy()[is_kept])
     kept, counts = hashes.to_numpy()[is_kept][order], counts[is_kept][order]
-    length = WORD_VALUE * math.sqrt(max(1, counts.sum() / n_rows))
-    weights = 1 + np.log((1 + n_rows) / (1 + counts))  # inverse document frequencies
-    words = _words(name, sample, kept)
-    return Hashed(name, WORD_BITS, True, False, kept, weights, length, words), int(counts.sum())
+    shares = SHARES[kept >> WORD_BITS]
+    feature = dataclasses.replace(
+        grams.feature(name, WORD_BITS),
+        kept=kept,
+        weights=shares * (1 + np.log((1 + n_rows) / (1 + counts))),  # inverse document frequency
+        length=WORD_VALUE * math.sqrt(max(1, (counts * shares**2).sum() / n_rows)),
+    )
+    feature.words = _names(feature, sample)
+    return feature, int(counts.sum())
 
 
-def _words(name: str, strings: Any, kept: Any) -> dict[int, str]:
-    """By position in `kept`, the words of the sample that have those hashes."""
+def _names(feature: Hashed, strings: Any) -> dict[int, str]:
+    """By position in `kept`, the terms of the sample that have those hashes."""
     strings = strings[: 1 + NAMED_TEXT * len(strings) // max(NAMED_TEXT, strings.nbytes)]
-    text = hashing.spaced(" ".join(map(str, strings.to_pylist())))
-    words = sorted(set(hashing.WORD.findall(text)))
-    entries = hashing.hash_words(pa.array(words, pa.string()), name, WORD_BITS)
-    hashes = np.append(entries.columns, -1)[entries.starts[:-1]]
-    places = np.searchsorted(kept[:-1], hashes)
-    return {int(places[k]): words[k] for k in np.flatnonzero(kept[places] == hashes)}
+    cutter = feature.cutter
+    texts = [f" {text} " for text in hashing.spelled(strings, cutter).to_pylist()]  # with edges
+    strings = pa.array(texts, pa.string())
+    spans = np.empty((hashing.most_terms(strings, cutter), 2), np.int64)
+    columns = hashing.hash_terms(strings, feature.column, cutter, spans).columns
+    places, firsts = np.unique(columns, return_index=True)
+    text = "".join(texts).encode().translate(np.maximum(cutter.spelling, ord(" ")).tobytes())
+    terms = [text[first:last].decode() for first, last in spans[firsts].tolist()]
+    are_pieces = feature.kept[places] >> WORD_BITS == PIECE_TERM
+    return {
+        place: f"[{term.replace(' ', '_')}]" if is_piece else " ".join(term.split())
+        for place, term, is_piece in zip(places.tolist(), terms, are_pieces, strict=True)
+    }

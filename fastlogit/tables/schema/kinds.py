@@ -38,6 +38,7 @@ _CODE_NAME = re.compile(
     r"\b(code|zip[359]?|(zip|post|postal|pin)code|postal|plz|fips)$"
 )
 _DATE_NAME = re.compile(r"(?i)(?<!\bto )\b(date|datetime|dob)\b|^(birthdate|day|timestamp)$")
+_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
 _FRACTION = re.compile(r"^\W*\d+[.,]\d+\s*$")  # which a measurement has, and a code does not
 
 
@@ -72,13 +73,18 @@ def kind_of(name: str, array: Any, codes: Collection[str] = (), is_alone: bool =
             return DATE
         if not _is_named_code(name) and (_mostly(counts, cells.is_number) or _measure(counts)):
             return (IDENTIFIER if is_unique else CATEGORY) if _ID_NAME.search(name) else NUMBER
-    # Chinese and Japanese have no spaces, and about two characters to a word.
-    n_words = [len(text.split()) + sum(c > "\u2fff" for c in text[:40]) / 2 for text in counts]
+    n_words = [*map(_n_words, counts)]
     is_varied = n_distinct > max(0.3 * n_filled, min(FEWEST_IDENTIFIED, 0.9 * n_filled))
     if np.mean(n_words) >= FEWEST_WORDS and is_varied:
         return TEXT
     is_named_key = n_distinct == len(array) > 2 and _is_named_key(name)
     return IDENTIFIER if is_unique or is_named_key else CATEGORY
+
+
+def _n_words(text: str) -> float:
+    """Without spaces, a word is about two characters of Chinese or Japanese, or five of Thai."""
+    n_ideographs = sum(c > "\u2fff" for c in text[:40])
+    return len(text.split()) + n_ideographs / 2 + len(_UNSPACED.findall(text[:40])) / 5
 
 
 def _list_kind(rows: Any) -> str:
