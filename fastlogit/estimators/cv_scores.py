@@ -27,6 +27,9 @@ def score_fold(
 ) -> Floats:
     """The score of each of `coefs`. `model` has the classes, and is given each in turn."""
     numbers = held.target.astype(np.intp)
+    if model.classes_[0] > model.classes_[1]:  # a table's positive class; metrics need them sorted
+        model = copy.copy(model)
+        model.classes_ = np.arange(2)
     y = model.classes_[numbers]
     scorer = scorer_for(scoring, model.classes_, labels=model.classes_)  # a fold may lack a class
     scores = []

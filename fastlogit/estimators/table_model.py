@@ -171,14 +171,16 @@ class TableModel(BaseEstimator):
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Any:
         """Probabilities, a column for each of `classes_`."""
-        return self._run(X, lambda own: self.predictor_.estimator.probabilities(own.scores))
+        return self._run(
+            X, lambda own: self.predictor_.estimator.probabilities(own.scores)[:, :: self._order]
+        )
 
     @available_if(_classifies)
     @lazy_on_dask
     def decision_function(self, X: Any) -> Any:
         """Scores: a column per class, or for two classes one value per row, for `classes_[1]`."""
         scores = self._run(X, lambda own: own.scores)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return self._order * scores[:, 0] if scores.shape[1] == 1 else scores
 
     def contributions(self, X: Any) -> Any:
         """Each column's share of each row's score, beyond its share of an average training row's.
@@ -187,7 +189,7 @@ class TableModel(BaseEstimator):
         -------
         pandas.DataFrame
             A column for each column or cross that the model uses, and last `(baseline)`. They add
-            up to the score. With three or more classes, there is such a set for each class.
+            up to the score, which is for any `positive` class. With three or more classes, there is such a set for each class.
         """
         shares = self._run(
             X, lambda own: explanation.contributions(self.predictor_, own.batch).swapaxes(0, 1)
@@ -259,7 +261,11 @@ class TableModel(BaseEstimator):
         self.__dict__.pop("_scorer", None)
         self.predictor_, self.estimator_, self.notes_ = predictor, estimator, predictor.notes
         self.figures_, self.holdout_, self.unseen_ = predictor.figures, held_out, dict[str, int]()
-        self.classes_ = predictor.target.classes
+        classes = predictor.target.classes
+        # The predictor has any `positive` class second, but scikit-learn's metrics need them sorted.
+        is_turned = predictor.target.is_turned
+        self._order = -1 if is_turned else 1
+        self.classes_ = None if classes is None else classes[:: self._order]
         return self
 
     def _threads(self) -> Team:

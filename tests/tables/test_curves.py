@@ -16,7 +16,7 @@ from fastlogit.tables import sampling
 from fastlogit.tables.features import smoothing
 from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.reading import frames
-from tests.datasets import assert_close, data_file
+from tests.datasets import assert_close, real_file
 from tests.tables.samples import command, orders, quietly, saved
 
 
@@ -123,7 +123,7 @@ def test_the_sample_is_the_same_however_rows_are_cut(monkeypatch, tmp_path):
     ],
 )
 def test_real_tables_are_within_two_percent_of_boosting(name, target, options, boosting):
-    frame = pd.read_csv(data_file(name), **options).rename(columns=str)
+    frame = pd.read_csv(real_file(name), **options).rename(columns=str)
     losses = [
         log_loss(
             frame[target].iloc[test],

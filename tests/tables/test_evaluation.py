@@ -112,11 +112,21 @@ def test_the_positive_class_comes_second(options, tmp_path):
     model = fastlogit.load(tmp_path / "model")
     if "estimator" in options:
         model.partial_fit(frame), usual.partial_fit(frame)
-    assert list(model.classes_) == list(model.estimator_.classes_) == ["stayed", "left"]
+    assert list(model.classes_[::-1]) == list(model.estimator_.classes_) == ["stayed", "left"]
+    np.testing.assert_allclose(
+        model.decision_function(frame), usual.decision_function(frame), 0, 1e-4
+    )
     p = model.predict_proba(frame)
-    np.testing.assert_allclose(p[:, ::-1], usual.predict_proba(frame), atol=1e-5)
-    assert model.predict_one({"x": frame.x[0]})["p_left"] == pytest.approx(p[0, 1])
+    np.testing.assert_allclose(p, usual.predict_proba(frame), atol=1e-5)
+    assert model.predict_one({"x": frame.x[0]})["p_left"] == pytest.approx(p[0, 0])
     assert (model.predict(frame) == usual.predict(frame)).all()
+
+
+def test_a_positive_class_turns_no_scorer_around():
+    frame = visits()[["x", "y"]]
+    model = fastlogit.fit(frame, "y", positive="left", cv=3, scoring="roc_auc")
+    assert model.estimator_.scores_.max() > 0.7
+    assert metrics.get_scorer("roc_auc")(model, frame[["x"]], frame.y) > 0.7
 
 
 def test_the_commands_take_a_positive_class(tmp_path, capfd):

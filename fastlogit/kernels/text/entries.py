@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from fastlogit.kernels.runtime.language import Floats, Indices, Ints, entry, kernel
 
-N_SLOTS = 2048  # a power of two, small enough for `latest` to stay in the L1 cache
-
 
 class Entries(NamedTuple):
     columns: Indices  # negative for no entry; absent if all are 0
@@ -27,24 +25,24 @@ class Stacked(NamedTuple):
 def append_entry(out: Entries, start: int, count: int, j: int, value: float, latest: Ints) -> int:
     """Add to the row that begins at `start`, and return the new count.
 
-    By a column's low bits, `latest` holds the place after the last entry that had them, so that a
-    row is searched only if it may hold the column already.
+    `latest` is a hash table with linear probing: its mask, and then the place after each entry.
+    Slots of earlier rows count as empty.
     """
-    place: int = latest[j & (N_SLOTS - 1)] - 1
-    while place >= start and out.columns[place] != j:
-        place -= 1
-    if place >= start:
-        out.values[place] += value
-        return count
+    slot: int = j & latest[0]
+    while latest[1 + slot] > start:
+        if out.columns[latest[1 + slot] - 1] == j:
+            out.values[latest[1 + slot] - 1] += value
+            return count
+        slot = (slot + 1) & latest[0]
     out.columns[count] = j
     out.values[count] = value
-    latest[j & (N_SLOTS - 1)] = count + 1
+    latest[1 + slot] = count + 1
     return count + 1
 
 
 @entry
 def join_entries(parts: Stacked, n_rows: int, out: Entries, latest: Ints) -> None:
-    """Put the parts side by side, adding up repeated columns. `latest` is N_SLOTS zeros."""
+    """Put the parts side by side, adding up repeated columns. `latest` has no entries yet."""
     count: int = 0
     for i in range(n_rows):
         start: int = count

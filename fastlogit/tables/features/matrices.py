@@ -4,9 +4,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastlogit.kernels.runtime.language import ABSENT, Floats, Indices
-from fastlogit.kernels.text.entries import N_SLOTS, Entries, Stacked, join_entries
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Indices, Ints
+from fastlogit.kernels.text.entries import Entries, Stacked, join_entries
 
+FEWEST_SLOTS = 2048  # of a row's hash table: few collisions, and still within the L1 cache
 Parts = list[tuple[int, Entries]]  # each with the offset of its columns
 
 
@@ -35,12 +36,18 @@ def joined(parts: Parts, n_rows: int) -> Entries:
     most = sum(n_rows if part.starts is ABSENT else part.starts[-1] for _, part in parts)
     out = Entries(np.empty(most, np.int32), np.empty(most), np.empty(n_rows + 1, np.int64))
     stacked = Stacked(Entries(*whole), layout, len(parts))
-    join_entries(stacked, n_rows, out, np.zeros(N_SLOTS, np.int64))
+    longest = (
+        1 if own.starts is ABSENT else np.diff(own.starts).max(initial=0) for _, own in parts
+    )
+    join_entries(stacked, n_rows, out, empty_slots(int(sum(longest))))
     return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
 
 
-def compacted(entries: Entries) -> Entries:
-    return joined([(0, entries)], len(entries.starts) - 1)
+def empty_slots(longest_row: int) -> Ints:
+    """For `append_entry`."""
+    slots = np.zeros(1 + max(FEWEST_SLOTS, 2 << longest_row.bit_length()), np.int64)
+    slots[0] = len(slots) - 2
+    return slots
 
 
 def sparse(parts: Parts, n_rows: int, width: int) -> Csr:

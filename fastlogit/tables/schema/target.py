@@ -28,6 +28,7 @@ class Target:
     keeps_case: bool = False
     codes: tuple[str, ...] = ()  # as in `Column`
     unit: str = ""  # likewise
+    is_turned: bool = False  # whether two classes changed places, to have the positive one second
 
     @classmethod
     def learn(
@@ -137,7 +138,7 @@ class Target:
                 f"{listed([*map(shown, self.classes.tolist())])}. Fit without it; evaluate "
                 "--positive then measures one class against the rest."
             )
-        return replace(self, classes=self.classes[[1 - number, number]])
+        return replace(self, classes=self.classes[[1 - number, number]], is_turned=not number)
 
     def encode(self, batch: Batch, advice: str = "") -> Floats:
         """The class numbers or the values of a batch from `usable`."""
