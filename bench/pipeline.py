@@ -38,6 +38,8 @@ TABLES = {
     "credit_default.csv.gz": ("default_payment_next_month", ["ID"], {}),
     "covtype_15k.csv.gz": ("Cover_Type", ["Id"], {}),
     "sms_spam.tsv": ("0", [], {"header": None, "sep": "\t", "quoting": 3}),
+    "higgs_7k.tsv.gz": ("0", [], {"header": None, "sep": "\t"}),
+    "SAheart.csv": ("chd", ["row.names"], {}),
     "iris.data": ("4", [], {"header": None}),
     "horseColicTraining.txt": ("21", [], {"header": None, "sep": "\t"}),
     "criteo_sample.csv": ("Label", ["Id"], {}),

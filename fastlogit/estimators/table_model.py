@@ -142,7 +142,7 @@ class TableModel(BaseEstimator):
         check_is_fitted(self)
         predictor, estimator = self.predictor_, records.restore(self.predictor_.estimator)
         spec, n_rows = estimator._spec(), predictor.n_rows
-        n_classes = len(self.classes_) if spec.classifies else 0
+        n_classes = len(predictor.target.classes) if spec.classifies else 0
         with self._threads(), self._labelled_table(X, y) as table:
             for block in further_blocks(spec, predictor, table, Reading(self.encoding)):
                 estimator._partial_fit(spec, block, n_classes, {})
@@ -189,7 +189,8 @@ class TableModel(BaseEstimator):
         -------
         pandas.DataFrame
             A column for each column or cross that the model uses, and last `(baseline)`. They add
-            up to the score, which is for any `positive` class. With three or more classes, there is such a set for each class.
+            up to the score, which is for any `positive` class. With three or more classes, there is
+            such a set for each class.
         """
         shares = self._run(
             X, lambda own: explanation.contributions(self.predictor_, own.batch).swapaxes(0, 1)
@@ -262,9 +263,8 @@ class TableModel(BaseEstimator):
         self.predictor_, self.estimator_, self.notes_ = predictor, estimator, predictor.notes
         self.figures_, self.holdout_, self.unseen_ = predictor.figures, held_out, dict[str, int]()
         classes = predictor.target.classes
-        # The predictor has any `positive` class second, but scikit-learn's metrics need them sorted.
-        is_turned = predictor.target.is_turned
-        self._order = -1 if is_turned else 1
+        # The predictor has a `positive` class second, but scikit-learn's metrics need them sorted.
+        self._order = -1 if predictor.target.is_turned else 1
         self.classes_ = None if classes is None else classes[:: self._order]
         return self
 

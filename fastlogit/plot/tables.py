@@ -47,8 +47,8 @@ def sheet(predictor: Predictor, data: Any, reading: Reading, kinds: Sequence[str
     panels |= curves
     if lacking := [kind for kind in kinds if kind not in panels]:
         raise ValueError(
-            f"Cannot draw {', '.join(lacking)}. The model must have curves to draw them. All but those "
-            "and coefficients need DATA and a classifier; "
+            f"Cannot draw {', '.join(lacking)}. Only a model with curves has those. All but "
+            "curves and coefficients need DATA and a classifier; "
             "roc needs two classes, calibration probabilities, and boundary a model of two numbers."
         )
     kinds = kinds or list(panels)

@@ -90,7 +90,8 @@ def test_a_wild_cell_mutes_nothing(wild):
 
 @pytest.mark.parametrize(("option", "sign"), [("increasing", 1), ("decreasing", -1)])
 def test_a_monotone_curve_bends_but_never_turns(option, sign):
-    model = fastlogit.fit(bent()[0][["wave", "y"]], "y", **{option: "wave"})
+    frame = bent()[0][["wave", "y"]]
+    model = fastlogit.fit(frame.assign(wave=-sign * frame.wave), "y", **{option: "wave"})
     rises = sign * np.diff(model.decision_function({"wave": np.linspace(-4, 4, 500)}))
     assert rises.min() > -1e-12
     assert rises.max() > 3 * np.median(rises) + 1e-3
@@ -229,6 +230,14 @@ def test_new_gaps_are_reported():
             model.predict(frame.assign(**{name: np.nan}))
         with pytest.warns(UserWarning, match=f"{name} has 1 value missing"):
             model.predict_one({**frame.iloc[0], name: None})
+
+
+def test_text_that_arrives_empty_is_reported():
+    model, frame = fastlogit.fit(orders(), "paid"), orders().assign(note=None)
+    with pytest.warns(UserWarning, match="note has 400 values missing"):
+        model.predict(frame)
+    with pytest.warns(UserWarning, match="note has 1 value missing"):
+        model.predict_one(frame.iloc[0].to_dict())
 
 
 def test_plots_have_each_curve_and_distinct_labels():

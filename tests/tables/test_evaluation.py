@@ -82,7 +82,7 @@ def test_whole_weights_equal_repeated_rows(target):
 def test_deciles_are_tenths_of_the_sorted_rows():
     frame = visits()[["x", "y"]]
     model = fastlogit.fit(frame, "y", positive="left", linear=True)
-    p, got = model.predict_proba(frame)[:, 1], model.evaluate(frame)
+    p, got = model.predict_proba(frame)[:, 0], model.evaluate(frame)
     order, table = np.argsort(-p).reshape(10, -1), pd.DataFrame(got.deciles)
     events = (frame.y == "left").to_numpy()[order].sum(axis=1)
     want = [range(1, 11), [100] * 10, events, p[order].mean(axis=1), events / 100]

@@ -38,7 +38,8 @@ class Cycle(Feature):
     def explained(self, coef: Floats) -> Explained:
         constant = coef[0] * (self.reference is None)
         adds = ", ".join(f"{0 - each:.5g}" for each in constant)
-        note = f"has the reference {self.reference or self.terms()[0]}, and a gap or an unlisted {self.cycle} adds {adds}"
+        note = f"has the reference {self.reference or self.terms()[0]}"
+        note += f", and a gap or an unlisted {self.cycle} adds {adds}"
         return Explained(self.terms(), coef - constant, constant, note)
 
     @cached_property

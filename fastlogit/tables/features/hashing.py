@@ -19,7 +19,7 @@ from fastlogit.tables.features.feature import Feature, unboxed
 from fastlogit.tables.features.matrices import Parts, empty_slots
 from fastlogit.tables.features.scripts import spaced
 from fastlogit.tables.reading import cells, lists
-from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.batch import NEW_GAP, Batch, Tallies, Unseen
 from fastlogit.tables.reading.columns import TAGS
 from fastlogit.tables.reading.records import Record, RecordReader
 
@@ -56,6 +56,7 @@ class Hashed(Feature):
     ngrams: int = 1  # the most words in a term
     char_ngrams: int = 0  # the most characters in a piece of a word
     run_ngrams: int = 0  # as RUN_NGRAMS; if 0, an ideograph is a word, and so is a run of Thai
+    had_gaps: bool = True  # False for text if no training row's was empty
     can_be_dense = False
 
     @property
@@ -92,6 +93,8 @@ class Hashed(Feature):
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
         array = batch.columns[self.column]
         if self.is_text:
+            if not self.had_gaps and (count := count_empty(array)):
+                unseen[self.column] = Unseen(count, None, NEW_GAP)
             entries = hash_terms(spelled(array, self.cutter), self.column, self.cutter)
             return [(0, entries if self.length else entries._replace(values=ABSENT))]
         starts = ABSENT
@@ -129,7 +132,7 @@ class Hashed(Feature):
         for name, cache, effect_of in prepared:
             value = record[name]
             effect = cache.get(value) if type(value) is str else None
-            score = score + (effect_of(value, reader) if effect is None else effect)
+            score = score + (effect_of(value, reader, unseen) if effect is None else effect)
         return score
 
 
@@ -141,17 +144,19 @@ class _Scorer:
         self.name, self.prefix = feature.column, _prefix(feature.column)
         self.effects: dict[str, Any] = {}  # of recent levels, by spelling
 
-    def category(self, value: Any, reader: RecordReader) -> Any:
+    def category(self, value: Any, reader: RecordReader, unseen: Any) -> Any:
         return self._level(reader.text(self.name, value))
 
-    def tags(self, value: Any, reader: RecordReader) -> Any:
+    def tags(self, value: Any, reader: RecordReader, unseen: Any) -> Any:
         if type(value) is not list or not all(type(tag) is str for tag in value):
             batch = reader.batch({self.name: value}, [self.name])
             value = batch.columns[self.name].flatten().to_pylist()
         return sum(map(self._level, value))
 
-    def text(self, value: Any, reader: RecordReader) -> Any:
+    def text(self, value: Any, reader: RecordReader, unseen: Any) -> Any:
         text, cutter = reader.text(self.name, value), self.cutter
+        if not (text or self.feature.had_gaps):
+            unseen[self.name] = Unseen(1, None, NEW_GAP)
         key = (
             self.prefix + (text if text.isascii() else spaced(text, cutter.run_ngrams > 0)).encode()
         )
@@ -209,6 +214,10 @@ def hash_terms(strings: Any, name: str, cutter: Cutter, spans: Ints = ABSENT) ->
     longest = _most_terms(cutter, int(np.diff(given.offsets).max(initial=0)) + 1)
     terms.hash_terms(given, cutter, out, empty_slots(longest), spans)
     return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
+
+
+def count_empty(strings: Any) -> int:
+    return len(strings) - int(np.count_nonzero(np.diff(_cells(strings, "").offsets)))
 
 
 def most_terms(strings: Any, cutter: Cutter) -> int:

@@ -3,6 +3,7 @@
 import collections
 import itertools
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,12 @@ from fastlogit.tables.features import coding, words
 from fastlogit.tables.features.crosses import Cross
 from fastlogit.tables.features.dates import CYCLES, Cycle, phases
 from fastlogit.tables.features.feature import Feature
+from fastlogit.tables.features.hashing import count_empty
 from fastlogit.tables.features.lists import Embedding
 from fastlogit.tables.features.numeric import Indexed, Number, Product
 from fastlogit.tables.features.smoothing import Sample, smoothed
 from fastlogit.tables.features.tallies import Counts, Moments
-from fastlogit.tables.reading.batch import Batch, Batches, Tallies
+from fastlogit.tables.reading.batch import NEW_GAP, Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import (
     CATEGORY,
     DATE,
@@ -60,6 +62,7 @@ def tally(batch: Batch, wanted: list[Column], weight: Floats | None, grams: word
             tallies[name] = Counts.of(name, array)
         elif kind == TEXT:
             tallies[name] = words.tally(name, array, grams)
+            tallies[name, NEW_GAP] = count_empty(array)
         elif kind == INDEXED:
             tallies[name] = Counts.of(name, array.flatten().field("index").dictionary_encode())
         elif kind == TAGS:
@@ -88,7 +91,7 @@ class Learner:
             texts = self.schema.sample.columns[name]
             feature, count = words.learn(name, counts, self.n_rows, texts, self.recipe.grams)
             self.n_entries += count
-            return [feature] if feature else []
+            return [replace(feature, had_gaps=self.tallies[name, NEW_GAP] > 0)] if feature else []
         if column.kind == TAGS:
             self.n_entries += int(counts.merged()[1].sum())
             return self._category(column, counts)

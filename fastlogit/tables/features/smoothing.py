@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 def smoothed(
     line: Number, moments: Moments, values: Floats, sample: Sample, most: float, is_monotone: bool
 ) -> Number:
-    """`line`, held flat beyond its inliers; with any curve that it needs, of up to `most` segments."""
+    """`line`, flat beyond its inliers, with any curve that it needs of up to `most` segments."""
     if (gaps := np.isnan(values)).any():
         target, _, weight, chance = sample
         values, sample = (
@@ -138,7 +138,7 @@ def _evidence(values: Floats, sample: Sample, knots: Floats, line: Floats) -> tu
 
 
 def _ramps(n_knots: int) -> Floats:
-    return np.tri(n_knots, n_knots - 1, -1, np.float64)
+    return np.tril(np.ones((n_knots, n_knots - 1)), -1)
 
 
 def _tents(n_knots: int) -> Floats:

@@ -12,7 +12,15 @@ import pyarrow as pa
 from fastlogit.data.wording import shown
 from fastlogit.tables.reading import cells, columns, frames, times
 from fastlogit.tables.reading.batch import STRAY, Batch, Unseen
-from fastlogit.tables.reading.columns import DATE, EMBEDDING, INDEXED, NUMBER, TAGS, Column
+from fastlogit.tables.reading.columns import (
+    CATEGORY,
+    DATE,
+    EMBEDDING,
+    INDEXED,
+    NUMBER,
+    TAGS,
+    Column,
+)
 
 Record = Mapping[Any, Any]  # values by column name
 
@@ -50,7 +58,7 @@ class RecordReader:
         return math.nan if number in self.sentinels[column.kind] else number
 
     def batch(self, record: Record, names: Iterable[str]) -> Batch:
-        """Those columns, as a parsed batch of one row, but with categories left as strings."""
+        """Those columns, as a parsed batch of one row."""
         return Batch({name: self._array(name, record[name]) for name in names}, [1], "The data")
 
     def _text(self, value: Any) -> str:
@@ -87,4 +95,5 @@ class RecordReader:
             return columns.parse(
                 Batch({}, [1], "The row"), self.columns[name], frames.as_arrow([value])
             )
-        return pa.array([self.text(name, value)], pa.string())
+        strings = pa.array([self.text(name, value)], pa.string())
+        return strings.dictionary_encode() if kind == CATEGORY else strings
