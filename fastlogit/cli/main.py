@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 import fastlogit
-from fastlogit.cli import evaluate, fit, info, plot, predict, stream, summary
+from fastlogit.cli import evaluate, export, fit, info, plot, predict, stream, summary
 from fastlogit.cli.options import say
 from fastlogit.data.atomic import check_output
 
@@ -54,6 +54,7 @@ for command in (
     evaluate.evaluate,
     summary.summary,
     plot.plot,
+    export.export,
     info.info,
 ):
     assert command.callback

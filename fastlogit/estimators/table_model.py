@@ -30,6 +30,8 @@ from fastlogit.report.summary import Summary
 from fastlogit.tables import explanation
 from fastlogit.tables import fit as tables
 from fastlogit.tables import saving as files
+from fastlogit.tables.export.scorecard import to_json
+from fastlogit.tables.export.sql import to_sql
 from fastlogit.tables.predict_one import RowScorer
 from fastlogit.tables.predictor import Predictor, Scored
 from fastlogit.tables.reading.frames import frame_table
@@ -42,9 +44,15 @@ from fastlogit.tables.summary import summary_of
 from fastlogit.tables.training import TableFit, further_blocks
 
 ESTIMATOR = allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator") | allow.NONE
+_EXPORT_PARAMETERS = """
+table : str
+    The name of the table or view to score.
+ids : str or list of str
+    Columns for the query to copy, first.
+"""
 
 
-@documented(words.PARAMETERS, attributes=words.ATTRIBUTES)
+@documented(words.PARAMETERS, _EXPORT_PARAMETERS, attributes=words.ATTRIBUTES)
 class TableModel(BaseEstimator):
     """A linear model of a file or data frame, with the encoding of its columns.
 
@@ -250,6 +258,28 @@ class TableModel(BaseEstimator):
         """Write the model for `fastlogit.load`. If that fails, any earlier file stays as it was."""
         check_is_fitted(self)
         files.save(path, self.predictor_, self._options())
+
+    def to_sql(self, table: str, ids: Choices = (), threshold: float | None = None) -> str:
+        """One SELECT, for SQLite and DuckDB, that scores the rows of the table of that name.
+
+        Returns
+        -------
+        str
+            A query for the columns in `ids`, `prediction`, and `p_<class>` for each class.
+        """
+        check_is_fitted(self)
+        return to_sql(self.predictor_, table, ids, threshold)
+
+    def to_json(self, threshold: float | None = None) -> str:
+        """The model as a scorecard, from which a program in any language can score rows.
+
+        Returns
+        -------
+        str
+            JSON, with how each column is read and what each term adds to the score.
+        """
+        check_is_fitted(self)
+        return to_json(self.predictor_, threshold)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

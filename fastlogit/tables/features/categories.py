@@ -128,6 +128,24 @@ class Category(Feature):
             score = score + effect
         return score
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        exact = self.places if self.keeps_case else {}
+        levels = {key: place for key, place in self._known.items() if key not in exact}
+        for key, place in self._known.items():
+            if len(key) < 30 and key.removeprefix("-").replace(".", "", 1).isdecimal():
+                wide = repr(float(np.float32(key)))
+                if _in_float32(wide) == key and not wide.endswith(".0"):
+                    levels.setdefault(wide, place)
+        return {
+            "kind": "category",
+            "column": self.column,
+            "exact_levels": dict(exact),
+            "levels": levels,
+            "unseen": self.rare_place,
+            "labels": list(self.labels),
+            "effects": (self.value * coef).tolist(),
+        }
+
 
 def _in_float32(level: str) -> str:
     """0.10000000149011612 is the float32 0.1, as a record or a wider column holds it."""

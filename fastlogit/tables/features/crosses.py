@@ -102,6 +102,25 @@ class Cross(Feature):
             score = score + product * effects.get(number, 0.0)
         return score
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        def part(feature: Feature, *keys: str) -> dict[str, Any]:
+            card = feature.card(np.zeros((feature.width, 1)))
+            return {key: card[key] for key in ("column", *keys)}
+
+        effects = self.value / math.prod(own.scale for own in self.numbers) * coef
+        groups = np.transpose(np.unravel_index(self.kept, self._sizes or [1]))
+        return {
+            "kind": "product",
+            "categories": [
+                part(own, "exact_levels", "levels", "unseen", "labels") for own in self.categories
+            ],
+            "numbers": [part(own.line, "centre", "range", "fill") for own in self.numbers],
+            "combinations": [
+                {"groups": own[: len(self.categories)], "effect": effect}
+                for own, effect in zip(groups.tolist(), effects.tolist(), strict=True)
+            ],
+        }
+
 
 def _distance(number: Number) -> str:
     name = number.column + " (days)" * (number.unit == DAY)

@@ -115,6 +115,16 @@ class Curve(Number):
                 score = score + gap
         return score
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        knots, heights, gap = (each.tolist() for each in self.heights(coef))
+        return {
+            "kind": "curve",
+            "column": self.column,
+            "knots": knots,
+            "heights": heights,
+            "gap": gap,
+        }
+
 
 def located(values: Floats, knots: Floats) -> tuple[Any, Floats]:
     """Each value's segment, and how far along it the value lies, from 0 to 1."""

@@ -65,6 +65,16 @@ class Cycle(Feature):
         columns = self._columns[phases(batch.columns[self.column], self.cycle)]
         return [(0, Entries(columns, ABSENT, ABSENT))]
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        effects = np.zeros((len(CYCLES[self.cycle]), coef.shape[1]))
+        effects[self.kept] = coef
+        return {
+            "kind": "cycle",
+            "column": self.column,
+            "cycle": self.cycle,
+            "effects": effects.tolist(),
+        }
+
 
 def phases(seconds: Floats, cycle: str) -> Any:
     """Positions in the cycle, from 0; -1 for a gap."""

@@ -99,6 +99,13 @@ class Feature:
             score = score + unboxed(feature.effects(batch, coef[start:], unseen)[0])
         return score
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        """Its term of a scorecard (docs/export.md). `coef` has a column for each model."""
+        raise ValueError(
+            f"Column {self.column!r} cannot be exported, because it holds text, tags, hashed "
+            "levels or LIBSVM features. Fit again with that column in --drop."
+        )
+
 
 def unboxed(effect: Any) -> Any:
     """A NumPy scalar as a Python float, which adds faster. An array stays as it is."""

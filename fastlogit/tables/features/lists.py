@@ -63,6 +63,17 @@ class Embedding(Feature):
             score = score + unboxed(feature._scores(values)[0] @ coef)
         return score
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        size = len(self.means)
+        return {
+            "kind": "embedding",
+            "column": self.column,
+            "centres": self.centres.tolist(),
+            "fills": self.means.tolist(),
+            "slopes": (coef[:size] / self.scales[:, None]).tolist(),
+            "empty": coef[size:].sum(axis=0).tolist(),
+        }
+
 
 @dataclass
 class Tags(Category):
@@ -77,3 +88,5 @@ class Tags(Category):
         tags = batch.columns[self.column]
         entries = self._entries(tags.flatten().dictionary_encode(), unseen)
         return [(0, entries._replace(starts=lists.starts(tags)))]
+
+    card = Feature.card

@@ -114,6 +114,19 @@ class Number(Feature):
                 score = score + (min(max(x, feature.low), feature.high) - centre) * slope
         return score
 
+    def card(self, coef: Floats) -> dict[str, Any]:
+        slope, can_fill = coef[0] / self.scale, not math.isnan(self.mean)
+        gap = self.standard(np.array(self.mean)) * coef[0] + (coef[1] if self.flags_gaps else 0)
+        return {
+            "kind": "line",
+            "column": self.column,
+            "centre": self.centre,
+            "range": [self.low, self.high] if self.high < math.inf else None,
+            "fill": self.mean if can_fill else None,
+            "slope": slope.tolist(),
+            "gap": gap.tolist() if can_fill else None,
+        }
+
 
 def _digits(values: list[float]) -> int:
     """Enough to give the distance between any two of the values to a thousandth."""
@@ -151,6 +164,14 @@ class Product(Feature):
 
     def write_units(self, factors: Floats, zeros: Floats) -> None:
         factors[0] = 1 / self.scale
+
+    def card(self, coef: Floats) -> dict[str, Any]:
+        numbers = [
+            {"column": name, "centre": mean, "range": None, "fill": mean}
+            for name, mean in zip(self.factors, self.means, strict=True)
+        ]
+        only = {"groups": [], "effect": (coef[0] / self.scale).tolist()}
+        return {"kind": "product", "categories": [], "numbers": numbers, "combinations": [only]}
 
 
 @dataclass

@@ -1,0 +1,44 @@
+"""fastlogit export."""
+
+import contextlib
+import sys
+
+import click
+
+from fastlogit.cli import options as shared
+
+
+@click.command()
+@click.argument("model")
+@click.option("--to", "form", type=click.Choice(["sql", "json"]), required=True, help="The form.")
+@click.option("--table", metavar="NAME", help="The table or view that the SQL scores.")
+@click.option("-o", "--output", metavar="FILE", help="Instead of standard output.")
+@click.option(
+    "--id", "--keep", "keep", multiple=True, metavar="COLUMNS", help="For the SQL to copy, first."
+)
+@shared.threshold_option
+def export(
+    model: str,
+    form: str,
+    table: str | None,
+    output: str | None,
+    keep: tuple[str, ...],
+    threshold: float | None,
+) -> None:
+    """Write a model as one SQL SELECT, or as a JSON scorecard."""
+    from fastlogit.data.atomic import replacing
+    from fastlogit.tables.export.scorecard import to_json
+    from fastlogit.tables.export.sql import to_sql
+    from fastlogit.tables.saving import read_predictor
+
+    if form == "sql":
+        if table is None:
+            raise click.UsageError("--to sql needs --table NAME.")
+        text = to_sql(read_predictor(model), table, keep, threshold)
+    elif table is not None or keep:
+        raise click.UsageError("--table and --id are for --to sql.")
+    else:
+        text = to_json(read_predictor(model), threshold)
+    output = None if output == "-" else output
+    with replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
+        file.write(f"{text}\n".encode())
