@@ -56,6 +56,7 @@ class Block:
     offset: Floats = ABSENT  # a row for each row of the matrix, a column for each model
     team: Team = field(default_factory=lambda: Team(1))
     room: float = math.inf
+    cluster: Any = ABSENT  # an int64 for each row, the same in every block for rows of one cluster
 
     @property
     def shape(self) -> Shape:
@@ -122,7 +123,10 @@ def join(blocks: list[Block]) -> Block:
     import scipy.sparse as sp
 
     stack = sp.vstack if blocks[0].matrix.is_sparse else np.vstack
-    parts = ([getattr(block, name) for block in blocks] for name in ("target", "weight", "offset"))
-    y, weight, offset = (ABSENT if part[0] is ABSENT else np.concatenate(part) for part in parts)
+    names = "target", "weight", "offset", "cluster"
+    parts = ([getattr(block, name) for block in blocks] for name in names)
+    y, weight, offset, cluster = (
+        ABSENT if part[0] is ABSENT else np.concatenate(part) for part in parts
+    )
     matrix = Matrix(stack([block.matrix.array for block in blocks]))
-    return Block(matrix, y, weight, offset, blocks[0].team)
+    return Block(matrix, y, weight, offset, blocks[0].team, cluster=cluster)

@@ -61,6 +61,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         penalty_factor: Any = None,
         lower_bounds: Any = None,
         upper_bounds: Any = None,
+        soft_labels: bool = False,
+        firth: bool = False,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -83,6 +85,8 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         self.penalty_factor = penalty_factor
         self.lower_bounds = lower_bounds
         self.upper_bounds = upper_bounds
+        self.soft_labels = soft_labels
+        self.firth = firth
 
     @with_callbacks
     def fit(

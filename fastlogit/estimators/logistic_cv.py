@@ -97,6 +97,7 @@ class LogisticRegressionCV(LogisticModel):
         penalty_factor: Any = None,
         lower_bounds: Any = None,
         upper_bounds: Any = None,
+        soft_labels: bool = False,
     ) -> None:
         self.Cs = Cs
         self.alphas = alphas
@@ -121,6 +122,7 @@ class LogisticRegressionCV(LogisticModel):
         self.penalty_factor = penalty_factor
         self.lower_bounds = lower_bounds
         self.upper_bounds = upper_bounds
+        self.soft_labels = soft_labels
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any

@@ -43,15 +43,9 @@ from fastlogit.tables.summary import summary_of
 from fastlogit.tables.training import TableFit, further_blocks
 
 ESTIMATOR = allow.instance(tuple(records.KINDS.values()), "a fastlogit estimator") | allow.NONE
-_EXPORT_PARAMETERS = """
-table : str
-    The name of the table or view to score.
-ids : str or list of str
-    Columns for the query to copy, first.
-"""
 
 
-@documented(words.PARAMETERS, _EXPORT_PARAMETERS, attributes=words.ATTRIBUTES)
+@documented(words.PARAMETERS, attributes=words.ATTRIBUTES)
 class TableModel(BaseEstimator):
     """A linear model of a file or data frame, with the encoding of its columns.
 

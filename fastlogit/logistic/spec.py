@@ -32,6 +32,7 @@ SHARED_PARAMETERS = {  # with cross-validation
     "multi_class": allow.one_of(["auto", "multinomial", "ovr"]),
     "verbose": allow.VERBOSE,
     "n_jobs": allow.N_JOBS,
+    "soft_labels": allow.BOOLEAN,
 }
 PARAMETERS = SHARED_PARAMETERS | {
     "C": allow.number("a number > 0", lambda value: value > 0) | UNSET,
@@ -40,6 +41,7 @@ PARAMETERS = SHARED_PARAMETERS | {
     "warm_start": allow.BOOLEAN,
     "learning_rate": allow.POSITIVE | allow.NONE,
     "history": allow.HISTORY,
+    "firth": allow.BOOLEAN,
 }
 BY_COLUMN = ("penalty_factor", "lower_bounds", "upper_bounds")  # checked once X is known
 L1_RATIO_OF = {"l2": 0.0, "l1": 1.0, "none": 0.0, None: 0.0}
@@ -86,6 +88,8 @@ class LogisticSpec:
     penalty_factor: Any = None
     lower_bounds: Any = None
     upper_bounds: Any = None
+    soft_labels: bool = False
+    firth: bool = False
     search: Search | None = None  # in place of C and l1_ratio
     # Given the classes and the coefficients, at the start and after each iteration. True stops.
     callback: Callable[[Any, Floats], bool] | None = None

@@ -1,6 +1,7 @@
 """From a spec and a source of labelled rows to a fitted model."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -66,9 +67,7 @@ def prepared(spec: LogisticSpec, rows: Labelled) -> Iterator[tuple[Design, Probl
     problem = spec.problem(len(rows.classes), source.shape.n_columns)
     with Team(spec.n_jobs) as team:
         if isinstance(source, Block):
-            source = Block(
-                source.matrix, source.target, source.weight, source.offset, team, source.room
-            )
+            source = dataclasses.replace(source, team=team)
         source = with_class_weights(source, spec.class_weight, rows.classes)
         with solving(source):
             yield problem.design(source), problem

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,6 +121,10 @@ class Summary:
     def pseudo_r2(self) -> float:
         """McFadden's."""
         return 1 - self.log_likelihood / self.null_log_likelihood
+
+    def _rescaled(self, factors: Floats) -> "Summary":
+        """For terms in other units: each coefficient times its factor, which is positive."""
+        return replace(self, coef=self.coef * factors, std_err=self.std_err * factors)
 
     def to_frame(self) -> Any:
         """A pandas data frame, indexed by term, or by class and term."""

@@ -10,6 +10,7 @@ from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.report.summary import MOST_PARAMETERS, Section, Summary
+from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.predictor import Predictor
 
@@ -35,6 +36,9 @@ def summary_of(predictor: Predictor, level: float = 0.95) -> Summary:
     if separating:  # without the rows, nothing tells which coefficients mean anything
         values[:] = np.nan
         notes.append(f"There are no estimates: {listed(separating)} can separate the classes.")
+    categories = (own for own in encoding.features if type(own) is Category)
+    if references := [own.reference or own.terms()[own.baseline] for own in categories]:
+        notes.append(f"Levels are compared with a reference: {listed(references, 30)}.")
     if encoding.shared_width:
         notes.append("Categories and words are hashed, so they are not listed.")
     coef = values[:, 0] if len(coef) == 1 else values.T
@@ -80,11 +84,10 @@ def _explained(predictor: Predictor, coef: Floats) -> tuple[list[str], Floats, l
 def _in_own_units(found: Summary, encoding: Encoding) -> Summary:
     factors, zeros = encoding.units()
     n_intercepts = len(found.terms) - len(factors)
-    factors = np.append(np.ones(n_intercepts), factors)
-    coef, centred = found.coef * factors, np.flatnonzero(zeros)  # only under a penalty
-    if n_intercepts:
-        coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
-    return dataclasses.replace(found, coef=coef, std_err=found.std_err * factors)
+    own, centred = found._rescaled(np.append(np.ones(n_intercepts), factors)), np.flatnonzero(zeros)
+    if n_intercepts:  # numbers are centred only under a penalty, where there are no tests
+        own.coef[..., 0] += found.coef[..., 1 + centred] @ zeros[centred]
+    return own
 
 
 def _why_no_tests(estimator: SavedEstimator) -> str:

@@ -62,7 +62,7 @@ FEATURES = {
     "cross": Cross("city:x", [CITY], [Number("x", 1.0, 0.5, 2.0, True)], np.array([0, 2]), 0.3),
     "cross of levels": Cross("a:b", [CITY, CITY], [], np.array([0, 3, 8])),
     "cross of hashes": Cross(
-        "a:b", [CITY, Hashed("code", BITS, False, kept=KEPT)], [], np.arange(24)
+        "a:b", [CITY, Hashed("city", BITS, False, kept=KEPT)], [], np.arange(24)
     ),
     "trend": Number("day", 1.72e9, 1.72e9, 1e7, True, DAY),
     "product": Product("x^2 spelled", ["x", "x", "spelled"], [1.0, 1.0, 2.0], 3.0),

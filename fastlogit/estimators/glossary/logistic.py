@@ -24,6 +24,12 @@ lower_bounds : float, array-like of shape (n_features,) or None
     The least value of each coefficient, in every class. -inf leaves a column free.
 upper_bounds : float, array-like of shape (n_features,) or None
     The greatest value, likewise.
+soft_labels : bool
+    Whether y is the second class's share of each row, or a row of shares for each class. With
+    `sample_weight` as the number of trials, that is a binomial count.
+firth : bool
+    Whether to add Firth's penalty, which keeps estimates finite under separation. It is for two
+    classes and C=inf.
 solver : str
     "auto" chooses by the problem's shape, and takes any penalty. "newton-cd", "newton-cd-gram",
     "sag" and "saga" mean the same; so does "liblinear", but it penalises the intercept. "lbfgs",

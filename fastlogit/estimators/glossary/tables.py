@@ -70,6 +70,10 @@ row : mapping
     One row's values by column name. None is a gap.
 level : float
     Of the confidence intervals.
+table : str
+    The name of the table or view to score.
+ids : str or list of str
+    Columns for the query to copy, first.
 path : path
     The file to write.
 """

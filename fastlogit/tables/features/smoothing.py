@@ -95,7 +95,7 @@ def _knots(rising: Floats, weight: Floats, distinct: Floats, n_segments: int) ->
     shares, totals = np.linspace(0, 1, n_segments // 2 + 1), weight.cumsum()
     by_row = np.searchsorted(totals, shares[1:-1] * totals[-1] * (1 - 1e-9))
     by_value = np.maximum(0, np.ceil(shares * len(distinct)).astype(int) - 1)
-    return np.union1d(rising[by_row], distinct[by_value])
+    return np.unique(np.r_[rising[by_row], distinct[by_value]])
 
 
 def _evidence(values: Floats, sample: Sample, knots: Floats, line: Floats) -> tuple[float, float]:
@@ -137,7 +137,7 @@ def _evidence(values: Floats, sample: Sample, knots: Floats, line: Floats) -> tu
     return float(evidence.max()), float(RISES[evidence.argmax()])
 
 
-def _ramps(n_knots: int) -> Floats:
+def _ramps(n_knots: int) -> Any:
     return np.tril(np.ones((n_knots, n_knots - 1)), -1)
 
 
