@@ -89,6 +89,18 @@ def _train(data: tuple[str, ...], keywords: dict[str, Any]) -> tuple[Any, Any, d
 @click.option("--ngrams", type=int, metavar="N", help="For text: 2 adds word pairs, 3 triples.")
 @click.option("--char-ngrams", type=int, metavar="N", help="For text: add runs of up to N letters.")
 @shared.positive_option
+@click.option("--offset", metavar="COLUMN", help="Add to the log odds as it is.")
+@click.option("--trials", metavar="COLUMN", help="The target counts events among these trials.")
+@click.option("--cluster", metavar="COLUMN", help="Cluster the standard errors by these groups.")
+@click.option("--robust", is_flag=True, default=None, help="Give sandwich standard errors.")
+@click.option(
+    "--weights",
+    type=click.Choice(["counts", "sampling"]),
+    help="For tests, whether --weight repeats rows (the default) or is a survey's.",
+)
+@click.option(
+    "--lr-tests", is_flag=True, default=None, help="Test each column by fitting without it."
+)
 @click.option("--max-iter", type=int, help="The most iterations or epochs.")
 @click.option(
     "--degree", type=click.IntRange(1), help="Add products of the numbers, up to this degree."

@@ -14,6 +14,7 @@ import click
 import fastlogit
 from fastlogit.cli import evaluate, export, fit, info, plot, predict, stream, summary
 from fastlogit.cli.options import say
+from fastlogit.cli.wording import with_options
 from fastlogit.data.atomic import check_output
 
 
@@ -66,7 +67,9 @@ def run(arguments: list[str] | None = None) -> int:
     """The exit status. A mistake gets one line on standard error."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say(
+                f"Warning: {with_options(str(message))}"
+            )
             cli(arguments, "fastlogit", standalone_mode=False)
         sys.stdout.flush()
         return 0
@@ -85,7 +88,7 @@ def run(arguments: list[str] | None = None) -> int:
         name = error.filename or ("standard output" if error.errno == errno.EBADF else "")
         say(f"Error: {f'{name}: ' if name else ''}{error.strerror or error}.")
     except (ValueError, MemoryError) as error:
-        say(f"Error: {' '.join(str(error).splitlines()) or 'Out of memory.'}")
+        say(f"Error: {with_options(' '.join(str(error).splitlines())) or 'Out of memory.'}")
     return 1
 
 

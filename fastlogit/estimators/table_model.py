@@ -80,6 +80,12 @@ class TableModel(BaseEstimator):
         ngrams: int = 1,
         char_ngrams: int = 0,
         holdout_by: str | int | None = None,
+        offset: str | int | None = None,
+        trials: str | int | None = None,
+        cluster: str | int | None = None,
+        robust: bool = False,
+        weights: str = "counts",
+        lr_tests: bool = False,
         degree: int = 1,
         holdout: float = 0.0,
         random_state: int = 0,
@@ -108,6 +114,12 @@ class TableModel(BaseEstimator):
         self.ngrams = ngrams
         self.char_ngrams = char_ngrams
         self.holdout_by = holdout_by
+        self.offset = offset
+        self.trials = trials
+        self.cluster = cluster
+        self.robust = robust
+        self.weights = weights
+        self.lr_tests = lr_tests
         self.degree = degree
         self.holdout = holdout
         self.random_state = random_state

@@ -44,7 +44,11 @@ def fit(spec: TableSpec, data: Any, y: Any = None, weight: Any = None) -> TableF
 
             return fit_frame(spec, data)
         with _opened(spec, data, y, weight) as (table, roles):
-            result = _fit_table(spec, table, Schema(table, roles, spec.reading, spec.classifies))
+            result = _fit_table(
+                spec,
+                table,
+                Schema(table, roles, spec.reading, spec.classifies, has_shares=spec.has_shares),
+            )
     predictor = result.predictor
     predictor.inputs = input_names(data)
     if weight is not None:  # which later tables will not have among their columns

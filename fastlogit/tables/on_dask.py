@@ -28,7 +28,7 @@ def fit_frame(spec: TableSpec, frame: Any) -> TableFit:
     partitions = Partitions(frame.to_delayed()).persisted()
     sizes = partitions.map(len).gather()
     head = _head(partitions, sizes)
-    schema = Schema(head, spec.roles, spec.reading, True)
+    schema = Schema(head, spec.roles, spec.reading, True, has_shares=spec.has_shares)
     holdout = Holdout(spec, head, schema)
     lean = schema.without_sample()
     batches = partitions.map(_parse, lean, holdout, beside=[_firsts(sizes)]).where(sizes)

@@ -27,6 +27,7 @@ from fastlogit.tables.reading.sources import opened
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import target
 from fastlogit.tables.schema.binding import Binding, Finder, by_position
+from fastlogit.tables.schema.shares import expanded
 from fastlogit.tables.schema.target import Target
 
 
@@ -143,9 +144,9 @@ class Predictor:
         if not parsed.n_rows:
             return Scored(parsed, np.empty((0, len(self.estimator.coef))), Tallies())
         X, unseen = self.encoding.encode(parsed)
-        return Scored(
-            parsed, evaluate(Matrix(X), self.estimator.coef, self.estimator.intercept), unseen
-        )
+        scores = evaluate(Matrix(X), self.estimator.coef, self.estimator.intercept)
+        offsets = self.encoding.offsets(parsed)
+        return Scored(parsed, scores if offsets is None else scores + offsets, unseen)
 
     def run(
         self,
@@ -190,15 +191,17 @@ class Predictor:
         sample_weight: Floats | None = None,
     ) -> Evaluation:
         """`sample_weight`, one for all rows or one for each, replaces any weight column."""
-        notes, binding = [], None
+        notes, binding, shares = [], None, self.target.shares
+        trials = shares.trials if shares else None
+        labels = [self.target.column] + [Column(name, NUMBER) for name in filter(None, [trials])]
         weight = self.weight if sample_weight is None else target.SAMPLE_WEIGHT
-        if weight and sample_weight is None:
+        if weight and weight != trials and sample_weight is None:
             with contextlib.suppress(ValueError):  # any other lack is raised again below
-                binding = self.bind(table, reading, [Column(weight, NUMBER), self.target.column])
+                binding = self.bind(table, reading, [Column(weight, NUMBER), *labels])
             if binding is None:
                 notes.append(f"Every row counts once: there is no weight column {weight!r}.")
-                weight = None
-        binding = binding or self.bind(table, reading, [self.target.column])
+                weight = trials
+        binding = binding or self.bind(table, reading, labels)
         sizes: list[tuple[int, int]] = []
 
         def work(batch: Batch) -> Outcome:
@@ -206,7 +209,7 @@ class Predictor:
             if sample_weight is not None:
                 places = np.arange(batch.first, batch.first + batch.n_rows)
                 beside[target.SAMPLE_WEIGHT] = sample_weight.take(places, mode="clip")
-            kept = target.usable(batch, binding, self.target.name, weight, beside)
+            kept = target.usable(batch, binding, self.target.name, weight, beside, shares)
             sizes.append((batch.n_rows, kept.n_rows))
             return self.outcome(kept, weight)
 
@@ -241,10 +244,13 @@ class Predictor:
         else:
             label = (labels := classes.tolist()).pop(chosen)
             meter = ClassMeter([labels[0] if len(labels) == 1 else f"not {label}", label])
-        unseen, total = Tallies(), 0.0
+        unseen, total, n_rows = Tallies(), 0.0, 0
         for y, scores, weights, new in outcomes:
             if not len(y):
                 continue
+            n_rows += len(y)
+            if self.target.shares:
+                (y, weights), scores = expanded(y, weights), scores.repeat(2, axis=0)
             logs = estimator.probabilities(scores, True) if estimator.has_probabilities else None
             if logs is not None and len(is_untrained) > 1:
                 logs[:, is_untrained] = -np.inf  # which its huge intercept only stands for
@@ -263,6 +269,7 @@ class Predictor:
             lack = " and a weight" * bool(weight)
             raise ValueError(f"No row to evaluate has a value for {self.target.name!r}{lack}.")
         result = meter.result()
+        result.figures["rows"] = n_rows
         if weight:
             result.figures["weight"] = total
             result.notes.insert(0, f"The figures are weighted by {weight}.")

@@ -11,6 +11,7 @@ from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.encoding import Encoding, unseen_notes
 from fastlogit.tables.features.numeric import Number
+from fastlogit.tables.features.offset import Offset
 from fastlogit.tables.features.tallies import Counts
 from fastlogit.tables.reading.batch import STRAY, Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import CATEGORY
@@ -44,6 +45,14 @@ def learn(
     learner = learning.Learner(tallies, n_rows, schema, recipe)
     name, notes = schema.target.name, list[str]()
     coding, sizes = Target(name, None, unit=schema.target.unit), np.array([n_rows])
+    if schema.shares:
+        coding = Target(name, np.arange(2), shares=schema.shares)
+        events, trials = batches.sum(_events, name, schema.weight)
+        if not 0 < events < trials or schema.positive is not None:
+            raise ValueError(
+                f"With shares, {name!r} needs both events and others, and no --positive."
+            )
+        notes.append(f"Target {name}: {events:,.10g} events in {trials:,.10g} trials.")
     if schema.target.kind == CATEGORY:
         counts = tallies[name] + held_out.sum(_tally_target, name) if held_out else tallies[name]
         coding = Target.learn(
@@ -75,6 +84,12 @@ def learn(
         )
     crosses = [learner.cross(names, features, batches) for names in schema.crosses]
     features += [*learner.products(features, recipe.degree), *crosses]
+    if schema.offset:
+        if len(coding.classes) > 2:
+            raise ValueError(f"An offset needs two classes; {name} has {len(coding.classes)}.")
+        features.append(Offset(schema.offset))
+        used += [column for column in schema.binding.columns if column.name == schema.offset]
+        notes.append(f"Offset: {schema.offset}.")
     encoding = Encoding(used, features, schema.original, schema.by_name, delimiter=schema.delimiter)
     return Learned(
         encoding, coding, n_rows, learner.n_entries, notes, sampling.typical(batches, lean, n_rows)
@@ -90,8 +105,18 @@ def _tally(batch: Batch, schema: Schema, recipe: learning.Recipe) -> Tallies:
     batch = schema.binding.parse(batch)
     wanted = schema.features + [schema.target] * (schema.target.kind == CATEGORY)
     tallies = learning.tally(batch, wanted, target.weights(batch, schema.weight), recipe.grams)
+    if schema.shares and schema.shares.trials:  # a level is rare if it has few trials
+        for name in (column.name for column in wanted if column.kind == CATEGORY):
+            tallies[name] = Counts.of(
+                name, batch.columns[name], batch.columns[schema.shares.trials]
+            )
     tallies[None], tallies[STRAY, None] = batch.n_rows, batch.strays()
     return tallies
+
+
+def _events(batch: Batch, name: str, weight: str | None) -> Any:
+    weights = batch.columns.get(weight, np.ones(batch.n_rows))
+    return np.array([weights @ batch.columns[name], weights.sum()])
 
 
 def _tally_target(batch: Batch, name: str) -> Counts:

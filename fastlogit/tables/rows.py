@@ -10,21 +10,29 @@ from fastlogit.data.labels import n_models
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.store import Store, StoredBlocks
 from fastlogit.data.threads import MOST_AHEAD, thread_count
-from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.kernels.runtime.language import ABSENT
 from fastlogit.tables.features.matrices import Csr
 from fastlogit.tables.preprocessing import Learned
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.schema import target
+from fastlogit.tables.schema.clusters import CLUSTER
 from fastlogit.tables.schema.schema import Schema
 
 LARGEST_BLOCK = 1 << 24  # bytes
 VECTORS = 30  # the most arrays of the coefficients' size that a solver holds
 
 
-def encode(batch: Batch, schema: Schema, learned: Learned) -> tuple[Any, Floats, Any]:
+def encode(batch: Batch, schema: Schema, learned: Learned) -> tuple[Any, dict[str, Any]]:
+    """The matrix, and those of a Block's arrays by row that the table has."""
     batch = schema.binding.parse(batch)
+    arrays = {
+        "target": learned.target.encode(batch),
+        "weight": target.weights(batch, schema.weight),
+        "offset": learned.encoding.offsets(batch),
+        "cluster": batch.columns.get(CLUSTER),
+    }
     X = learned.encoding.encode(batch)[0]
-    return X, learned.target.encode(batch), target.weights(batch, schema.weight)
+    return X, {name: own for name, own in arrays.items() if own is not ABSENT}
 
 
 def as_scipy(X: Any) -> Any:
@@ -37,8 +45,8 @@ def as_scipy(X: Any) -> Any:
 
 
 def as_block(batch: Batch, schema: Schema, learned: Learned) -> Block:
-    X, y, weight = encode(batch, schema, learned)
-    return Block(Matrix(as_scipy(X)), y, weight)
+    X, arrays = encode(batch, schema, learned)
+    return Block(Matrix(as_scipy(X)), **arrays)
 
 
 def bytes_needed(learned: Learned) -> tuple[float, float]:
@@ -52,17 +60,18 @@ def bytes_needed(learned: Learned) -> tuple[float, float]:
 def in_memory(batches: Store, schema: Schema, learned: Learned, room: float) -> Block:
     """Each batch is freed as it is copied in."""
     n_rows, width, is_dense = learned.n_rows, learned.encoding.width, learned.encoding.is_dense
-    y, weight = np.empty(n_rows), np.empty(n_rows) if schema.weight else ABSENT
+    by_row: dict[str, Any] = {}
     index: Any = np.int32 if learned.n_entries < 2**31 else np.int64
     values = np.empty((n_rows, width), order="F") if is_dense else np.empty(learned.n_entries)
     columns = np.empty(0 if is_dense else learned.n_entries, index)
     starts = np.zeros(1 if is_dense else n_rows + 1, index)
     first = count = 0
-    for X, own_y, own_weight in batches.map(encode, schema, learned, consume=True):
-        rows = slice(first, first := first + len(own_y))
-        y[rows] = own_y
-        if schema.weight:
-            weight[rows] = own_weight
+    for X, arrays in batches.map(encode, schema, learned, consume=True):
+        rows = slice(first, first := first + X.shape[0])
+        for name, own in arrays.items():
+            if name not in by_row:
+                by_row[name] = np.empty((n_rows, *own.shape[1:]), own.dtype)
+            by_row[name][rows] = own
         if is_dense:
             values[rows] = X
         else:
@@ -70,7 +79,7 @@ def in_memory(batches: Store, schema: Schema, learned: Learned, room: float) -> 
             stored = slice(count, count := count + len(X.data))
             values[stored], columns[stored] = X.data, X.indices
     X = values if is_dense else Csr(values[:count], columns[:count], starts, (n_rows, width))
-    return Block(Matrix(as_scipy(X)), y, weight, room=room)
+    return Block(Matrix(as_scipy(X)), room=room, **by_row)
 
 
 def spooled(

@@ -19,8 +19,10 @@ from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.hashing import Hashed
 from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
+from fastlogit.tables.features.offset import Offset
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.schema.shares import Shares
 from fastlogit.tables.schema.target import Target
 
 # These names, and the classes' fields, are the file format.
@@ -41,6 +43,8 @@ RECORDS: dict[str, type] = {
     "tags": Tags,
     "curve": Curve,
     "cross": Cross,
+    "offset": Offset,
+    "shares": Shares,
 }
 
 

@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 READING = ("encoding", "header", "decimal", "day_first", "missing", "default_missing")
 OPTIONS = (
     *(*Roles._fields, *READING, *Grams._fields),
+    *("robust", "weights", "lr_tests"),
     *("linear", "degree", "holdout", "random_state", "max_memory", "verbose"),
 )
 ALLOWED = {
+    "robust": allow.BOOLEAN,
+    "weights": allow.one_of(["counts", "sampling"]),
+    "lr_tests": allow.BOOLEAN,
     "linear": allow.BOOLEAN,
     "ngrams": allow.number("1, 2 or 3", lambda value: value in (1, 2, 3)),
     "char_ngrams": allow.number("a whole number from 0 to 6", lambda value: value in range(7)),
@@ -52,6 +56,9 @@ class TableSpec(NamedTuple):
     model: "LogisticSpec | SGDSpec"
     roles: Roles
     reading: Reading
+    robust: bool = False
+    weights: str = "counts"
+    lr_tests: bool = False
     linear: bool = False
     degree: int = 1
     ngrams: int = 1
@@ -79,7 +86,28 @@ class TableSpec(NamedTuple):
             largest = max(1 << 20, int(spare_memory(as_bytes(limit)) / 100))
             reading = reading._replace(largest_piece=min(reading.largest_piece, largest))
         own = {"model": model, "roles": picked(Roles, options), "reading": reading}
-        return picked(cls, options | own)
+        return picked(cls, options | own)._checked()
+
+    def _checked(self) -> "TableSpec":
+        model, roles, is_sampled = self.model, self.roles, self.weights == "sampling"
+        if isinstance(model, SGDSpec) and not roles.offset is roles.trials is None:
+            raise ValueError("offset and trials are for logistic regression.")
+        is_sandwich = self.robust or is_sampled or roles.cluster is not None
+        if (is_sandwich or self.lr_tests) and not self.has_tests:
+            raise ValueError(
+                "robust, cluster, weights and lr_tests are about tests, which need logistic "
+                "regression with C=inf."
+            )
+        if self.lr_tests and (is_sandwich or model.class_weight is not None):
+            raise ValueError(
+                "Likelihood-ratio tests do not hold with robust or clustered errors, or with "
+                "sampling or class weights. The summary's Wald tests of columns do."
+            )
+        return self
+
+    @property
+    def has_shares(self) -> bool:
+        return self.roles.trials is not None or getattr(self.model, "soft_labels", False)
 
     @property
     def recipe(self) -> Recipe:

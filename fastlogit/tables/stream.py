@@ -73,6 +73,7 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
     verbose = options.pop("verbose", False)
     known = {*Roles._fields, *READING, *StreamOptions._fields, "checkpoint_every"}
     known -= {"increasing", "decreasing", "cross", "reference", "holdout_by"}
+    known -= {"offset", "cluster", "trials"}
     require_known("A stream", options, known)
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")

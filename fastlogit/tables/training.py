@@ -47,6 +47,7 @@ def train(
     if isinstance(model, SGDSpec):
         trained, inference = _train_sgd(model, rows, spec), None
     else:
+        model = dataclasses.replace(model, soft_labels=spec.has_shares)
         trained, inference = _train_logistic(with_bounds(model, schema, learned), rows, spec)
     notes = notes + learned.notes
     if schema.signs:
@@ -75,7 +76,9 @@ def _train_logistic(
         from fastlogit.report.summarise import summarise
 
         with contextlib.suppress(ValueError):  # there is none of one-vs-rest, or off the optimum
-            return trained, summarise(model, rows, fitted)
+            return trained, summarise(
+                model, rows, fitted, robust=spec.robust, sampling_weights=spec.weights == "sampling"
+            )
     return trained, None
 
 

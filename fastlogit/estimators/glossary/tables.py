@@ -42,6 +42,18 @@ char_ngrams : int
 holdout_by : str, int or None
     The column by which to hold rows out: the latest if it has dates, or else whole groups.
     Without `holdout`, the share is 0.2.
+offset : str, int or None
+    The column that is added to the log odds as it is. Later tables need it too.
+trials : str, int or None
+    The column of each row's number of trials. The target is then its count of events, or share.
+cluster : str, int or None
+    The column of groups within which rows are not independent, for clustered standard errors.
+robust : bool
+    Whether standard errors are of the sandwich kind, HC0.
+weights : {"counts", "sampling"}
+    What a weight of 3 means to the tests: three rows alike, or one row that stands for three.
+lr_tests : bool
+    Whether to fit again without each column, for likelihood-ratio tests in the summary.
 degree : int
     The highest degree of the products of numbers to add.
 holdout : float

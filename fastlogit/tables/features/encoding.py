@@ -8,9 +8,10 @@ import numpy as np
 
 from fastlogit.data.caching import cached_property
 from fastlogit.data.terms import Factor, Terms
-from fastlogit.kernels.runtime.language import Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.tables.features import matrices
 from fastlogit.tables.features.feature import Feature
+from fastlogit.tables.features.offset import Offset
 from fastlogit.tables.reading.batch import Batch, Tallies
 from fastlogit.tables.reading.columns import Column
 
@@ -61,6 +62,11 @@ class Encoding:
         ]
         build = matrices.dense if self.is_dense else matrices.sparse
         return build(parts, batch.n_rows, self.width), unseen
+
+    def offsets(self, batch: Batch) -> Floats:
+        """A column of what is added to the rows' scores, if the model has an offset."""
+        last = self.features[-1]
+        return last.effects(batch, ABSENT, Tallies()) if isinstance(last, Offset) else ABSENT
 
     def places_of(self, kind: type) -> list[int]:
         """The first column of each feature of that kind."""

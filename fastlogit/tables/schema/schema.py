@@ -21,6 +21,8 @@ from fastlogit.tables.reading.columns import (
 from fastlogit.tables.reading.table import Reading, Table
 from fastlogit.tables.schema import choices, formats, kinds, target
 from fastlogit.tables.schema.binding import Binding, Finder, each_of
+from fastlogit.tables.schema.clusters import CLUSTER, Clusters
+from fastlogit.tables.schema.shares import Shares
 
 Choices = str | int | Iterable[str | int]
 ADVICE = ". Correct it, name it in --missing, or name the column in --categorical or --numeric"
@@ -43,6 +45,9 @@ class Roles(NamedTuple):
     reference: Any = ()  # such as "COLUMN=LEVEL", or a mapping
     holdout_by: str | int | None = None
     positive: Any = None  # the label that is to be the second class
+    offset: str | int | None = None
+    cluster: str | int | None = None
+    trials: str | int | None = None
 
     @property
     def has_signs(self) -> bool:
@@ -63,6 +68,7 @@ class Schema:
         reading: Reading,
         classifies: bool,
         can_look_again: bool = True,
+        has_shares: bool = False,
     ) -> None:
         head, finder = table.head, Finder(table.names, table.origin)
         types = [array.type for array in head.columns.values()]
@@ -75,12 +81,25 @@ class Schema:
         self.by_name, self.reading, self.delimiter = table.has_header, reading, table.delimiter
         self.codes = () if reading.default_missing else tuple(sorted(cells.NO_VALUE - {""}))
         special = [finder.chosen("label" if roles.target is None else roles.target)]
-        special += [] if roles.weight is None else [finder.chosen(roles.weight)]
-        if len(set(special)) < len(special):
-            raise ValueError("The weight column cannot be the target.")
+        given = {role: getattr(roles, role) for role in ("weight", "trials", "offset")}
+        aside = {role: finder.chosen(own) for role, own in given.items() if own is not None}
+        for role, position in aside.items():
+            if position in special:
+                raise ValueError(f"The {role} column cannot be the target, or have another role.")
+            special.append(position)
+        weight, trials, self.offset = (table.names[aside[r]] if r in aside else None for r in given)
         labels = columns.blanked(head.columns[special[0]], reading.missing)
-        self.target = target.column_of(table.names[special[0]], labels, classifies, self.codes)
-        self.weight = None if roles.weight is None else table.names[special[1]]
+        has_classes = classifies and not (trials or has_shares)
+        self.target = target.column_of(table.names[special[0]], labels, has_classes, self.codes)
+        self.weight = weight or trials  # in a parsed batch, that column holds their product
+        self.shares = (
+            None if has_classes or not classifies else Shares.of(head, self.target, labels, trials)
+        )
+        self.clusters = (
+            None
+            if roles.cluster is None
+            else Clusters(table, finder.chosen(roles.cluster), reading, self.codes)
+        )
         self.positive = roles.positive
         self.target_type = None if table.is_text or is_libsvm else types[special[0]]
 
@@ -99,26 +118,29 @@ class Schema:
         index = table.index - {*special, *told, *rising, *falling}
         self.original = [name for j, name in enumerate(table.names) if j not in index]
         left_out = {*special, *index, *finder.all_chosen(roles.drop)}
+        left_out |= {self.clusters.position} - told.keys() if self.clusters else set()
 
         self.doubtful: list[str] = []  # those whose kinds `recheck` is to confirm over all rows
         self.kinds: dict[str, str] = {}  # of the columns that may become features
         places = {table.names[position]: position for position in special}
-        wanted = [self.target] + ([Column(self.weight, NUMBER)] if self.weight else [])
+        wanted = [self.target, *(Column(table.names[j], NUMBER) for j in aside.values())]
         for position, name in enumerate(table.names):
             if position in left_out:
                 continue
             finder.find(name)  # which refuses a name that is there twice
             array = columns.blanked(head.columns[position], reading.missing)
-            given = table.given_names[position] if table.has_header else name
+            header = table.given_names[position] if table.has_header else name
             said = told.get(position) or (CATEGORY if position in table.declared else "")
             kind = self.kinds[name] = (
                 TAGS if said == CATEGORY and lists.is_list(array) else said
             ) or kinds.kind_of(
-                given or kinds.SAVED_INDEX * (position == 0),
+                header or kinds.SAVED_INDEX * (position == 0),
                 array,
                 self.codes,
                 len(left_out) == len(table.names) - 1,
             )
+            if trials and kind == kinds.IDENTIFIER and not _are_numbers(array):
+                kind = self.kinds[name] = CATEGORY  # a row of counts stands for many with its level
             is_doubtful = can_look_again and not said and _may_mislead(kind, array, table)
             self.doubtful += [name] * is_doubtful
             if kind != kinds.IDENTIFIER or is_doubtful:
@@ -153,7 +175,13 @@ class Schema:
 
     def parse(self, batch: Batch, beside: dict[str, Any] | None = None) -> Batch:
         """The usable rows of a batch as it was read, parsed."""
-        return target.usable(batch, self.binding, self.target.name, self.weight, beside)
+        beside = (beside or {}) | ({CLUSTER: self.clusters.cells(batch)} if self.clusters else {})
+        batch = target.usable(
+            batch, self.binding, self.target.name, self.weight, beside, self.shares
+        )
+        if self.clusters:
+            batch.columns[CLUSTER] = self.clusters.numbers(batch)
+        return batch
 
     def without_sample(self) -> "Schema":
         """A copy that is light enough to send to workers."""
@@ -174,6 +202,10 @@ class Schema:
         return [
             f"{title} ({len(names):,}): {listed(names, 30)}." for title, names in groups.items()
         ]
+
+
+def _are_numbers(array: Any) -> bool:
+    return columns.is_numeric(array) or columns.plain_values(array, Column("", NUMBER)) is not None
 
 
 def _may_mislead(kind: str, head: Any, table: Table) -> bool:

@@ -15,6 +15,7 @@ from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import CATEGORY, NUMBER, Column
 from fastlogit.tables.schema import formats, levels
 from fastlogit.tables.schema.binding import Binding
+from fastlogit.tables.schema.shares import Shares
 
 MOST_CLASSES = 1000  # more are surely a quantity or an identifier
 MOST_SCATTERED = 100  # whole numbers, beyond which they are classes only if numbered from 0 or 1
@@ -29,6 +30,7 @@ class Target:
     codes: tuple[str, ...] = ()  # as in `Column`
     unit: str = ""  # likewise
     is_turned: bool = False  # whether two classes changed places, to have the positive one second
+    shares: Shares | None = None  # if the column is not labels, but how often the class is 1
 
     @classmethod
     def learn(
@@ -88,10 +90,14 @@ class Target:
         return cls(name, classes, keeps_case, column.codes)
 
     @property
+    def is_numeric(self) -> bool:
+        return self.classes is None or self.shares is not None
+
+    @property
     def column(self) -> Column:
         return Column(
             self.name,
-            NUMBER if self.classes is None else CATEGORY,
+            NUMBER if self.is_numeric else CATEGORY,
             unit=self.unit,
             codes=self.codes,
         )
@@ -111,7 +117,7 @@ class Target:
 
     def could_be(self, array: Any) -> bool:
         """Whether a column holds this target, as far as its values show."""
-        if self.classes is None:
+        if self.is_numeric:
             return True
         counts = formats.spellings(array, self.name, self.codes)
         known = sum(n for text, n in counts.items() if self._number(text) >= 0)
@@ -141,9 +147,9 @@ class Target:
         return replace(self, classes=self.classes[[1 - number, number]], is_turned=not number)
 
     def encode(self, batch: Batch, advice: str = "") -> Floats:
-        """The class numbers or the values of a batch from `usable`."""
+        """The class numbers, shares or values of a batch from `usable`."""
         array = batch.columns[self.name]
-        if self.classes is None:
+        if self.is_numeric:
             return array
         numbers = np.array([*map(self._number, array.dictionary.to_pylist())], float)
         target = numbers[array.indices.to_numpy()]
@@ -180,6 +186,7 @@ def usable(
     name: str,
     weight: str | None = None,
     beside: dict[str, Any] | None = None,
+    shares: Shares | None = None,
 ) -> Batch:
     """Parse a batch as it was read, keeping the rows that have a target and some weight.
 
@@ -187,6 +194,7 @@ def usable(
     """
     column, batch = next(c for c in binding.columns if c.name == name), binding.select(batch)
     batch = binding.parse(_labelled(batch._replace(columns=batch.columns | (beside or {})), column))
+    batch = shares.converted(batch, name, weight) if shares else batch
     values = weights(batch, weight)
     return batch if values is None else batch.where(values > 0)
 
