@@ -10,7 +10,9 @@ from fastlogit.cli import options as shared
 
 @click.command()
 @click.argument("model")
-@click.option("--to", "form", type=click.Choice(["sql", "json"]), required=True, help="The form.")
+@click.option(
+    "--to", "form", type=click.Choice(["sql", "json", "compact"]), required=True, help="The form."
+)
 @click.option("--table", metavar="NAME", help="The table or view that the SQL scores.")
 @click.option("-o", "--output", metavar="FILE", help="Instead of standard output.")
 @click.option(
@@ -25,12 +27,19 @@ def export(
     keep: tuple[str, ...],
     threshold: float | None,
 ) -> None:
-    """Write a model as one SQL SELECT, or as a JSON scorecard."""
+    """Write a model as one SQL SELECT, as a JSON scorecard, or as a small file for serving."""
     from fastlogit.data.atomic import replacing
     from fastlogit.tables.export.scorecard import to_json
     from fastlogit.tables.export.sql import to_sql
-    from fastlogit.tables.saving import read_predictor
+    from fastlogit.tables.saving import read_predictor, write
 
+    if form == "compact":
+        from fastlogit.tables.export.compact import compact
+
+        if output in (None, "-") or table is not None or keep or threshold is not None:
+            raise click.UsageError("--to compact takes -o FILE, and no other option.")
+        write(str(output), compact(read_predictor(model)))
+        return
     if form == "sql":
         if table is None:
             raise click.UsageError("--to sql needs --table NAME.")

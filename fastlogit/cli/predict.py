@@ -23,6 +23,12 @@ from fastlogit.cli import options as shared
     metavar="N",
     help="Add the N columns with the largest shares of each score.",
 )
+@click.option(
+    "--top-k",
+    type=click.IntRange(1),
+    metavar="N",
+    help="List the N likeliest classes, in place of every class's probability.",
+)
 @shared.threshold_option
 @shared.reading_options
 def predict(
@@ -31,6 +37,7 @@ def predict(
     output: str | None,
     keep: tuple[str, ...],
     reasons: int,
+    top_k: int | None,
     threshold: float | None,
     **options: Any,
 ) -> None:
@@ -48,6 +55,11 @@ def predict(
     predictor, reading = read_predictor(model), shared.reading_from(options)
     classes, shares = predictor.target.classes, predictor.probability_names
     labels = None if classes is None else pa.array([*map(str, classes.tolist())])
+    if top_k:
+        if classes is None:
+            raise click.UsageError("--top-k needs a model of classes.")
+        ranks, value = range(1, 1 + min(top_k, len(classes))), "p" if shares else "score"
+        shares = [f"{name}_{rank}" for rank in ranks for name in ("top", f"top_{value}")]
 
     def rows(scored: Scored, given: Any) -> Any:
         choices = predictor.decide(scored.scores, threshold)
@@ -55,7 +67,10 @@ def predict(
         columns.append(
             pa.array(choices) if labels is None else pa.DictionaryArray.from_arrays(choices, labels)
         )
-        if shares:
+        if top_k:
+            for numbers, values in zip(*predictor.best_classes(scored.scores, top_k), strict=True):
+                columns += [pa.DictionaryArray.from_arrays(numbers, labels), pa.array(values)]
+        elif shares:
             columns += map(pa.array, predictor.estimator.probabilities(scored.scores).T)
         if reasons:
             columns += explanation.reasons(predictor, scored.batch, choices, reasons)

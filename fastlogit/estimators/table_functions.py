@@ -46,6 +46,7 @@ def stream(
     *,
     output: PathLike | None = None,
     resume: bool = False,
+    from_model: TableModel | PathLike | None = None,
     **options: Any,
 ) -> TableModel:
     """Learn a classifier in one pass over files, standard input or frames, in constant memory.
@@ -62,4 +63,5 @@ def stream(
     'yes'
     """
     options |= {} if target is None else {"target": target}
-    return TableModel._around(run_stream(data, options, output, resume), {})
+    earlier: Any = getattr(from_model, "predictor_", from_model)
+    return TableModel._around(run_stream(data, options, output, resume, earlier), {})

@@ -36,9 +36,10 @@ from fastlogit.tables.predict_one import RowScorer
 from fastlogit.tables.predictor import Predictor, Scored
 from fastlogit.tables.reading.frames import frame_table
 from fastlogit.tables.reading.paths import input_names, paths_in
-from fastlogit.tables.reading.table import Reading
+from fastlogit.tables.reading.table import Position, Reading
 from fastlogit.tables.schema.schema import Choices
 from fastlogit.tables.spec import OPTIONS, TableSpec
+from fastlogit.tables.stream import going_on
 from fastlogit.tables.summary import summary_of
 from fastlogit.tables.training import TableFit, further_blocks
 
@@ -154,6 +155,15 @@ class TableModel(BaseEstimator):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One more pass of SGD over these rows, in the encoding of the first fit."""
         check_is_fitted(self)
+        if self.predictor_.stream:  # whose columns grow with the rows
+            going = going_on(self.predictor_, [], {}, None)
+            with self._threads(), self._labelled_table(X, y) as table:
+                going.learning.read(table, Position(), lambda _: None)
+            predictor = going.result()
+            predictor.inputs = tuple({*self.predictor_.inputs, *input_names(X)})
+            return self._adopt(predictor, records.restore(predictor.estimator), None)
+        if "_state_" not in self.predictor_.estimator.fitted:
+            raise ValueError("A compact model has no training state to go on from.")
         predictor, estimator = self.predictor_, records.restore(self.predictor_.estimator)
         spec, n_rows = estimator._spec(), predictor.n_rows
         n_classes = len(predictor.target.classes) if spec.classifies else 0

@@ -1,5 +1,6 @@
 """Everything that SGD needs in order to stop and go on later."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Container
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastlogit.data.matrix import aligned_zeros
-from fastlogit.kernels.runtime.language import ABSENT, Floats, padded
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, padded
 from fastlogit.kernels.sgd import adagrad, gradient
 from fastlogit.kernels.sgd import models as slot
 from fastlogit.kernels.sgd.models import Models, read_models
@@ -57,13 +58,23 @@ class SGDState:
         scalars[:, slot.SCALE], scalars[:, slot.INTERCEPT] = 1, intercept
         return cls(Models(size, padded(n_features), weights, ABSENT, scalars), n_features, {})
 
-    def copy_for(self, rule: Rule, align: bool = False) -> "SGDState":
-        """A copy to train, with the arrays that the rule needs. Training never touches `self`."""
-        copy = _aligned_copy if align else np.ndarray.copy
+    def copy_for(self, rule: Rule, align: bool = False, n_features: int = 0) -> "SGDState":
+        """A copy to train, with the arrays that the rule needs. Training never touches `self`.
+
+        An aligned copy can have more features.
+        """
         old, held, layout = self.models, self.arrays, LAYOUTS[rule.update]
-        arrays, scalars, set_aside = {}, copy(old.scalars), self.set_aside
+        n_features, copy = n_features or self.n_features, np.ndarray.copy
+        arrays, scalars, set_aside = (
+            {},
+            _aligned_copy(old.scalars) if align else old.scalars.copy(),
+            self.set_aside,
+        )
+        if align:
+            old = old._replace(stride=padded(n_features))
+            copy = functools.partial(_aligned_copy, width=old.stride)  # type: ignore[assignment]
         for name in layout.needs(rule, held) + ("sums",) * (rule.average_from < math.inf):
-            arrays[name] = copy(held[name]) if name in held else aligned_zeros(*old.weights.shape)
+            arrays[name] = copy(held[name]) if name in held else aligned_zeros(old.size, old.stride)
         if "sums" in held and "sums" not in arrays:  # averaging was switched off
             scalars[:, [slot.SCALE_SUM, slot.INTERCEPT_SUM, slot.N_AVERAGED]] = 0
         if layout.scalars is not self.names:
@@ -73,7 +84,36 @@ class SGDState:
         weights, own = copy(old.weights), map(arrays.get, layout.arrays) if arrays else ()
         new = Models(old.size, old.stride, weights, arrays.get("sums", ABSENT), scalars, *own)
         counters = _counters_of(self)
-        return SGDState(new, self.n_features, arrays, layout.scalars, set_aside, *counters)
+        return SGDState(new, n_features, arrays, layout.scalars, set_aside, *counters)
+
+    def of_columns(self, columns: Any) -> "SGDState":
+        """A copy with these, in this order. -1 is a new one. It needs `copy_for` to be trained."""
+
+        def taken(array: Floats) -> Floats:
+            copy = np.zeros((len(array), padded(len(columns))))
+            for own, old in zip(copy, array, strict=True):
+                old.take(columns, out=own[: len(columns)], mode="wrap")
+            copy[:, np.flatnonzero(columns < 0)] = 0
+            return copy
+
+        return self._with(taken, slice(None), len(columns))
+
+    def of_models(self, numbers: Ints) -> "SGDState":
+        """Likewise for models, which may repeat."""
+        return self._with(lambda array: array[numbers], numbers, self.n_features)
+
+    def _with(
+        self, change: Callable[[Floats], Floats], numbers: Any, n_features: int
+    ) -> "SGDState":
+        arrays = {name: change(array) for name, array in self.arrays.items()}
+        weights, scalars = change(self.models.weights), self.models.scalars[numbers].copy()
+        models = Models(
+            len(weights), weights.shape[1], weights, arrays.get("sums", ABSENT), scalars
+        )
+        set_aside = {name: values[numbers] for name, values in self.set_aside.items()}
+        return replace(
+            self, models=models, n_features=n_features, arrays=arrays, set_aside=set_aside
+        )
 
     def _update_scalars(self) -> dict[str, Any]:
         own = self.models.scalars.T[slot.UPDATE_SLOTS :]
@@ -116,7 +156,7 @@ class SGDState:
         return coef, intercept, read_models(self.models, self.n_features, coef, intercept)
 
 
-def _aligned_copy(array: Floats) -> Floats:
-    copy = aligned_zeros(*array.shape)
-    copy[...] = array
+def _aligned_copy(array: Floats, width: int = 0) -> Floats:
+    copy = aligned_zeros(len(array), width or array.shape[1])
+    copy[:, : array.shape[1]] = array
     return copy

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.blocks import Block
 from fastlogit.data.caching import cached_property
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.threads import ahead
@@ -37,6 +36,16 @@ class Scored(NamedTuple):
     unseen: Tallies
 
 
+class Rows(NamedTuple):
+    """Encoded, to train on."""
+
+    X: Any  # None if there are none
+    target: Floats
+    weight: Floats
+    parsed: Batch
+    unseen: Tallies
+
+
 class Outcome(NamedTuple):
     """What an evaluation needs of some rows."""
 
@@ -59,6 +68,7 @@ class Predictor:
     figures: dict[str, Any] | None = None  # on held-out rows, or progressive
     usual_effects: Any = None  # by `Encoding.groups` and model: the mean over the training rows
     spreads: Any = None  # by group: the standard deviation of its effect
+    stream: dict[str, Any] | None = None  # what a finished stream needs in order to go on
     inputs: tuple[str, ...] = field(default=(), compare=False)  # not saved, nor to be saved over
 
     def __post_init__(self) -> None:
@@ -120,8 +130,8 @@ class Predictor:
 
     def training_rows(
         self, table: Table, reading: Reading, advice: str = "", class_advice: str = ""
-    ) -> Callable[[Batch], tuple[Block | None, Tallies]]:
-        """A function from a batch to any rows in it to train on, and their unseen values.
+    ) -> tuple[Binding, Callable[[Batch], Rows]]:
+        """Also a function from a batch to the rows in it to train on.
 
         The advice ends the messages about a bad cell and about an unknown class.
         """
@@ -129,16 +139,13 @@ class Predictor:
         binding = self.bind(table, reading, [*extra, self.target.column])
         binding.advice = advice
 
-        def encode(batch: Batch) -> tuple[Block | None, Tallies]:
+        def encode(batch: Batch) -> Rows:
             batch = target.usable(batch, binding, self.target.name, self.weight)
-            if not batch.n_rows:
-                return None, Tallies()
-            y, (X, unseen) = self.target.encode(batch, class_advice), self.encoding.encode(batch)
-            matrix = Matrix(X).by_rows() if isinstance(X, np.ndarray) else Matrix(X)
+            X, unseen = self.encoding.encode(batch) if batch.n_rows else (None, Tallies())
             weight: Any = target.weights(batch, self.weight)
-            return Block(matrix, y, weight), unseen
+            return Rows(X, self.target.encode(batch, class_advice), weight, batch, unseen)
 
-        return encode
+        return binding, encode
 
     def score(self, parsed: Batch) -> Scored:
         if not parsed.n_rows:
@@ -175,6 +182,14 @@ class Predictor:
         if self.target.classes is None:
             return scores[:, 0]
         return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+    def best_classes(self, scores: Floats, count: int) -> tuple[Any, Floats]:
+        """By rank and row: the classes' numbers, and their probabilities or else their scores."""
+        values = ranked = np.c_[-scores, scores] if scores.shape[1] == 1 else scores
+        if self.probability_names:
+            values = self.estimator.probabilities(scores)
+        numbers = np.argsort(-ranked, axis=1, kind="stable")[:, :count]
+        return numbers.T, np.take_along_axis(values, numbers, 1).T
 
     def _check_threshold(self, threshold: float, has_positive: bool) -> None:
         if not 0 <= threshold <= 1:

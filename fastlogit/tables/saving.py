@@ -16,6 +16,7 @@ from fastlogit.tables.features.crosses import Cross
 from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.hashed_crosses import Bins, HashedCross
 from fastlogit.tables.features.hashing import Hashed
 from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
@@ -44,6 +45,8 @@ RECORDS: dict[str, type] = {
     "curve": Curve,
     "cross": Cross,
     "offset": Offset,
+    "hashed cross": HashedCross,
+    "bins": Bins,
     "shares": Shares,
 }
 

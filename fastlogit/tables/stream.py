@@ -1,31 +1,24 @@
 """Reads, hashes and learns side by side, with checkpoints from which a stream can go on."""
 
 import contextlib
-import dataclasses
+import copy
 import itertools
-import math
 import os
+import stat
 import time
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastlogit.data.atomic import PathLike, check_output, is_stream, sync_folder
-from fastlogit.data.matrix import Matrix
 from fastlogit.data.progress import progress_bar
 from fastlogit.data.resources import reuse_freed_memory
-from fastlogit.data.threads import ahead
 from fastlogit.data.wording import counted
-from fastlogit.kernels.runtime.language import ABSENT, Floats
-from fastlogit.sgd.online import OnlineLearner
-from fastlogit.sgd.spec import SGDSpec
-from fastlogit.sgd.state import SGDState
-from fastlogit.sgd.train import SGDResult, saved_attributes
+from fastlogit.model.saved import plain_params
 from fastlogit.tables import saving as files
-from fastlogit.tables.features.numeric import Number
+from fastlogit.tables.explanation import with_usual_effects
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import STRAY
 from fastlogit.tables.reading.iterables import is_whole, parts_of, sources_in
@@ -33,63 +26,93 @@ from fastlogit.tables.reading.joined import Joined
 from fastlogit.tables.reading.layout import Expected
 from fastlogit.tables.reading.paths import expanded, is_path, partition_keys, source_name
 from fastlogit.tables.reading.sources import each_opened
-from fastlogit.tables.reading.table import Position, Table
-from fastlogit.tables.schema.schema import ADVICE, Roles
+from fastlogit.tables.reading.table import Position, Reading, Table
+from fastlogit.tables.sampling import TYPICAL_ROWS
+from fastlogit.tables.schema.schema import Roles
 from fastlogit.tables.spec import READING, picked, reading_of, require_known
-from fastlogit.tables.stream_start import StreamOptions, untrained
+from fastlogit.tables.streaming import clock
+from fastlogit.tables.streaming.learning import Learning, Progress, entropy
+from fastlogit.tables.streaming.start import StreamOptions, start
 
 CHECKPOINT_SECONDS = 30.0
 PIECE_STRETCH = 8  # checkpoints count pieces, so the sizes of pieces are part of their format
 # Rows count as sorted below this many changes of label per row and per nat of the labels' entropy.
 # Shuffled rows have over 0.2.
 FEWEST_CHANGES = 0.01
-MOST_NOTES = 50  # after which empty parts go unmentioned, since a stream may have no end
-CLASS_ADVICE = ". Start again, with all of them in --classes"
-
-
-@dataclass
-class Progress:
-    """With the model, all that a checkpoint holds. Files hold these fields by name."""
-
-    sources: list[str | None]  # absolute paths; None for a frame or an iterable of them
-    options: dict[str, Any]
-    source: int = 0  # counts files and frames
-    position: tuple[int, ...] = ()
-    n_skipped: int = 0
-    n_beyond: int = 0  # LIBSVM values whose index needs more bits
-    n_changes: int = 0  # of label, from one row to the next
-    loss: float = 0.0
-    class_totals: Any = 0.0
-    strays: dict[str, int] = dataclasses.field(default_factory=dict)  # by column
+ROLES = ("target", "weight", "drop", "categorical", "text", "numeric", "cross", "positive")
+OF_A_RUN = ("checkpoint_every", "passes")  # the options that a finished model does not pass on
 
 
 def checkpoint_of(output: PathLike) -> str:
     return f"{os.fspath(output)}.checkpoint"
 
 
-def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: bool) -> Predictor:
-    """Learn from each source in turn. docs/large-data.md describes the options."""
+def run(
+    data: Any,
+    options: dict[str, Any],
+    output: PathLike | None,
+    resume: bool,
+    earlier: Predictor | PathLike | None = None,
+) -> Predictor:
+    """Learn from each source in turn. docs/streams.md describes the options."""
     options = dict(options)
     verbose = options.pop("verbose", False)
-    known = {*Roles._fields, *READING, *StreamOptions._fields, "checkpoint_every"}
-    known -= {"increasing", "decreasing", "cross", "reference", "holdout_by"}
-    known -= {"offset", "cluster", "trials"}
-    require_known("A stream", options, known)
+    require_known("A stream", options, {*ROLES, *READING, *StreamOptions._fields, *OF_A_RUN})
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
     options = {name: list(x) if isinstance(x, tuple) else x for name, x in options.items()}
+    picked(StreamOptions, options).check()
     given = sources_in(data)
     sources = expanded(given)
     if resume:
         stream = _resumed(output, sources, options)
+    elif earlier is not None:
+        model = earlier if isinstance(earlier, Predictor) else files.read_predictor(earlier)
+        stream = going_on(model, sources, options, output)
     else:
         stream = Stream(Progress([*map(source_name, sources)], options), output)
     sources = sources or stream.progress.sources
     if not sources or any(source is None for source in sources):
         raise ValueError("Name the data to read.")
-    inputs, checkpoint = [*filter(None, map(source_name, sources))], stream.checkpoint
-    outputs = [*filter(None, [output, checkpoint])]
-    for written in outputs:
+    inputs = [*filter(None, map(source_name, sources))]
+    _check_before_reading(stream, sources, inputs, output, resume)
+
+    def parts() -> Iterator[Any]:
+        known = set(inputs)
+        for part in parts_of(sources):
+            if (name := source_name(part)) and name not in known:  # an iterable gave it
+                inputs.append(name)
+                for written in filter(None, [output, stream.checkpoint]):
+                    check_output(written, [name])
+            yield part
+
+    reuse_freed_memory()
+    n_rows, many = (
+        stream.learning.n_rows if stream.is_begun else 0,
+        len(sources) > 1 or not is_whole(sources[0]),
+    )
+    with progress_bar(
+        verbose, "Learning", " rows", unit_scale=True, initial=n_rows, leave=False
+    ) as bar:
+        while stream.progress.n_passes < stream.settings.passes:
+            stream.read_all(parts(), partition_keys(given, sources), many, bar)
+    predictor = stream.result()
+    predictor.inputs = tuple(inputs)
+    if output:
+        files.write(output, predictor)
+        if stream.checkpoint:
+            sync_folder(output)  # or a power cut could keep the removal and lose the model
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(stream.checkpoint)
+    return predictor
+
+
+def _check_before_reading(
+    stream: "Stream", sources: list[Any], inputs: list[str], output: PathLike | None, resume: bool
+) -> None:
+    """Now, and not after hours on the first files."""
+    checkpoint = stream.checkpoint
+    for written in filter(None, [output, checkpoint]):
         check_output(written, inputs)
     is_leftover = checkpoint and not resume and os.path.exists(checkpoint)
     if checkpoint and is_leftover and (n_rows := files.read_predictor(checkpoint).n_rows):
@@ -97,34 +120,14 @@ def run(data: Any, options: dict[str, Any], output: PathLike | None, resume: boo
             f"{checkpoint} holds {counted(n_rows, 'row')} of an earlier stream. Go on with "
             "--resume, or delete it."
         )
-    for source in sources[stream.progress.source :]:
-        if is_path(source) and source != "-":
-            os.stat(str(source))  # now, and not after hours on the files before it
-
-    def parts() -> Iterator[Any]:
-        known = set(inputs)
-        for part in parts_of(sources):
-            if (name := source_name(part)) and name not in known:  # an iterable gave it
-                inputs.append(name)
-                for written in outputs:
-                    check_output(written, [name])
-            yield part
-
-    reuse_freed_memory()
-    with progress_bar(
-        verbose, "Learning", " rows", unit_scale=True, initial=stream.n_rows, leave=False
-    ) as bar:
-        many = len(sources) > 1 or not is_whole(sources[0])
-        stream.read_all(parts(), partition_keys(given, sources), many, bar)
-    predictor = stream.result()
-    predictor.inputs = tuple(inputs)
-    if output:
-        files.write(output, predictor)
-        if checkpoint:
-            sync_folder(output)  # or a power cut could keep the removal and lose the model
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(checkpoint)
-    return predictor
+    for source in sources[0 if stream.settings.passes > 1 else stream.progress.source :]:
+        is_once = isinstance(source, Iterator) or hasattr(source, "read_next_batch")
+        if is_path(source):
+            is_once = source == "-" or not stat.S_ISREG(os.stat(str(source)).st_mode)
+        if is_once and stream.settings.passes > 1:
+            raise ValueError(
+                "--passes reads the data again, which a pipe or an iterator cannot give."
+            )
 
 
 def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any]) -> "Stream":
@@ -139,139 +142,155 @@ def _resumed(output: PathLike | None, sources: list[Any], options: dict[str, Any
         checkpoint_of(output),
         lambda content: Stream(Progress(**content["stream"]), output, content["model"]),
     )
-    earlier = {**StreamOptions()._asdict(), **stream.progress.options}
-    if changed := [
-        name
-        for name, value in options.items()
-        if name not in ("checkpoint_every", "missing") and earlier.get(name) != value
-    ]:
-        raise ValueError(
-            f"A stream resumes with the settings that it began with, but {', '.join(changed)} "
-            "would change."
-        )
     if sources and len(sources) != len(stream.progress.sources):
         raise ValueError(
             f"The stream began with {counted(len(stream.progress.sources), 'source')} of data, not "
             f"{len(sources)}."
         )
-    marks = (*stream.reading.missing, *reading_of(options).missing)
-    stream.progress.options |= options | {"missing": marks}
-    stream.reading, stream.predictor.missing = stream.reading._replace(missing=marks), marks
+    stream.change(options, ("checkpoint_every", "missing"))
+    return stream
+
+
+def going_on(
+    model: Predictor, sources: list[Any], options: dict[str, Any], output: PathLike | None
+) -> "Stream":
+    """From a finished model, which stays as it is."""
+    params = model.estimator.params
+    if (
+        params.get("learning_rate") != "adagrad"
+        or params["loss"] != "log_loss"
+        or "_state_" not in model.estimator.fitted
+    ):
+        raise ValueError(
+            "A stream can go on only from a model that a stream wrote, and not from a compact one."
+        )
+    progress = Progress(**copy.deepcopy(model.stream)) if model.stream else Progress([], {})
+    progress = replace(
+        progress,
+        sources=[*map(source_name, sources)],
+        n_changes=0,
+        earlier_rows=model.n_rows,
+        earlier_totals=copy.copy(progress.class_totals),
+    )
+    progress.options.setdefault("target", model.target.name)
+    notes = [
+        note
+        for note in model.notes
+        if not (note.startswith(("Skipped", "Ignored")) or STRAY in note)
+    ]
+    stream = Stream(progress, output, replace(model, notes=notes))
+    stream.change(options, (*OF_A_RUN, *set(READING) - {"default_missing"}))
     return stream
 
 
 class Stream:
+    """Where a stream is among its sources and passes, and its checkpoint."""
+
     def __init__(
         self, progress: Progress, output: PathLike | None, predictor: Predictor | None = None
     ) -> None:
-        self.progress = progress
+        self.progress, self.saved_at, self.is_begun = progress, time.monotonic(), bool(predictor)
         self.checkpoint = checkpoint_of(output) if output and not is_stream(output) else None
-        self.roles: Roles = picked(Roles, progress.options)
-        self.settings: StreamOptions = picked(StreamOptions, progress.options)
-        self.reading = reading_of(progress.options)._replace(piece_stretch=PIECE_STRETCH)
-        self.n_rows, self.saved_at = 0, time.monotonic()
-        self.is_begun = predictor is not None
         if predictor:
-            self._begin(predictor, SGDState.from_dict(predictor.estimator.fitted["_state_"]))
+            self.learning = Learning(predictor, progress, self.reading)
 
-    def _begin(self, predictor: Predictor, state: SGDState) -> None:
-        if (len(state.models.weights), state.n_features) != predictor.estimator.coef.shape:
-            raise ValueError("the state does not go with the coefficients")
-        self.predictor, self.n_rows, self.is_begun = predictor, predictor.n_rows, True
-        self.learner = OnlineLearner(predictor.estimator.params, state, predictor.n_rows + 1.0)
+    @property
+    def settings(self) -> StreamOptions:
+        return picked(StreamOptions, self.progress.options)
+
+    @property
+    def reading(self) -> Reading:
+        return reading_of(self.progress.options)._replace(piece_stretch=PIECE_STRETCH)
+
+    def change(self, options: dict[str, Any], free: tuple[str, ...]) -> None:
+        """Options that are not `free` must be as they were."""
+        predictor = self.learning.predictor
+        earlier = StreamOptions()._asdict() | {"bits": predictor.encoding.n_hashes.bit_length() - 1}
+        earlier |= {
+            name: predictor.estimator.params[name] for name in ("eta0", "alpha", "l1_ratio")
+        }
+        earlier |= self.progress.options
+        if changed := [
+            name for name in options if name not in free and earlier.get(name) != options[name]
+        ]:
+            raise ValueError(
+                f"A stream goes on with the settings that it began with, but {', '.join(changed)} "
+                "would change."
+            )
+        predictor.missing = tuple(dict.fromkeys((*predictor.missing, *reading_of(options).missing)))
+        self.progress.options |= options | {"missing": predictor.missing}
+        self.learning.reading = self.reading
 
     def read_all(self, parts: Iterator[Any], keys: set[str], many: bool, bar: Any) -> None:
-        """Learn from the files and frames that remain. `keys` and `many` are `each_opened`'s."""
-        first, start = self.progress.source, Position(*self.progress.position)
-        expected = Expected(self.roles.names())
+        """The rest of a pass over the files and frames. `keys` and `many` are `each_opened`'s."""
+        progress, roles = self.progress, picked(Roles, self.progress.options)
+        first, place, expected = (
+            progress.source,
+            Position(*progress.position),
+            Expected(roles.names()),
+        )
         if self.is_begun:
-            keys = set(self.predictor.encoding.original)
-            expected = self.predictor.expected._replace(gap_rows=False) if first else expected
+            predictor = self.learning.predictor
+            keys = set(predictor.encoding.original)
+            if first or progress.earlier_rows:
+                expected = predictor.expected._replace(gap_rows=False)
         rest, keys = itertools.islice(parts, first, None), keys | {*expected.names}
         with contextlib.closing(each_opened(rest, self.reading, expected, keys, many)) as opened:
-            tables = opened if self.is_begun else self._infer(Joined(opened))
+            tables = opened if self.is_begun else self._begin(Joined(opened), roles)
             number = None
             for number, table in enumerate(tables, first):
-                self._read(number, table, start if number == first else Position(), bar)
+                self.learning.read(
+                    table, place if number == first else Position(), self._after_batch(number, bar)
+                )
         if number is None:
             raise ValueError("The data ends before the place that the stream had reached.")
+        self._check_order()
+        progress.n_passes, progress.source, progress.position = progress.n_passes + 1, 0, ()
 
-    def _infer(self, table: Joined) -> Iterator[Table]:
-        predictor = untrained(table, self.roles, self.reading, self.settings)
-        self._begin(predictor, SGDState.starting_at(predictor.estimator.coef, 0.0))
-        # An outlier must not be the first value to set a column's bound.
-        self.learner.state.arrays["reach"][:, predictor.encoding.places_of(Number)] = 1
-        self._save_checkpoint(0, Position())
+    def _begin(self, table: Joined, roles: Roles) -> Iterator[Table]:
+        predictor, self.progress.waiting, time_column = start(
+            table, roles, self.reading, self.settings
+        )
+        if time_column:
+            self.progress.clock, self.progress.kept = time_column, tuple(clock.Kept.empty())
+        self.learning, self.is_begun = Learning(predictor, self.progress, self.reading), True
+        self._save_checkpoint()
         return table.parts()
 
-    def _read(self, number: int, table: Table, start: Position, bar: Any) -> None:
-        progress, notes = self.progress, self.predictor.notes
-        if table.is_empty:
-            notes += [f"{table.origin} has no rows."] * (len(notes) < MOST_NOTES)
-            return
-        encode = self.predictor.training_rows(table, self.reading, ADVICE, CLASS_ADVICE)
-        interval = progress.options.get("checkpoint_every", CHECKPOINT_SECONDS)
-        for (block, unseen), batch, position in ahead(
-            lambda pair: (encode(pair[0]), *pair), table.positioned(start)
-        ):
-            progress.n_skipped += batch.n_rows - (block.matrix.n_rows if block else 0)
-            for name, new in unseen.items():
-                if new.problem == STRAY:
-                    progress.strays[name] = progress.strays.get(name, 0) + new.count
-                else:
-                    progress.n_beyond += new.count
-            if block:
-                self._learn(block.matrix, block.target, block.weight)
-            if block and bar is not None:
-                loss = self.figures()["progressive_log_loss"]
+    def _after_batch(self, number: int, bar: Any) -> Callable[[Callable[[], Position]], None]:
+        def after(position: Callable[[], Position]) -> None:
+            if bar is not None:
+                loss = self.learning.figures()["progressive_log_loss"]
                 bar.set_postfix_str(f"log loss {loss:.4f}", refresh=False)
-                bar.update(block.matrix.n_rows)
+                bar.update(self.learning.n_rows - bar.n)
+            interval = self.progress.options.get("checkpoint_every", CHECKPOINT_SECONDS)
             if time.monotonic() - self.saved_at >= interval:
                 self._save_checkpoint(number, position())
-        notes += [note for note in table.notes if note not in notes]
 
-    def _learn(self, matrix: Matrix, labels: Floats, weight: Floats) -> None:
-        scores, numbers = self.learner.learn(matrix, labels, weight), labels.astype(np.intp)
-        logs = self.predictor.estimator.probabilities(scores, logarithm=True)
-        losses = -logs[np.arange(len(numbers)), numbers]
-        self.progress.loss += float((losses if weight is ABSENT else losses * weight).sum())
-        self.progress.class_totals += np.bincount(numbers, weight, logs.shape[1])
-        self.progress.n_changes += int(np.count_nonzero(np.diff(numbers)))
-        self.n_rows += len(labels)
+        return after
 
-    def figures(self) -> dict[str, Any]:
-        """Each row is scored before it is learned. The constant is the best in hindsight."""
-        totals = np.atleast_1d(self.progress.class_totals)
-        shares = totals[totals > 0] / totals.sum()
-        return {
-            "rows": self.n_rows,
-            "progressive_log_loss": self.progress.loss / float(totals.sum())
-            if self.n_rows
-            else math.nan,
-            "constant_log_loss": float(-shares @ np.log(shares)),
-        }
-
-    def _snapshot(self) -> Predictor:
-        state, saved = self.learner.state, self.predictor.estimator
-        result = SGDResult(*state.read(), state, self.learner.t, n_epochs=1)
-        fitted = saved.fitted | saved_attributes(SGDSpec(**saved.params), result)
-        return dataclasses.replace(
-            self.predictor,
-            estimator=dataclasses.replace(saved, fitted=fitted),
-            n_rows=self.n_rows,
-            figures=self.figures(),
-        )
-
-    def _save_checkpoint(self, source: int, position: Position) -> None:
+    def _save_checkpoint(self, source: int = 0, position: tuple[int, ...] = ()) -> None:
         if self.checkpoint:
             self.progress.source, self.progress.position = source, tuple(position)
-            files.write(self.checkpoint, self._snapshot(), stream=vars(self.progress))
+            files.write(self.checkpoint, self.learning.snapshot(), stream=vars(self.progress))
         self.saved_at = time.monotonic()
 
+    def _check_order(self) -> None:
+        progress = self.progress
+        if not (n_rows := self.learning.n_rows - progress.earlier_rows):
+            raise ValueError(f"No row has a value for {self.learning.predictor.target.name!r}.")
+        expected = n_rows * entropy(progress.class_totals - progress.earlier_totals)
+        if progress.n_changes < FEWEST_CHANGES * expected - 1:
+            raise ValueError(
+                "The rows are sorted by label, so a stream would learn little but the last class. "
+                "Use `fastlogit fit`, which takes rows in any order, or shuffle them."
+            )
+
     def result(self) -> Predictor:
-        predictor, progress, figures = self._snapshot(), self.progress, self.figures()
-        if not self.n_rows:
-            raise ValueError(f"No row has a value for {predictor.target.name!r}.")
+        predictor, progress = self.learning.snapshot(), self.progress
+        for batch in self.learning.recent:
+            latest = batch.where(np.arange(batch.n_rows) >= batch.n_rows - TYPICAL_ROWS)
+            predictor = with_usual_effects(predictor, [latest])
         if progress.n_skipped:
             predictor.notes.append(
                 f"Skipped {counted(progress.n_skipped, 'row')} without a target or weight."
@@ -282,10 +301,7 @@ class Stream:
             predictor.notes.append(
                 f"Ignored {counted(progress.n_beyond, 'value')} whose index needs more --bits."
             )
-        if progress.n_changes < FEWEST_CHANGES * self.n_rows * figures["constant_log_loss"] - 1:
-            warnings.warn(
-                "The rows are sorted by label, so one pass has learned little but the last class. "
-                "Shuffle them, or use fit.",
-                stacklevel=4,
-            )
+        options = {name: x for name, x in progress.options.items() if name not in OF_A_RUN}
+        finished = replace(progress, sources=[], options=plain_params(options), n_passes=0)
+        predictor.stream = vars(finished)
         return predictor

@@ -104,9 +104,9 @@ def further_blocks(
             "early_stopping and class_weight 'balanced' are not supported for partial_fit, which "
             "sees only some of the rows."
         )
-    for block, _ in map(predictor.training_rows(table, reading), table.batches()):
-        if block:
-            block.matrix = Matrix(as_scipy(block.matrix.array))
+    for X, y, weight, *_ in map(predictor.training_rows(table, reading)[1], table.batches()):
+        if len(y):
+            block = Block(Matrix(as_scipy(X)).by_rows(), y, weight)
             yield _class_weighted(model, block, predictor.target.classes)
 
 

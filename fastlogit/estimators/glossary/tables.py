@@ -109,6 +109,8 @@ output : path or None
     Where to save the model. Checkpoints are kept beside it.
 resume : bool
     Whether to go on from the checkpoint of `output`.
+from_model : TableModel, path or None
+    A finished stream's model to go on from, with its settings. It stays as it is.
 **options : dict
     The options of `fastlogit stream`, with underscores: those of `TableModel` that name and read
     columns, and others such as `bits`, `classes` and `checkpoint_every`.

@@ -130,3 +130,26 @@ def hash_cells(cells: Cells, spelling: Bytes, allowed: Bytes, mask: int, out: In
             out[i] = -1
             n_untidy += 1
     return n_untidy
+
+
+@kernel
+def hash_of_pair(first: int, second: int) -> int:
+    """MurmurHash3 of the word `second`, with the seed `first`."""
+    state: int = (rotated(first ^ scrambled(second), 13) * 5 + MURMUR_STEP) & LOW_32_BITS
+    return digest(Hasher(state, 0, 4))
+
+
+@entry
+def cross_hashes(hashes: Indices, others: Indices, size: int, mask: int) -> None:
+    """Replace each hash by that of it and the other."""
+    for k in range(size):
+        hashes[k] = hash_of_pair(hashes[k], others[k]) & mask
+
+
+@entry
+def column_of_cross(seed: int, parts: Indices, size: int, mask: int, vocabulary: Vocabulary) -> int:
+    """As `cross_hashes` with each of a single row's parts in turn."""
+    code: int = seed
+    for k in range(size):
+        code = hash_of_pair(code, parts[k]) & mask
+    return column_of_hash(vocabulary, code)

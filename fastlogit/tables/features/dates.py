@@ -31,6 +31,7 @@ class Cycle(Feature):
     cycle: str
     kept: list[int]
     reference: str | None = None
+    per_second: int = 1  # 1000 for a Unix time in milliseconds
 
     def terms(self) -> list[str]:
         return [f"{self.column} {self.cycle}={CYCLES[self.cycle][k]}" for k in self.kept]
@@ -48,22 +49,23 @@ class Cycle(Feature):
         table[self.kept] = range(len(self.kept))
         return table
 
+    def phase(self, value: float) -> int:
+        return int(phases(np.array([value / self.per_second]), self.cycle)[0])
+
     def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
         effects = [0.0 if k == NO_COLUMN else unboxed(coef[start + k]) for k in self._columns]
-        return self.column, self.cycle, effects
+        return self.column, self.phase, effects
 
     @staticmethod
     def score_record(
         score: Any, record: Record, prepared: list[Any], reader: RecordReader, unseen: Any
     ) -> Any:
-        for name, cycle, effects in prepared:
-            score = (
-                score + effects[phases(np.array([reader.number(name, record[name], {})]), cycle)[0]]
-            )
+        for name, phase, effects in prepared:
+            score = score + effects[phase(reader.number(name, record[name], {}))]
         return score
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
-        columns = self._columns[phases(batch.columns[self.column], self.cycle)]
+        columns = self._columns[phases(batch.columns[self.column] / self.per_second, self.cycle)]
         return [(0, Entries(columns, ABSENT, ABSENT))]
 
     def card(self, coef: Floats) -> dict[str, Any]:

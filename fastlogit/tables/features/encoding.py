@@ -11,6 +11,7 @@ from fastlogit.data.terms import Factor, Terms
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.tables.features import matrices
 from fastlogit.tables.features.feature import Feature
+from fastlogit.tables.features.hashing import EVERY_HASH, vocabulary_of
 from fastlogit.tables.features.offset import Offset
 from fastlogit.tables.reading.batch import Batch, Tallies
 from fastlogit.tables.reading.columns import Column
@@ -28,6 +29,25 @@ class Encoding:
     by_name: bool  # whether that table had a header
     shared_width: int = 0  # the first columns, for features that hash into a shared space
     delimiter: str = ""  # of that table, if it was text
+    shared_kept: Any = None  # sorted: the hashes that have a shared column, unless all do
+    shared_span: int = 0  # how many hashes those are out of
+
+    def __post_init__(self) -> None:
+        if self.shared_kept is None and not self.shared_width:
+            return
+        self.check()
+        kept = self.shared_kept
+        vocabulary = (
+            EVERY_HASH if kept is None else vocabulary_of(kept, self.n_hashes.bit_length() - 1)
+        )
+        for feature in self.features:
+            if feature.is_shared:
+                feature.shared = vocabulary  # type: ignore[attr-defined]
+
+    @property
+    def n_hashes(self) -> int:
+        """That the shared features can give."""
+        return self.shared_span or self.shared_width
 
     @cached_property
     def placed(self) -> list[tuple[int, Feature]]:
@@ -49,7 +69,7 @@ class Encoding:
 
     @cached_property
     def is_dense(self) -> bool:
-        is_simple = all(feature.can_be_dense for feature in self.features)
+        is_simple = not self.shared_width and all(feature.can_be_dense for feature in self.features)
         return is_simple and self.width <= DENSE_RATIO * sum(f.n_entries for f in self.features)
 
     def encode(self, batch: Batch) -> tuple[Any, Tallies]:
@@ -91,8 +111,14 @@ class Encoding:
 
     def check(self) -> None:
         """Kernels trust the columns that features give them, so a loaded encoding is checked."""
+        kept = self.shared_kept
+        if kept is not None and not (
+            kept.shape == (self.shared_width,)
+            and 0 <= kept.min() <= kept.max() < self.n_hashes <= 1 << 30
+        ):
+            raise ValueError("the list of hashes is inconsistent")
         for feature in self.features:
-            if not feature.is_consistent(self.shared_width):
+            if not feature.is_consistent(self.n_hashes):
                 raise ValueError(f"the encoding of {feature.column!r} is inconsistent")
 
 

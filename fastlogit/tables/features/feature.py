@@ -26,6 +26,7 @@ class Feature:
 
     column: str  # of the table
     reference: str | None = None  # the name of a level that was left without a column
+    is_shared = False  # True if its columns are the first, which such features share
     can_be_dense = True  # False if `encode` may give a row several entries in one part
 
     @property

@@ -1,7 +1,7 @@
 """The hashing trick: levels and terms of text go to columns by the hash of `column=value`."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ _ALLOWED = np.array(
     ],
     np.uint8,
 )
-_EVERY_HASH = Vocabulary(ABSENT, ABSENT, 0)
+EVERY_HASH = Vocabulary(ABSENT, ABSENT, 0)
 RUN_NGRAMS = 3  # the most characters in a term of Chinese or Japanese; Thai and the like get 4
 
 
@@ -57,6 +57,7 @@ class Hashed(Feature):
     char_ngrams: int = 0  # the most characters in a piece of a word
     run_ngrams: int = 0  # as RUN_NGRAMS; if 0, an ideograph is a word, and so is a run of Thai
     had_gaps: bool = True  # False for text if no training row's was empty
+    shared: Any = field(default=EVERY_HASH, compare=False)  # the Encoding's Vocabulary
     can_be_dense = False
 
     @property
@@ -71,16 +72,15 @@ class Hashed(Feature):
             for k, h in enumerate(hashes)
         ]
 
+    @property
+    def is_shared(self) -> bool:  # type: ignore[override]
+        return self.kept is None
+
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        """With 2 to 4 buckets for each kept hash, so that a search seldom takes a second step."""
         if self.kept is None:
-            return _EVERY_HASH
-        shift = max(0, self.bits - len(self.kept).bit_length() - 1)
-        n_buckets = (N_TERM_KINDS if self.is_text else 1) << self.bits - shift
-        sizes = np.bincount(self.kept >> shift, minlength=n_buckets)
-        buckets = np.append(0, sizes.cumsum()).astype(np.int32)
-        return Vocabulary(self.kept.astype(np.int32), buckets, shift)
+            return self.shared
+        return vocabulary_of(self.kept, self.bits, N_TERM_KINDS if self.is_text else 1)
 
     @cached_property
     def cutter(self) -> Cutter:
@@ -97,15 +97,31 @@ class Hashed(Feature):
                 unseen[self.column] = Unseen(count, None, NEW_GAP)
             entries = hash_terms(spelled(array, self.cutter), self.column, self.cutter)
             return [(0, entries if self.length else entries._replace(values=ABSENT))]
-        starts = ABSENT
-        if lists.is_list(array):
-            array, starts = array.flatten(), lists.starts(array)
-        is_coded = pa.types.is_dictionary(array.type)
-        strings = array.dictionary if is_coded else array
+        columns = self.hashes(batch)
+        if self._vocabulary is not EVERY_HASH:
+            hashing.look_up_hashes(self._vocabulary, columns := columns.copy(), len(columns))
+        return [
+            (0, Entries(columns, ABSENT, lists.starts(array) if lists.is_list(array) else ABSENT))
+        ]
+
+    def hashes(self, batch: Batch) -> Indices:
+        """Of the levels or tags. The batch keeps those of levels, for crosses."""
+        array, key = batch.columns[self.column], f"{self.column} (hashed to {self.bits} bits)"
+        if key in batch.columns:
+            return batch.columns[key]
+        is_coded, is_list = pa.types.is_dictionary(array.type), lists.is_list(array)
+        strings = array.dictionary if is_coded else array.flatten() if is_list else array
         hashes = hash_levels(strings, self.column, self.bits, self.keeps_case, self.codes)
-        hashing.look_up_hashes(self._vocabulary, hashes, len(hashes))
-        columns = hashes[array.indices.to_numpy()] if is_coded else hashes
-        return [(0, Entries(columns, ABSENT, starts))]
+        if not (is_coded or is_list):
+            batch.columns[key] = hashes
+        return hashes[array.indices.to_numpy()] if is_coded else hashes
+
+    def hash_of(self, text: str, vocabulary: Vocabulary = EVERY_HASH) -> int:
+        """Of one level; or its column in a vocabulary."""
+        key = _prefix(self.column) + cells.level(text, self.keeps_case, self.codes).encode()
+        return hashing.column_of_bytes(
+            np.frombuffer(key, np.uint8), len(key), (1 << self.bits) - 1, vocabulary
+        )
 
     def is_consistent(self, shared_width: int) -> bool:
         return (
@@ -134,6 +150,14 @@ class Hashed(Feature):
             effect = cache.get(value) if type(value) is str else None
             score = score + (effect_of(value, reader, unseen) if effect is None else effect)
         return score
+
+
+def vocabulary_of(kept: Indices, bits: int, n_kinds: int = 1) -> Vocabulary:
+    """With 2 to 4 buckets for each kept hash, so that a search seldom takes a second step."""
+    shift = max(0, bits - len(kept).bit_length() - 1)
+    buckets = np.zeros(1 + (n_kinds << bits - shift), np.int32)
+    np.cumsum(np.bincount(kept >> shift, minlength=len(buckets) - 1), out=buckets[1:])
+    return Vocabulary(kept.astype(np.int32), buckets, shift)
 
 
 class _Scorer:
@@ -170,10 +194,7 @@ class _Scorer:
 
     def _level(self, text: str) -> Any:
         if (effect := self.effects.get(text)) is None:
-            feature, cutter = self.feature, self.cutter
-            key = self.prefix + cells.level(text, feature.keeps_case, feature.codes).encode()
-            given = np.frombuffer(key, np.uint8)
-            column = hashing.column_of_bytes(given, len(key), cutter.mask, cutter.vocabulary)
+            column = self.feature.hash_of(text, self.cutter.vocabulary)
             if len(self.effects) >= MOST_SPELLINGS:
                 self.effects.clear()
             effect = self.effects[text] = 0.0 if column < 0 else unboxed(self.coef[column])

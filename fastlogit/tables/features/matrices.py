@@ -66,3 +66,10 @@ def dense(parts: Parts, n_rows: int, width: int) -> Any:
             values = 1 if part.values is ABSENT else part.values[rows]
             out[rows, first_column + part.columns[rows]] = values
     return out
+
+
+def as_csr(X: Any) -> Csr:
+    if isinstance(X, Csr):
+        return X
+    parts = [(j, Entries(ABSENT, np.ascontiguousarray(own), ABSENT)) for j, own in enumerate(X.T)]
+    return sparse(parts, *X.shape)

@@ -182,6 +182,7 @@ class Indexed(Feature):
     size: int
     kept: Any = None  # sorted
     hashes: bool = False  # whether an index from `size` up is hashed to one below
+    span: int = 0  # the size that it had, if `kept` are the indices that a stream has used
     can_be_dense = False
 
     @property
@@ -200,10 +201,10 @@ class Indexed(Feature):
             first = is_finite.argmin()
             row = int(np.searchsorted(starts, first, "right")) - 1
             raise batch.error(row, self.column, f"{values[first]} is not a finite number")
-        if self.hashes and columns.max(initial=0) >= self.size:
+        if self.hashes and columns.max(initial=0) >= (span := self.span or self.size):
             mixed = columns.astype(np.uint32) * np.uint32(2654435769)  # 2^32 / the golden ratio
-            hashed = mixed.astype(np.int64) * self.size >> 32
-            columns = np.where(columns < self.size, columns, hashed.astype(np.int32))
+            hashed = mixed.astype(np.int64) * span >> 32
+            columns = np.where(columns < span, columns, hashed.astype(np.int32))
         indices, is_new = columns, (columns >= self.size) | (columns < 0)
         if self.kept is not None:
             columns = np.searchsorted(self.kept[:-1], indices).astype(np.int32)

@@ -46,7 +46,7 @@ def smoothed(
         )
     order = np.argsort(values)
     distinct = np.unique(np.r_[moments.low, values[order], moments.high])
-    low, high = _inliers(distinct)
+    low, high = inliers(distinct)
     line = dataclasses.replace(line, low=low, high=high)
     if (low, high) != (moments.low, moments.high):
         mean, scale = Moments.of(values.clip(low, high), sample.weight / sample.chance).standard()
@@ -60,7 +60,7 @@ def smoothed(
     best, rise, knots = 0.0, 0.0, distinct  # a line
     for count in SEGMENTS[: 1 if is_monotone else None]:
         tried = np.union1d(
-            _knots(values, sample.weight, distinct, min(count, int(most))), [low, high]
+            knots_of(values, sample.weight, distinct, min(count, int(most))), [low, high]
         )
         evidence, own_rise = _evidence(values, sample, tried, line.standard(tried))
         if evidence <= best:
@@ -79,7 +79,7 @@ def smoothed(
     return Curve(**vars(line), knots=knots, basis=basis)
 
 
-def _inliers(distinct: Floats) -> tuple[float, float]:
+def inliers(distinct: Floats) -> tuple[float, float]:
     """The least and the greatest. A code such as -999 counts once, however many rows have it."""
     last = len(distinct) - 1
     first_quartile, third = distinct[last // 4], distinct[3 * last // 4]
@@ -88,7 +88,7 @@ def _inliers(distinct: Floats) -> tuple[float, float]:
     return float(inside[0]), float(inside[-1])
 
 
-def _knots(rising: Floats, weight: Floats, distinct: Floats, n_segments: int) -> Floats:
+def knots_of(rising: Floats, weight: Floats, distinct: Floats, n_segments: int) -> Floats:
     """Half are quantiles of the rows, and half of the distinct values."""
     if len(distinct) <= n_segments + 1:
         return distinct

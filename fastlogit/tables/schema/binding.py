@@ -128,12 +128,13 @@ class Binding:
         self.places, self.missing, self.advice = places, reading.missing, advice
         self.columns = formats.with_formats(wanted, self.select(table.head), reading)
 
+    def cells(self, batch: Batch, name: str) -> Any:
+        """Of one of the model's columns, with the user's marks for gaps blanked."""
+        return columns.blanked(batch.columns[self.places[name]], self.missing)
+
     def select(self, batch: Batch) -> Batch:
-        """The model's columns by name, with the user's marks for gaps blanked."""
-        chosen = {
-            name: columns.blanked(batch.columns[j], self.missing) for name, j in self.places.items()
-        }
-        return batch._replace(columns=chosen)
+        """The `cells` of all the model's columns, by name."""
+        return batch._replace(columns={name: self.cells(batch, name) for name in self.places})
 
     def parse(self, batch: Batch) -> Batch:
         """Read the cells of a batch from `select`."""

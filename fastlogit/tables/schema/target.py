@@ -111,6 +111,9 @@ class Target:
         """The number of the class that `text` spells, or -1."""
         return self._numbers.get(_key(text, self.keeps_case, self.codes), -1)
 
+    def has(self, text: str) -> bool:
+        return self._number(text) >= 0
+
     def _unknown(self, label: Any) -> str:
         classes = listed([*map(shown, self.classes.tolist())])
         return f"{shown(label)} is not among the classes {classes}"

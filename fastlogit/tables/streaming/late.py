@@ -1,0 +1,102 @@
+"""Classes and columns that a stream's first rows did not show."""
+
+import bisect
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlogit.data.wording import shown
+from fastlogit.kernels.sgd.models import INTERCEPT
+from fastlogit.sgd.state import SGDState
+from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.reading import cells, columns
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.reading.columns import DATE, NUMBER, TEXT
+from fastlogit.tables.reading.table import Reading
+from fastlogit.tables.schema import formats, kinds
+from fastlogit.tables.schema.target import MOST_CLASSES, Target
+from fastlogit.tables.streaming.start import StreamOptions, features_of
+
+ENOUGH_CELLS = 300  # of a late column, to tell its kind and to place its knots
+
+
+def new_cells(array: Any, name: str, usual: str) -> tuple[Any, Any]:
+    """The places and texts of the cells that are neither gaps nor the `usual` level."""
+    coded = columns.as_strings(array, name).dictionary_encode()
+    texts = coded.dictionary.to_pylist()
+    is_new = np.array(
+        [not cells.is_gap(text) and cells.level(text) != usual for text in texts], bool
+    )
+    places = np.flatnonzero(is_new[coded.indices.to_numpy()])[:ENOUGH_CELLS]
+    return places, pc.take(coded, places).to_pylist()
+
+
+def with_column(
+    encoding: Encoding,
+    name: str,
+    texts: list[str],
+    usual: str,
+    is_numeric: bool,
+    reading: Reading,
+    settings: StreamOptions,
+) -> Encoding:
+    """With new features, last, if the cells are not a category's after all."""
+    (old,) = (column for column in encoding.columns if column.name == name)
+    array = pa.array(texts + [usual] * (bool(usual) * len(texts) // 4))
+    kind = NUMBER if is_numeric else kinds.kind_of(name, array, old.codes)
+    if kind not in (NUMBER, DATE, TEXT) or (usual and len(set(texts)) <= kinds.FEW_VALUES):
+        return encoding
+    sample = Batch(
+        {name: array}, range(1, len(array) + 1), f"Among the first values of {shown(name)}"
+    )
+    column = formats.described(name, kind, array, old.codes)._replace(is_lenient=True)
+    (column,) = formats.with_formats([column], sample, reading)
+    added = features_of(column, columns.parse(sample, column, array), settings)
+    return replace(
+        encoding,
+        columns=[column if own is old else own for own in encoding.columns],
+        features=[own for own in encoding.features if own.column != name] + added,
+    )
+
+
+def first_unknown(target: Target, array: Any) -> tuple[int, str] | None:
+    """The place and text of the first label that is none of the classes."""
+    coded = columns.as_strings(array, target.name).dictionary_encode()
+    for code, text in enumerate(coded.dictionary.to_pylist()):  # in the order of their first rows
+        if cells.level(text, codes=target.codes) and not target.has(text):
+            return int((coded.indices.to_numpy() == code).argmax()), text
+    return None
+
+
+def with_class(target: Target, text: str) -> tuple[Target, int] | None:
+    """Also its number. None for what is no label: a repeated header, or a word among numbers."""
+    labels: list[Any] = target.classes.tolist()
+    if len(labels) >= MOST_CLASSES or cells.name_key(text) == cells.name_key(target.name):
+        return None
+    label: Any = cells.tidy(text)
+    if target.classes.dtype.kind in "iuf" and cells.level(text).removeprefix("-").isdecimal():
+        number = bisect.bisect(labels, label := int(cells.level(text)))
+    elif target.classes.dtype == object:
+        key: Any = str if labels == sorted(labels) else str.casefold
+        number = bisect.bisect(labels, key(label), key=key)
+    else:
+        return None
+    labels.insert(number, label)
+    return replace(
+        target, classes=np.array(labels, object if isinstance(label, str) else None)
+    ), number
+
+
+def state_with_class(state: SGDState, number: int) -> SGDState:
+    """The new class starts without weights, as unlikely as the rarest."""
+    if state.models.size == 1:  # a softmax of -s / 2 and s / 2 is the sigmoid of s
+        state = state.of_models(np.zeros(2, np.intp))
+        state.models.weights[:] *= [[-0.5], [0.5]]
+        state.models.scalars[:, INTERCEPT] *= [-0.5, 0.5]
+    rarest = state.models.scalars[:, INTERCEPT].argmin()
+    state = state.of_models(np.insert(np.arange(state.models.size), number, rarest))
+    state.models.weights[number] = state.arrays["gradient_squares"][number] = 0
+    return state
