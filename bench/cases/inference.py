@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from bench import synthetic
-from bench.cases import Case
+from bench.cases import Case, have_real_data, real
 
 Cs = np.geomspace(1e-3, 1, 10)
 
@@ -20,6 +20,44 @@ def statsmodels_summary(data):
     import statsmodels.api as sm
 
     yield lambda: sm.Logit(data[1], sm.add_constant(data[0])).fit(disp=0).bse
+
+
+def clustered_rows():
+    X, y = TALL()
+    return X, y, np.random.default_rng(0).integers(10_000, size=len(y))
+
+
+def clustered(data):
+    from fastlogit import LogisticRegression
+
+    X, y, groups = data
+    yield lambda: LogisticRegression(C=np.inf).fit(X, y).summary(X, y, cluster=groups).std_err
+
+
+def statsmodels_clustered(data):
+    import statsmodels.api as sm
+
+    X, y, groups = data
+    options = {"disp": 0, "cov_type": "cluster", "cov_kwds": {"groups": groups}}
+    yield lambda: sm.Logit(y, sm.add_constant(X)).fit(**options).bse
+
+
+def resamples():
+    X, y = real("SAheart")[:2]
+    picks = np.random.default_rng(0).integers(len(y), size=(1000, len(y)))
+    return [(X[rows], y[rows]) for rows in picks]
+
+
+def bootstrap(data):
+    from fastlogit import LogisticRegression
+
+    yield lambda: [LogisticRegression(C=np.inf).fit(X, y).coef_ for X, y in data]
+
+
+def statsmodels_bootstrap(data):
+    import statsmodels.api as sm
+
+    yield lambda: [sm.Logit(y, sm.add_constant(X)).fit(disp=0).params for X, y in data]
 
 
 def glum_summary(data):
@@ -48,6 +86,13 @@ CASES = [
     ),
     Case("The same", 5, TALL, summary, {"glum": glum_summary}),
     Case(
+        "Fit and clustered errors, 1,000,000 × 30",
+        10,
+        clustered_rows,
+        clustered,
+        {"statsmodels": statsmodels_clustered},
+    ),
+    Case(
         "5-fold L1 path, 20,000 × 100",
         3,
         partial(synthetic.dense, 20_000, 100, informative=20),
@@ -58,3 +103,13 @@ CASES = [
         },
     ),
 ]
+if have_real_data():
+    CASES.append(
+        Case(
+            "1,000 bootstrap refits of SAheart",
+            10,
+            resamples,
+            bootstrap,
+            {"statsmodels": statsmodels_bootstrap},
+        )
+    )

@@ -1,21 +1,25 @@
 """What LogisticRegression and LogisticRegressionCV share."""
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data.blocks import Block
 from fastlogit.data.labels import Labelled
 from fastlogit.data.threads import Team
 from fastlogit.data.values import is_dask
-from fastlogit.estimators import inputs
+from fastlogit.estimators import clusters, inputs
 from fastlogit.estimators.glossary import documented
 from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import gathered, labelled, lazy_on_dask
 from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.logistic.spec import BY_COLUMN, LogisticSpec
-from fastlogit.report.summarise import summarise
+from fastlogit.report.summarise import likelihood_ratio_tests, summarise
 from fastlogit.report.summary import Summary
+from fastlogit.report.terms import positions
 
 
 @documented(words.PARAMETERS, words.SUMMARY)
@@ -63,6 +67,7 @@ class LogisticModel(LinearClassifier):
         robust: bool = False,
         weights: str = "counts",
         reference: Any = None,
+        cluster: Any = None,
     ) -> Summary:
         """The coefficient table, given the same rows as `fit`. Without a penalty it has tests.
 
@@ -71,19 +76,65 @@ class LogisticModel(LinearClassifier):
         Summary
             It prints as a table, and has each of its columns as an array.
         """
+        spec, rows, fitted = self._for_inference(
+            X, y, sample_weight, offset, robust, weights, cluster
+        )
+        return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")
+
+    def lr_test(
+        self,
+        X: Any,
+        y: Any,
+        terms: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        robust: bool = False,
+        weights: str = "counts",
+        cluster: Any = None,
+    ) -> Any:
+        """A likelihood-ratio test of some columns, given the same rows as an unpenalised `fit`.
+
+        It holds only for the model's own errors, so it refuses robust errors, sampling weights and
+        clusters. The summary's `wald_test` takes those.
+
+        Returns
+        -------
+        ChiSquared, or a dict of them
+            It has `statistic`, `df` and `p_value`.
+        """
+        spec, rows, fitted = self._for_inference(
+            X, y, sample_weight, offset, robust, weights, cluster
+        )
+        first = int(self.fit_intercept)
+        names = ["intercept"] * first + rows.names()
+        wanted = terms.values() if isinstance(terms, Mapping) else [terms]
+        sets = [[j - first for j in positions(each, names, {})] for each in wanted]
+        if any(-1 in columns for columns in sets):
+            raise ValueError("lr_test takes columns, and not the intercept, which is position 0.")
+        tests = likelihood_ratio_tests(spec, rows, fitted, sets, robust, weights == "sampling")
+        return dict(zip(terms, tests, strict=True)) if isinstance(terms, Mapping) else tests[0]
+
+    def _for_inference(
+        self, X: Any, y: Any, weight: Any, offset: Any, robust: bool, weights: str, cluster: Any
+    ) -> tuple[LogisticSpec, Labelled, dict[str, Any]]:
         check_is_fitted(self)
         if robust not in (True, False):
             raise ValueError(
                 f"robust must be True, for sandwich errors of the kind HC0, or False; got "
-                f"{robust!r}. There are no clustered or other kinds."
+                f"{robust!r}. For clustered errors, pass cluster."
             )
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
-        rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self)[0]
+        rows = labelled_rows(X, y, weight, offset, self.n_jobs, self)[0]
+        if cluster is not None:
+            if not isinstance(rows.source, Block):
+                raise ValueError("Clusters need X in memory, not in Dask.")
+            numbers = clusters.as_numbers(clusters.as_labels(cluster, rows.source.shape.n_rows))
+            rows = rows._replace(source=dataclasses.replace(rows.source, cluster=numbers))
         names = "fit_intercept", "class_weight", "solver", "multi_class", "n_jobs", *BY_COLUMN
         spec = LogisticSpec(**{name: getattr(self, name) for name in names})
-        fitted = vars(self) | {"coef_": self._dense_coef()}
-        return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")
+        return spec, rows, vars(self) | {"coef_": self._dense_coef()}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,9 +8,11 @@ import numpy as np
 
 from fastlogit.data.labels import Labelled
 from fastlogit.data.wording import listed
+from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.diagnostics import separating_names
 from fastlogit.logistic.inference import estimates as inference
+from fastlogit.logistic.inference import hypotheses, sandwich
 from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.logistic.train import prepared
 from fastlogit.model.weightless import is_limiting
@@ -26,18 +28,11 @@ def summarise(
     robust: bool = False,
     sampling_weights: bool = False,
 ) -> Summary:
-    """`fitted` has the attributes of the fit to these rows, with `coef_` dense."""
-    if fitted["multi_class_"] == "ovr" and len(rows.classes) > 2:
-        raise ValueError(
-            "One-vs-rest is several models: fit and summarise each class as y == label."
-        )
-    coef = np.column_stack([fitted["coef_"], fitted["intercept_"]]).astype(float)
-    if is_limiting(coef[:, :-1], coef[:, -1]).any():
-        raise ValueError(
-            "A class had no weight in the fit, so has no finite estimate: leave its rows out."
-        )
-    if np.array_equal(fitted["_exact_coef_"].astype(fitted["coef_"].dtype), coef):
-        coef = fitted["_exact_coef_"]  # rounding to float32 moves it off the optimum
+    """`fitted` has the attributes of the fit to these rows, with `coef_` dense.
+
+    The errors are clustered if the rows' blocks have clusters.
+    """
+    coef = _fitted_coef(rows, fitted)
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1; got {level!r}.")
     labels = rows.classes.tolist()
@@ -49,6 +44,43 @@ def summarise(
     plain = dataclasses.replace(spec, solver="auto", learning_rate=None)  # liblinear never centres
     with prepared(plain, rows) as (design, _):
         return _summary(spec, design, rows, fitted | {"coef": coef}, level, base, power)
+
+
+def likelihood_ratio_tests(
+    spec: LogisticSpec,
+    rows: Labelled,
+    fitted: dict[str, Any],
+    sets: list[list[int]],
+    robust: bool = False,
+    sampling_weights: bool = False,
+) -> list[hypotheses.ChiSquared]:
+    """One for each set of the matrix's columns. The rest is as in `summarise`."""
+    coef = _fitted_coef(rows, fitted)
+    if robust or sampling_weights or spec.class_weight is not None:
+        raise ValueError(hypotheses.NO_LIKELIHOOD)
+    if fitted["_is_penalised_"]:
+        raise ValueError("A likelihood-ratio test needs a fit without a penalty: use C=inf.")
+    if coef.size > MOST_PARAMETERS:
+        raise ValueError(f"Tests are limited to {MOST_PARAMETERS:,} coefficients.")
+    plain = dataclasses.replace(spec, solver="auto", learning_rate=None)
+    with prepared(plain, rows) as (design, problem):
+        return hypotheses.likelihood_ratios(design, coef, sets, problem.bounds)
+
+
+def _fitted_coef(rows: Labelled, fitted: dict[str, Any]) -> Floats:
+    """A row for each model, the intercept last."""
+    if fitted["multi_class_"] == "ovr" and len(rows.classes) > 2:
+        raise ValueError(
+            "One-vs-rest is several models: fit and summarise each class as y == label."
+        )
+    coef = np.column_stack([fitted["coef_"], fitted["intercept_"]]).astype(float)
+    if is_limiting(coef[:, :-1], coef[:, -1]).any():
+        raise ValueError(
+            "A class had no weight in the fit, so has no finite estimate: leave its rows out."
+        )
+    if np.array_equal(fitted["_exact_coef_"].astype(fitted["coef_"].dtype), coef):
+        return fitted["_exact_coef_"]  # rounding to float32 moves it off the optimum
+    return coef
 
 
 def _summary(
@@ -69,10 +101,12 @@ def _summary(
     terms = np.array([*names, "intercept"], object)
     penalty = spec.problem(design.n_classes, len(names)).penalty(len(names), 1, 0)
     is_held = penalty.is_held(fitted_coef)
+    is_boxed = np.False_ if penalty.bounds is None else np.isfinite(penalty.bounds).all(axis=0)
+    cov, n_clusters = None, None
     if fitted["_is_penalised_"]:
         coef = inference.against(fitted_coef, base)
         aliased = []
-        is_free = (penalty.l2 == 0) & ~is_held.any(axis=0)
+        is_free = (penalty.l2 == 0) & ~is_held.any(axis=0) & ~is_boxed
         if separating and len(coef) * is_free.sum() > MOST_PARAMETERS:
             coef[:, is_free] = np.nan  # too many to tell apart
         elif separating:
@@ -85,14 +119,23 @@ def _summary(
     else:
         if fitted_coef.size > MOST_PARAMETERS:
             raise ValueError(f"Standard errors are limited to {MOST_PARAMETERS:,} coefficients.")
-        coef, std_err, is_at_optimum, left_out, found = inference.estimates(
-            objective, fitted_coef, base, weight_power, bool(separating), is_held
+        is_clustered = sandwich.has_clusters(design.source)
+        coef, std_err, is_at_optimum, left_out, found, cov, is_held, n_clusters = (
+            inference.estimates(
+                objective,
+                fitted_coef,
+                base,
+                weight_power,
+                bool(separating),
+                is_held,
+                is_boxed,
+                is_clustered,
+            )
         )
         if not is_at_optimum:
-            raise ValueError(
-                "The model is not at the optimum for these rows, so standard errors would be "
-                "wrong. Pass the X, y, sample_weight and offset of the fit, and let it converge."
-            )
+            raise ValueError(inference.NOT_AT_OPTIMUM)
+        places = (design.size * np.arange(len(coef))[:, None] + order).ravel()
+        cov = cov.take(places, axis=0).take(places, axis=1)
         aliased = [names[j] for j in left_out if j < len(names)]
         separating = separating if found else []
         if found and not separating:  # the fit did not look
@@ -102,6 +145,12 @@ def _summary(
         n_estimated = len(coef) * (design.size - len(left_out)) - int(n_known)
         n_parameters = math.nan if weight_power == 2 else n_estimated
         notes = ["Standard errors are robust (sandwich)."] if weight_power else []
+        if n_clusters:
+            notes = [f"Standard errors are clustered, in {n_clusters:,} clusters."]
+            is_exact = (np.isnan(std_err) & ~np.isnan(coef)).any(axis=0) & ~is_held.any(axis=0)
+            if is_exact.any():
+                exact = listed(terms[is_exact].tolist())
+                notes.append(f"Too few clusters to give an error for: {exact}.")
 
     if is_held.any():
         held = terms[is_held.any(axis=0)].tolist()
@@ -130,4 +179,8 @@ def _summary(
         aliased=aliased,
         notes=notes,
         separating=separating,
+        cov=cov,
+        n_clusters=n_clusters,
+        has_intercept=bool(design.fit_intercept),
+        reference_position=base,
     )

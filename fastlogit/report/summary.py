@@ -1,20 +1,38 @@
 """The coefficient table."""
 
-import html
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data.values import as_finite
+from fastlogit.data.wording import listed
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.report.formatting import Table, as_html, as_text, printable
+from fastlogit.report.estimated import Estimated, line_of
+from fastlogit.report.formatting import Table
+from fastlogit.report.terms import positions
+
+if TYPE_CHECKING:  # opening a model file must not wait for these
+    from fastlogit.logistic.inference.effects import Model
+    from fastlogit.logistic.inference.hypotheses import ChiSquared
+    from fastlogit.report.effects import MarginalEffects, ProbabilityInterval
 
 MOST_PARAMETERS = 10_000  # that get standard errors: their Hessian takes 800 MB
 MOST_PRINTED = 200  # terms of one table, or columns
 MOST_WORDS = 20  # terms that are printed of a column with more than MOST_PRINTED
-COLUMNS = ("coef", "std_err", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
+COLUMNS = (
+    "coef",
+    "std_err",
+    "z",
+    "p_value",
+    "ci_low",
+    "ci_high",
+    "odds_ratio",
+    "odds_ratio_low",
+    "odds_ratio_high",
+)
 
 
 class Section(NamedTuple):
@@ -27,7 +45,7 @@ class Section(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class Summary:
+class Summary(Estimated):
     """Coefficients with their tests. NaN stands wherever a figure would not be valid.
 
     Each array has an entry for each of `terms`, the intercept first. With three or more classes it
@@ -43,8 +61,15 @@ class Summary:
         The estimates, their standard errors, and two-sided Wald tests.
     level, ci_low, ci_high : float, ndarray, ndarray
         The confidence intervals of `coef`.
-    odds_ratio : ndarray
-        exp(coef).
+    odds_ratio, odds_ratio_low, odds_ratio_high : ndarray
+        exp(coef), and its confidence intervals.
+    cov : ndarray or None
+        The covariance of `coef.ravel()`, robust or clustered if the errors are. None if there are
+        no tests.
+    n_clusters : int or None
+        How many have weight, if the errors are clustered.
+    has_intercept, reference_position : bool, int
+        Whether the first term is the intercept, and the place of `reference` among all classes.
     n_obs, n_parameters : float
         The rows' total weight, and the number of estimates; that is NaN under a penalty.
     log_likelihood, null_log_likelihood : float
@@ -75,31 +100,24 @@ class Summary:
     is_log_odds: bool = True
     separating: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    cov: Floats | None = None
+    n_clusters: int | None = None
+    has_intercept: bool = True
+    reference_position: int = 0
 
-    @property
-    def z(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return self.coef / self.std_err
-
-    @property
-    def p_value(self) -> Floats:
-        """Two-sided, from the normal distribution."""
-        from scipy.special import ndtr
-
-        return 2 * ndtr(-np.abs(self.z))
-
-    @property
-    def ci_low(self) -> Floats:
-        return self.coef - self._half_width()
-
-    @property
-    def ci_high(self) -> Floats:
-        return self.coef + self._half_width()
+    _columns = COLUMNS
 
     @property
     def odds_ratio(self) -> Floats:
-        with np.errstate(over="ignore", under="ignore"):
-            return np.exp(self.coef) if self.is_log_odds else np.full_like(self.coef, np.nan)
+        return self._as_odds(self.coef)
+
+    @property
+    def odds_ratio_low(self) -> Floats:
+        return self._as_odds(self.ci_low)
+
+    @property
+    def odds_ratio_high(self) -> Floats:
+        return self._as_odds(self.ci_high)
 
     @property
     def deviance(self) -> float:
@@ -122,41 +140,160 @@ class Summary:
         """McFadden's."""
         return 1 - self.log_likelihood / self.null_log_likelihood
 
+    def wald_test(self, terms: Any) -> "ChiSquared":
+        """A joint test that some coefficients, or combinations of them, are all 0.
+
+        Parameters
+        ----------
+        terms : str, int, list of them, or array of shape (n_contrasts, coef.size)
+            Names or positions in `terms`, tested in all classes; aliased ones do not count. The
+            name of a table's column stands for all its terms. A matrix tests that its product
+            with `coef.ravel()` is 0.
+
+        Returns
+        -------
+        ChiSquared
+            It has `statistic`, `df` and `p_value`.
+        """
+        from fastlogit.logistic.inference.hypotheses import wald
+
+        cov, size = self._covariance(), self.coef.size
+        if np.ndim(terms) == 2:
+            contrasts = as_finite(terms, "The matrix of contrasts")
+            if contrasts.shape[1] != size:
+                raise ValueError(
+                    f"Contrasts need a column for each of the {size} coefficients; got "
+                    f"{contrasts.shape[1]}."
+                )
+            used = np.flatnonzero(contrasts.any(axis=0))
+            contrasts = contrasts[:, used]
+        else:
+            groups = {own.name: own.terms for own in self.sections}
+            is_used = np.zeros(self.coef.shape, bool)
+            is_used[..., positions(terms, list(self.terms), groups)] = True
+            used = np.flatnonzero(is_used & ~self._is_aliased())
+            contrasts = np.eye(len(used))
+        self._require_errors(used)
+        return wald(self.coef.ravel()[used], cov[np.ix_(used, used)], contrasts, self.n_clusters)
+
+    def marginal_effects(
+        self, X: Any, sample_weight: Any = None, offset: Any = None, *, dummy: bool = False
+    ) -> "MarginalEffects":
+        """The slope of the probability in each column, averaged over the rows of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows with the columns of the fit.
+        sample_weight : array of shape (n_rows,), default=None
+            The rows' weights in the average.
+        offset : array, default=None
+            Added to the scores, as in the fit. None is 0.
+        dummy : bool, default=False
+            Whether a column of 0s and 1s gets the change from 0 to 1 in place of a slope.
+
+        Returns
+        -------
+        MarginalEffects
+            It prints as a table, and has each of its columns as an array.
+        """
+        from fastlogit.report.effects import MarginalEffects, as_block, average_effects
+
+        model, first = self._model(), int(self.has_intercept)
+        names = self.terms[first:]
+        block = as_block(X, sample_weight, offset, list(names), len(self.classes) + 1)
+        effect, std_err, notes = average_effects(block, model, names, dummy)
+        is_aliased = self._is_aliased()[first:]
+        effect[:, is_aliased] = std_err[:, is_aliased] = np.nan
+        classes, shown = self._shown()
+        return MarginalEffects(names, classes, effect[shown], std_err[shown], self.level, notes)
+
+    def probability_interval(self, X: Any, offset: Any = None) -> "ProbabilityInterval":
+        """Predicted probabilities with confidence intervals, which are made on the log odds.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows with the columns of the fit.
+        offset : array, default=None
+            Added to the scores, as in the fit. None is 0.
+
+        Returns
+        -------
+        ProbabilityInterval
+            `probability`, `low` and `high` have a value for each row, of the one class in
+            `classes`. With three or more classes they have the columns of `predict_proba`.
+        """
+        from fastlogit.logistic.inference.effects import probability_intervals
+        from fastlogit.report.effects import ProbabilityInterval, as_block
+
+        model, names = self._model(), list(self.terms[int(self.has_intercept) :])
+        block = as_block(X, None, offset, names, len(self.classes) + 1)
+        ends = probability_intervals(block, model, self.level)
+        return ProbabilityInterval(*ends[..., self._shown()[1]])
+
     def _rescaled(self, factors: Floats) -> "Summary":
         """For terms in other units: each coefficient times its factor, which is positive."""
-        return replace(self, coef=self.coef * factors, std_err=self.std_err * factors)
+        flat = np.broadcast_to(factors, self.coef.shape).ravel()
+        cov = None if self.cov is None else self.cov * flat * flat[:, None]
+        return replace(self, coef=self.coef * factors, std_err=self.std_err * factors, cov=cov)
 
-    def to_frame(self) -> Any:
-        """A pandas data frame, indexed by term, or by class and term."""
-        import pandas as pd
+    def _model(self) -> "Model":
+        """What probabilities and their errors are worked out from."""
+        from fastlogit.logistic.inference.effects import Model
 
-        index = pd.Index(self.terms, name="term")
-        if self.coef.ndim > 1:
-            index = pd.MultiIndex.from_product([self.classes, self.terms], names=["class", "term"])
-        return pd.DataFrame({name: getattr(self, name).ravel() for name in COLUMNS}, index)
+        cov, is_aliased = self._covariance(), np.broadcast_to(self._is_aliased(), self.coef.shape)
+        self._require_errors(np.flatnonzero(~is_aliased))
+        coef = np.atleast_2d(np.where(is_aliased, 0, self.coef))
+        return Model(coef, np.nan_to_num(cov), self.reference_position, self.has_intercept)
 
-    def __repr__(self) -> str:
-        tables = (f"{printable(title)}\n{as_text(table)}" for title, table in self._tables())
-        return "\n\n".join([*tables, "\n".join(map(printable, self._footer()))])
+    def _shown(self) -> tuple[Any, Any]:
+        """The classes whose probabilities are reported, and their index among all classes."""
+        if self.coef.ndim == 1:
+            return self.classes, 1 - self.reference_position
+        labels = list(self.classes)
+        labels.insert(self.reference_position, self.reference)
+        return np.array(labels), slice(None)
 
-    def _repr_html_(self) -> str:
-        tables = (
-            f"<p><b>{html.escape(title)}</b></p>{as_html(table)}" for title, table in self._tables()
-        )
-        return "".join([*tables, *(f"<p>{html.escape(line)}</p>" for line in self._footer())])
+    def _covariance(self) -> Floats:
+        if self.cov is None:
+            raise ValueError(
+                "This summary has no covariance: it needs a fit with C=inf that has tests."
+                if np.isnan(self.std_err).all()
+                else "This summary was saved without its covariance: fit the model again."
+            )
+        return self.cov
 
-    def _half_width(self) -> Floats:
-        from scipy.special import ndtri
+    def _is_aliased(self) -> Any:
+        return np.isin(self.terms, self.aliased) & np.isnan(np.atleast_2d(self.coef)).all(axis=0)
 
-        return ndtri((1 + self.level) / 2) * self.std_err
+    def _require_errors(self, used: Any) -> None:
+        """`used` has positions in coef.ravel()."""
+        lacking = used[np.isnan(self.std_err.ravel()[used])] % len(self.terms)
+        if len(lacking):
+            raise ValueError(
+                f"This needs a standard error for {listed(self.terms[np.unique(lacking)].tolist())}"
+                f", and there is none. {' '.join(self.notes)}"
+            )
+
+    def _as_odds(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(values) if self.is_log_odds else np.full_like(values, np.nan)
 
     def _tables(self) -> Iterator[tuple[str, Table]]:
-        tail = 50 * (1 - self.level)
-        titles = ["coef", "std err", "z", "p", f"{tail:g}%", f"{100 - tail:g}%", "odds ratio"]
+        titles = [
+            "coef",
+            "std err",
+            "z",
+            "p",
+            *self._ends("coef "),
+            "odds ratio",
+            *self._ends("OR "),
+        ]
         headings = dict(zip(COLUMNS, titles, strict=True))
         names: tuple[str, ...] = ("coef", "odds_ratio") if np.isnan(self.std_err).all() else COLUMNS
         names = names if self.is_log_odds else names[:1]
-        values = np.stack([np.atleast_2d(getattr(self, name)) for name in names], axis=2)
+        values = self._values(names)
         header = ["", *(headings[name] for name in names)]
         sections = self.sections[:MOST_PRINTED]
         if len(sections) > 1 and not math.isnan(sections[0].spread):
@@ -165,10 +302,7 @@ class Summary:
 
         def table_of(title: str, rows: Floats, chosen: Any, most: int) -> tuple[str, Table]:
             shown = np.sort(chosen[np.argsort(-np.abs(rows[chosen, 0]), kind="stable")[:most]])
-            lines = [
-                [str(self.terms[j]), *("" if np.isnan(v) else f"{v:.5g}" for v in rows[j])]
-                for j in shown
-            ]
+            lines = [line_of(self.terms[j], rows[j]) for j in shown]
             if len(shown) < len(chosen):
                 title = f"{title.rstrip('.')}: the {len(shown)} largest of {len(chosen):,} terms"
             return title, [header, *lines]
@@ -193,8 +327,8 @@ class Summary:
             "AIC": self.aic,
             "BIC": self.bic,
         }
-        listed = [f"{name} {value:.2f}" for name, value in figures.items() if not math.isnan(value)]
+        known = [f"{name} {value:.2f}" for name, value in figures.items() if not math.isnan(value)]
         fit = []
         if not math.isnan(self.log_likelihood):
-            fit = [", ".join(listed), f"pseudo R² {self.pseudo_r2:.4f}"]
+            fit = [", ".join(known), f"pseudo R² {self.pseudo_r2:.4f}"]
         return [f"{self.n_obs:,.10g} observations", *fit, *self.notes]

@@ -85,6 +85,12 @@ weights : {"counts", "sampling"}
     errors.
 reference : label or None
     The class that the others are compared with. None is the first.
+cluster : array of shape (n_rows,) or None
+    A label of any type for each row. Rows that share one may depend on each other, and the errors
+    are clustered, with the small-sample correction G / (G - 1) × (N - 1) / (N - K).
+terms : str, int, list of them, or dict
+    The columns to test together: names, or positions in the summary's `terms`. A dict of such sets
+    gives a dict of tests.
 """
 
 ATTRIBUTES = f"""{common.CLASSIFIER_ATTRIBUTES}

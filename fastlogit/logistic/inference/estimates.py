@@ -9,21 +9,23 @@ from scipy.linalg import qr
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
-from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.fit import Problem, fit
-from fastlogit.logistic.hessians import gram
-from fastlogit.logistic.inference import aliasing, overlap, separation
+from fastlogit.logistic.inference import aliasing, overlap, sandwich, separation
 from fastlogit.logistic.inference.separation import Separation
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import DEFAULTS
-from fastlogit.model.linear import evaluate
 from fastlogit.solvers.penalty import Penalty
 
 FAR_FROM_OPTIMUM = 0.01  # the squared Newton decrement: a tenth of a standard error
 CLEARLY_INDEPENDENT = 1e6  # an inflation of variances, under which no column can be aliased
 VANISHING_MARGIN, LONGEST_MOVE = 40, 1e6  # exp(-40) is lost in rounding; so are digits of x
+NO_VARIANCE = 1e-10  # a clustered variance over the model's own, under which it is only rounding
+NOT_AT_OPTIMUM = (
+    "The model is not at the optimum for these rows, so standard errors and tests would be "
+    "wrong. Pass the X, y, sample_weight and offset of the fit, and let it converge."
+)
 
 
 class Estimates(NamedTuple):
@@ -37,6 +39,9 @@ class Estimates(NamedTuple):
     is_at_optimum: bool
     aliased: Ints  # columns
     separation: Separation | None
+    cov: Floats  # of `coef`, flattened
+    is_held: Any  # by a bound, a row for each model
+    n_clusters: int | None
 
 
 def likelihoods(objective: LogisticObjective, coef: Floats) -> tuple[float, float]:
@@ -69,12 +74,15 @@ def estimates(
     weight_power: int | None,
     may_separate: bool,
     is_held: Any,
+    is_boxed: Any = False,
+    is_clustered: bool = False,
 ) -> Estimates:
     """With `weight_power`, sandwich errors in which each row's score counts by weight to it.
 
     Under separation these are the estimates of the limiting model, in which the separated rows
     are fitted exactly and the others determine what they can. Coefficients that a bound holds
-    (`is_held`) count as known.
+    (`is_held`) count as known. So do those of a column that would separate but for two finite
+    bounds (`is_boxed`): its optimum is at one, though the fit stops once nothing is left to gain.
     """
     design, n_models, size = objective.design, objective.n_models, objective.design.size
     is_varied = ~is_held
@@ -99,9 +107,13 @@ def estimates(
         table[:, ~is_kept] = 0
         newton = step_in(chosen := np.flatnonzero(is_varied & is_kept))
 
+    n_parameters = len(chosen)
     found, is_missing = None, np.zeros((max(1, n_models - 1), size), bool) | ~is_kept
     if may_separate or not newton.proves_overlap():
         if found := _separation(design, table.ravel(), is_kept & is_free):
+            if (is_stopped := is_boxed & np.isin(np.arange(size), found.columns)).any():
+                options = weight_power, may_separate, is_held | is_stopped, is_boxed, is_clustered
+                return estimates(objective, coef, reference, *options)
             move = min(VANISHING_MARGIN, LONGEST_MOVE / np.abs(found.direction).max())
             point = objective.at(fitted + move * found.direction.ravel())
             (hessian,) = point.hessian.matrices()
@@ -115,17 +127,26 @@ def estimates(
     covariance = newton.covariance
     if not is_kept[:-1].all():  # the fit may have used what rounding left of aliased columns
         table.ravel()[chosen] += covariance @ (hessian @ (fitted - table.ravel()))[chosen]
-    if weight_power:
-        columns = [np.arange(size)] * n_models
-        request = gram.Request(design.standard, columns, True, True, math.inf, None)
-        meat = design.source.sum(_score_gram, point.hessian.model.coef, request, weight_power)
-        covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
+    is_untested = is_missing | np.isnan(against(np.where(is_held, np.nan, 0), reference))
+    at, n_clusters = point.hessian.model.coef, None
+    if is_clustered:
+        meat, n_clusters = sandwich.by_cluster(design, at, chosen, weight_power or 1, n_parameters)
+        covariance = covariance @ meat @ covariance
+    elif weight_power:
+        covariance = covariance @ sandwich.by_row(design, at, chosen, weight_power) @ covariance
+    cov, std_err = _in_own_units(design, covariance, chosen, n_models, reference)
+    if is_clustered:
+        # A term that fits each cluster exactly has scores of 0, but for what the fit left undone.
+        own = _in_own_units(design, newton.covariance, chosen, n_models, reference)[1]
+        is_untested |= std_err <= own * math.sqrt(
+            NO_VARIANCE * design.mean_weight + 4 * abs(newton.decrement)
+        )
     coef = design.to_coef(against(table, reference).ravel())
-    std_err = _standard_errors(design, covariance, chosen, n_models, reference)
-    std_err[np.isnan(against(np.where(is_held, np.nan, 0), reference))] = np.nan
-    coef[is_missing] = std_err[is_missing] = np.nan
+    coef[is_missing] = std_err[is_untested] = np.nan
+    cov[is_untested.ravel()] = cov[:, is_untested.ravel()] = np.nan
     is_at_optimum = newton.decrement <= FAR_FROM_OPTIMUM * design.mean_weight
-    return Estimates(coef, std_err, is_at_optimum, np.flatnonzero(~is_kept), found)
+    aliased = np.flatnonzero(~is_kept)
+    return Estimates(coef, std_err, is_at_optimum, aliased, found, cov, is_held, n_clusters)
 
 
 def against(table: Floats, reference: int) -> Floats:
@@ -173,22 +194,23 @@ def _moved_by(basis: Any, design: Design) -> Any:
     return is_moved
 
 
-def _standard_errors(
+def _in_own_units(
     design: Design, covariance: Floats, chosen: Ints, n_models: int, reference: int
-) -> Floats:
-    """Of `against`, in X's units, from the covariance of the `chosen` coordinates of x."""
-    models, columns = np.divmod(chosen, design.size)
-    signs = against(1.0 * (models == np.arange(n_models)[:, None]), reference)
-    variances = np.zeros((len(signs), design.size))
-    for line, own in zip(variances, signs, strict=True):
-        some = np.flatnonzero(own)
-        square, places = (
-            covariance[np.ix_(some, some)] * np.outer(own[some], own[some]),
-            columns[some],
-        )
-        line += np.bincount(places, (square * (places == places[:, None])).sum(axis=1), len(line))
-        line[-1] = (factors := _intercept_of(design)[places]) @ square @ factors
-    return np.sqrt(np.abs(variances)) * design.inverse_scale
+) -> tuple[Floats, Floats]:
+    """The covariance and the errors of `against`, from that of the `chosen` coordinates of x."""
+    factors = _intercept_of(design)
+    for _ in "rows", "columns":
+        table = np.zeros((n_models * design.size, covariance.shape[1]))
+        table[chosen] = covariance
+        table = against(table.reshape(n_models, design.size, -1), reference)
+        table[:, -1] = factors @ table
+        covariance = table.reshape(len(table) * design.size, -1).T
+    # The roots come before the scales, whose squares may be out of range.
+    std_err = np.sqrt(np.abs(covariance.diagonal())).reshape(-1, design.size) * design.inverse_scale
+    scales = np.tile(design.inverse_scale, len(std_err))
+    covariance *= scales
+    covariance *= scales[:, None]
+    return covariance, std_err
 
 
 def _intercept_of(design: Design) -> Floats:
@@ -196,13 +218,3 @@ def _intercept_of(design: Design) -> Floats:
     factors = -design.centre * design.inverse_scale
     factors[-1] = 1
     return factors
-
-
-def _score_gram(block: Block, coef: Floats, request: gram.Request, weight_power: int) -> Floats:
-    n_rows = block.matrix.n_rows
-    residuals = evaluate(
-        block.matrix, coef[:, :-1], coef[:, -1], SOFTMAX, False, block.team.size, block.offset
-    )
-    residuals[np.arange(n_rows), block.target.astype(np.intp)] -= 1
-    factors = residuals.T[-len(coef) :] * block.weights() ** (weight_power / 2)
-    return gram.outer(block, request, np.arange(n_rows), factors, request.columns)

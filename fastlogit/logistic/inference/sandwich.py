@@ -1,0 +1,123 @@
+"""The middle of the sandwich estimator: the rows' or the clusters' scores, times themselves."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from fastlogit.data.blocks import Block, Source
+from fastlogit.kernels.linear.predict import SOFTMAX
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
+from fastlogit.logistic.design import Design
+from fastlogit.logistic.hessians import gram
+from fastlogit.model.linear import evaluate
+
+CHUNK_VALUES = 1 << 20
+
+
+def has_clusters(source: Source) -> bool:
+    return bool(source.sum(_has_clusters))
+
+
+def by_row(design: Design, coef: Floats, chosen: Ints, weight_power: int) -> Floats:
+    """On the `chosen` coordinates of x. Each row counts by its weight to that power."""
+    columns = [np.arange(design.size)] * len(coef)
+    request = gram.Request(design.standard, columns, True, True, math.inf, None)
+    return design.source.sum(_score_gram, coef, request, weight_power)[np.ix_(chosen, chosen)]
+
+
+def by_cluster(
+    design: Design, coef: Floats, chosen: Ints, weight_power: int, n_parameters: int
+) -> tuple[Floats, int]:
+    """The same for G clusters, times G / (G - 1) × (N - 1) / (N - n_parameters); and G.
+
+    N is the total weight if weights are counts (power 1), else the number of rows with weight.
+    """
+    found = design.source.sum(_cluster_scores, coef)
+    clusters, scores = found.merged()
+    n_clusters, n_obs = len(clusters), found.n_rows if weight_power == 2 else design.total_weight
+    if n_clusters < 2:
+        raise ValueError("Clustered errors need at least 2 clusters, but the rows are all in one.")
+    if n_obs <= n_parameters:
+        raise ValueError(
+            f"Clustered errors need more observations than the {n_parameters} coefficients, but "
+            f"there are {n_obs:g}. Weights that do not count rows are sampling weights."
+        )
+    table = scores.reshape(n_clusters, len(coef), design.size)
+    table -= table[..., -1:] * design.centre
+    table *= design.inverse_scale
+    scores = table.reshape(n_clusters, -1)
+    correction = n_clusters / (n_clusters - 1) * (n_obs - 1) / (n_obs - n_parameters)
+    return correction * (scores.T @ scores)[np.ix_(chosen, chosen)], n_clusters
+
+
+@dataclass
+class _ClusterScores:
+    """Parts of distinct clusters and their scores. A cluster may be in several parts."""
+
+    parts: list[tuple[Ints, Floats]]
+    n_rows: int  # with weight
+
+    def __add__(self, other: "_ClusterScores") -> "_ClusterScores":
+        """Merging only when the size has doubled keeps both the time and the memory linear."""
+        both = _ClusterScores(self.parts + other.parts, self.n_rows + other.n_rows)
+        if sum(len(clusters) for clusters, _ in both.parts) >= 2 * len(both.parts[0][0]):
+            both.parts = [both.merged()]
+        return both
+
+    def merged(self) -> tuple[Ints, Floats]:
+        if len(self.parts) == 1:
+            return self.parts[0]
+        clusters = np.unique(np.concatenate([own for own, _ in self.parts]))
+        total = np.zeros((len(clusters), self.parts[0][1].shape[1]))
+        for own, scores in self.parts:
+            total[np.searchsorted(clusters, own)] += scores
+        return clusters, total
+
+
+def _has_clusters(block: Block) -> int:
+    return int(block.cluster is not ABSENT)
+
+
+def _residuals(block: Block, coef: Floats) -> Floats:
+    """Probabilities less targets, a row for each model."""
+    residuals = evaluate(
+        block.matrix, coef[:, :-1], coef[:, -1], SOFTMAX, False, block.team.size, block.offset
+    )
+    residuals[np.arange(block.matrix.n_rows), block.target.astype(np.intp)] -= 1
+    return residuals.T[-len(coef) :]
+
+
+def _score_gram(block: Block, coef: Floats, request: gram.Request, weight_power: int) -> Floats:
+    factors = _residuals(block, coef) * block.weights() ** (weight_power / 2)
+    return gram.outer(block, request, np.arange(block.matrix.n_rows), factors, request.columns)
+
+
+def _cluster_scores(block: Block, coef: Floats) -> _ClusterScores:
+    """In X's units, of the clusters that have weight."""
+    matrix, factors = block.matrix, _residuals(block, coef) * block.weights()
+    clusters, places = _numbered(block.cluster)
+    scores = np.zeros((len(clusters), *coef.shape))
+    height = max(len(clusters), CHUNK_VALUES * matrix.n_rows // matrix.work)
+    for first in range(0, matrix.n_rows, height):
+        rows = slice(first, first + height)
+        X, own = matrix.array[rows], places[rows]
+        for k, factor in enumerate(factors[:, rows]):
+            shape = len(clusters), len(own)
+            sums = scipy.sparse.csc_array((factor, own, np.arange(len(own) + 1)), shape) @ X
+            scores[:, k, :-1] += sums.toarray() if matrix.is_sparse else sums
+            scores[:, k, -1] += np.bincount(own, factor, len(clusters))
+    counts = np.bincount(places if block.weight is ABSENT else places[block.weight > 0])
+    used = np.flatnonzero(counts)
+    part = clusters[used], scores.reshape(len(clusters), -1)[used]
+    return _ClusterScores([part], int(counts.sum()))
+
+
+def _numbered(cluster: Ints) -> tuple[Any, Any]:
+    """The distinct values and each one's place among them. Hashing beats sorting."""
+    import pyarrow as pa
+
+    encoded = pa.array(cluster).dictionary_encode()
+    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
