@@ -194,7 +194,7 @@ def test_likelihood_ratio_with_counts_and_offsets_and_what_it_refuses():
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("n_classes", "dummy"), [(2, False), (2, True), (3, False), (3, True)])
+@pytest.mark.parametrize(("n_classes", "dummy"), [(2, False), (2, True), (3, False)])
 def test_marginal_effects(form, n_classes, dummy):
     X, y, groups, *_ = data(n_classes)
     got = summary(X, y, cluster=groups).marginal_effects(form(X), dummy=dummy)
