@@ -43,7 +43,8 @@ def statsmodels_clustered(data):
 
 
 def resamples():
-    X, y = real("SAheart")[:2]
+    X, y = real("SAheart")
+    X = X[:, :-1]  # the last two columns are the levels of one category
     picks = np.random.default_rng(0).integers(len(y), size=(1000, len(y)))
     return [(X[rows], y[rows]) for rows in picks]
 

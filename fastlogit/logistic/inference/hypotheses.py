@@ -52,9 +52,10 @@ def wald(coef: Floats, cov: Floats, contrasts: Floats, n_clusters: int | None) -
     values, vectors = np.linalg.eigh(square / errors / errors[:, None])
     # The clusters' scores add up to 0, so they span one dimension fewer than their number.
     if df >= (n_clusters or math.inf) or not values[0] > SINGULAR * max(1, values[-1]):
-        cause = f": {n_clusters:,} clusters tell too little about them" if n_clusters else ""
+        cause = f"{n_clusters:,} clusters are too few for them, or " if n_clusters else ""
         raise ValueError(
-            f"The covariance of these {df} contrasts is singular{cause}. Test fewer together."
+            f"The covariance of these {df} contrasts is singular: {cause}their columns are nearly "
+            "collinear. Test fewer together."
         )
     return chi_squared(((contrasts @ coef / errors) @ vectors) ** 2 @ (1 / values), df)
 
