@@ -126,12 +126,7 @@ class LogisticModel(LinearClassifier):
             )
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
-        rows = labelled_rows(X, y, weight, offset, self.n_jobs, self)[0]
-        if cluster is not None:
-            if not isinstance(rows.source, Block):
-                raise ValueError("Clusters need X in memory, not in Dask.")
-            numbers = clusters.as_numbers(clusters.as_labels(cluster, rows.source.shape.n_rows))
-            rows = rows._replace(source=dataclasses.replace(rows.source, cluster=numbers))
+        rows = labelled_rows(X, y, weight, offset, self.n_jobs, self, cluster)[0]
         names = "fit_intercept", "class_weight", "solver", "multi_class", "n_jobs", *BY_COLUMN
         spec = LogisticSpec(**{name: getattr(self, name) for name in names})
         return spec, rows, vars(self) | {"coef_": self._dense_coef()}
@@ -148,7 +143,13 @@ class LogisticModel(LinearClassifier):
 
 
 def labelled_rows(
-    X: Any, y: Any, sample_weight: Any, offset: Any, n_jobs: int | None, model: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    n_jobs: int | None,
+    model: Any = None,
+    cluster: Any = None,
 ) -> tuple[Labelled, dict[str, Any]]:
     """The checked rows, and the attributes that describe their columns.
 
@@ -156,7 +157,7 @@ def labelled_rows(
     """
     if is_dask(X):
         with Team(n_jobs):
-            rows, features = labelled(X, y, sample_weight, offset, model)
+            rows, features = labelled(X, y, sample_weight, offset, model, cluster)
     elif model is None:
         matrix = inputs.as_matrix(X)
         rows = inputs.as_labelled(matrix, y, sample_weight, offset)
@@ -164,5 +165,8 @@ def labelled_rows(
     else:
         matrix, features = inputs.as_known_matrix(model, X), {}
         rows = inputs.as_labelled(matrix, y, sample_weight, offset, model.classes_)
+    if cluster is not None and isinstance(rows.source, Block):
+        numbers = clusters.as_numbers(clusters.as_labels(cluster, rows.source.shape.n_rows))
+        rows = rows._replace(source=dataclasses.replace(rows.source, cluster=numbers))
     names = (features if model is None else vars(model)).get("feature_names_in_")
     return rows if names is None else rows._replace(terms=names.tolist), features

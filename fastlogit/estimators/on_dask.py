@@ -13,12 +13,12 @@ from fastlogit.data import labels
 from fastlogit.data.blocks import Block, Shape
 from fastlogit.data.labels import Labelled
 from fastlogit.data.values import is_dask, require_some_weight
-from fastlogit.estimators import inputs
+from fastlogit.estimators import clusters, inputs
 from fastlogit.kernels.runtime.language import ABSENT
 
 
 def labelled(
-    X: Any, y: Any, weight: Any, offset: Any, model: Any = None
+    X: Any, y: Any, weight: Any, offset: Any, model: Any = None, cluster: Any = None
 ) -> tuple[Labelled, dict[str, Any]]:
     """The rows, left on their workers; and the attributes that describe their columns.
 
@@ -29,7 +29,7 @@ def labelled(
     _refuse_offset(offset)
     blank = BaseEstimator()
     validate_data(model or blank, _header(X), reset=model is None, skip_check_array=True)
-    parts = _together(_checked, X, y, weight)
+    parts = _together(_checked, X, y, weight, cluster=cluster)
     found = parts.map(_survey).gather()
     if not any(found):
         raise ValueError("X has no rows.")
@@ -40,7 +40,8 @@ def labelled(
         classes = model.classes_
     require_some_weight(np.array([each[1] for each in found if each]))
     shapes = [each[2] for each in found if each]
-    blocks = parts.where(found).map(_as_block, classes).persisted()
+    known = clusters.numbering([label for each in found if each for label in each[3]])
+    blocks = parts.where(found).map(_as_block, classes, known).persisted()
     return Labelled(Remote.of(blocks, sum(shapes[1:], shapes[0])), classes), vars(blank)
 
 
@@ -138,11 +139,16 @@ def _blocks(values: Any, optimise: bool = False) -> tuple[list[Any], list[Any]]:
     return list(values.to_delayed(optimize_graph=optimise).ravel()), list(values.chunks[0])
 
 
-def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: Any) -> Any:
-    """Persisted Partitions of function(X, y, weight, *args), from one computation of the three."""
+def _together(
+    function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: Any, cluster: Any = None
+) -> Any:
+    """Persisted Partitions of function(X, y, weight, *args), from one computation of the three.
+
+    Any `cluster` is computed with them, and follows the weight.
+    """
     from fastlogit.data.cluster import Partitions
 
-    given = {"X": X, "y": y, "sample_weight": weight}
+    given = {"X": X, "y": y, "sample_weight": weight, "cluster": cluster}
     lazy = {name: _blocks(each) for name, each in given.items() if is_dask(each) and each.ndim}
     everything = Partitions([block for blocks, _ in lazy.values() for block in blocks]).located()
     counts = [size for _, sizes in lazy.values() for size in sizes]
@@ -160,7 +166,9 @@ def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: 
             raise ValueError(f"X has {sum(wanted)} rows, but {name} has {sum(sizes)}.")
         return everything.where(owners == name).cut(sizes, wanted).parts
 
-    columns = beside("y", inputs.as_column), beside("sample_weight", inputs.as_weights)
+    columns = [beside("y", inputs.as_column), beside("sample_weight", inputs.as_weights)]
+    if cluster is not None:
+        columns.append(beside("cluster", clusters.as_labels))
     return everything.where(owners == "X").map(function, *args, beside=columns).persisted()
 
 
@@ -175,22 +183,26 @@ def _evaluated(X: Any, y: Any, weight: Any, function: Callable[[Any], Any]) -> A
     return function(_local(X)), inputs.as_column(y, n_rows), inputs.as_weights(weight, n_rows)
 
 
-def _checked(X: Any, y: Any, weight: Any) -> Any:
+def _checked(X: Any, y: Any, weight: Any, cluster: Any = None) -> Any:
     if not X.shape[0]:
         return None
     y = inputs.as_column(y, X.shape[0])
     matrix, weight = inputs.as_matrix(_local(X)), inputs.as_weights(weight, len(y))
-    return matrix.by_rows() if matrix.is_sparse else matrix, y, ABSENT if weight is None else weight
+    matrix = matrix.by_rows() if matrix.is_sparse else matrix
+    cluster = ABSENT if cluster is None else clusters.as_labels(cluster, len(y))
+    return matrix, y, ABSENT if weight is None else weight, cluster
 
 
-def _survey(part: Any) -> tuple[Any, bool, Shape] | None:
-    """The classes that occur, whether any row has weight, and the shape."""
+def _survey(part: Any) -> tuple[Any, bool, Shape, list[Any]] | None:
+    """The classes that occur, whether any row has weight, the shape, and any clusters."""
     if part is None:
         return None
-    matrix, y, weight = part
-    return labels.numbered(y)[0], weight is ABSENT or weight.any(), Block(matrix, y).shape
+    matrix, y, weight, cluster = part
+    seen = [] if cluster is ABSENT else list(clusters.numbering(cluster.tolist()))
+    return labels.numbered(y)[0], weight is ABSENT or weight.any(), Block(matrix, y).shape, seen
 
 
-def _as_block(part: Any, classes: Any) -> Block:
-    matrix, y, weight = part
-    return Block(matrix, labels.encode_as(y, classes), weight)
+def _as_block(part: Any, classes: Any, known: dict[Any, int]) -> Block:
+    matrix, y, weight, cluster = part
+    numbers = ABSENT if cluster is ABSENT else clusters.as_numbers(cluster, known)
+    return Block(matrix, labels.encode_as(y, classes), weight, cluster=numbers)

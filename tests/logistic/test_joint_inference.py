@@ -124,6 +124,18 @@ def test_rows_in_blocks(n_classes):
     close(sums.mean(got._model())[0], np.bincount(y) / len(y))
 
 
+def test_clusters_and_likelihood_ratios_on_dask():
+    da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+    X, y, groups, *_ = data()
+    model, want, lazy = fitted(X, y), peer(X, y, groups).cov_params(), da.from_array(X, (170, 4))
+    text = pd.Series([f"g{g}" for g in groups])
+    for labels in groups, text, da.from_array(groups, 250), dd.from_pandas(text, 3):
+        close(model.summary(lazy, y, cluster=labels).cov, want)
+    close(model.lr_test(lazy, y, "x0"), model.lr_test(X, y, "x0"))
+    with pytest.raises(ValueError, match="missing label"):
+        model.summary(lazy, y, cluster=da.from_array(np.where(groups, groups, np.nan), 250))
+
+
 def test_too_few_clusters_give_no_test():
     X, y, groups, *_ = data()
     with pytest.raises(ValueError, match="singular: 3 clusters"):
