@@ -243,14 +243,16 @@ def logistic_objective(
 ) -> tuple[float, Array, Array]:
     """Σ weight × log loss + penalty / C, then its smooth part's gradient and the probabilities.
 
-    theta is [intercept, w1, w2, ...] in one row, or in a row for each class. y is 0, 1, ...
+    theta is [intercept, w1, w2, ...] in one row, or in a row for each class. y is 0, 1, ...,
+    or a row of the classes' shares.
     """
     scores = theta[:, 0] + X @ theta[:, 1:].T
     scores = np.c_[0 * scores, scores] if len(theta) == 1 else scores
-    scores = scores - scores[np.arange(len(y)), y][:, None]
+    shares = y if np.ndim(y) == 2 else np.eye(scores.shape[1])[y]
+    scores = scores - (shares * scores).sum(axis=1, keepdims=True)
     losses = np.logaddexp.reduce(scores, axis=1)
     p = np.exp(scores - losses[:, None])
-    residuals = ((p - np.eye(p.shape[1])[y]).T * weight)[-len(theta) :]
+    residuals = ((p - shares).T * weight)[-len(theta) :]
     w = theta[:, 1:]
     value = np.sum(weight * losses) + ((1 - l1_ratio) / 2 * w**2 + l1_ratio * abs(w)).sum() / C
     gradient = np.c_[residuals.sum(axis=1), residuals @ X + (1 - l1_ratio) * w / C]

@@ -51,12 +51,16 @@ class Block:
     """Rows in memory: a Source of one block."""
 
     matrix: Matrix
-    target: Floats  # class numbers
+    target: Floats  # class numbers; or with soft labels, a column of shares for each class
     weight: Floats = ABSENT
     offset: Floats = ABSENT  # a row for each row of the matrix, a column for each model
     team: Team = field(default_factory=lambda: Team(1))
     room: float = math.inf
     cluster: Any = ABSENT  # an int64 for each row, the same in every block for rows of one cluster
+
+    def __post_init__(self) -> None:
+        if self.target is not ABSENT and self.target.ndim == 2:  # kernels read a class at a time
+            self.target = np.asfortranarray(self.target)
 
     @property
     def shape(self) -> Shape:
@@ -110,6 +114,8 @@ def _composed(block: Block, inner: Any, inner_args: Any, outer: Any, *args: Any)
 
 
 def class_totals(block: Block, n_classes: int) -> Floats:
+    if block.target.ndim == 2:
+        return block.target.sum(axis=0) if block.weight is ABSENT else block.weight @ block.target
     if n_classes == 2 and block.weight is ABSENT:
         positives = block.target.sum()
         return np.array([len(block.target) - positives, positives])

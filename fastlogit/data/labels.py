@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.blocks import Block, Source, class_totals, mapped
+from fastlogit.data.shares import row_means
 from fastlogit.data.values import as_finite, require_some_weight
 from fastlogit.kernels.runtime.language import Floats
 
@@ -117,8 +118,11 @@ def with_class_weights(source: Source, class_weight: Any, classes: Any) -> Sourc
 
 
 def _reweighted(block: Block, factors: Floats) -> Block:
-    weight = factors[block.target.astype(np.intp)] * block.weights()
-    return dataclasses.replace(block, weight=weight)
+    target, means = block.target, row_means(block.target, factors)
+    if target.ndim == 2:  # each share takes its own class's factor
+        totals = means[:, None]
+        target = np.divide(target * factors, totals, out=target.copy("F"), where=totals > 0)
+    return dataclasses.replace(block, target=target, weight=means * block.weights())
 
 
 def weigh_classes(

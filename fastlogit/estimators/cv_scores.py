@@ -1,6 +1,7 @@
 """Scores of fitted paths on held-out rows, and the choice among them."""
 
 import copy
+import functools
 import inspect
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from fastlogit.data.blocks import Block
+from fastlogit.estimators.inputs import as_weights
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.kernels.linear.predict import SCORES
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
@@ -26,24 +28,47 @@ def score_fold(
     params: dict[str, Any],
 ) -> Floats:
     """The score of each of `coefs`. `model` has the classes, and is given each in turn."""
-    numbers = held.target.astype(np.intp)
+    numbers = held.target.astype(np.intp) if held.target.ndim == 1 else None
     if model.classes_[0] > model.classes_[1]:  # a table's positive class; metrics need them sorted
         model = copy.copy(model)
         model.classes_ = np.arange(2)
-    y = model.classes_[numbers]
+    y = held.target if numbers is None else model.classes_[numbers]
     scorer = scorer_for(scoring, model.classes_, labels=model.classes_)  # a fold may lack a class
     scores = []
     for coef in coefs:
         model.coef_, model.intercept_ = arrays = coef[:, :-1], coef[:, -1]
         if scoring == "neg_log_loss":
             logs = evaluate(held.matrix, *arrays, model._link(), True, model.n_jobs, held.offset)
-            logs = logs[np.arange(len(numbers)), numbers]
+            logs = logs if numbers is None else logs[np.arange(len(numbers)), numbers]
             if is_limiting(*arrays).any():  # a class that was not trained on
                 logs = logs.clip(LOG_EPSILON)
+            logs = (logs * y).sum(axis=1) if numbers is None else logs
             scores.append(np.average(logs, weights=params.get("sample_weight")))
+        elif numbers is None:
+            bound = with_offset(model, held.offset)
+            scores.append(of_shares(scorer, bound, held.matrix.array, y, params))
         else:
             scores.append(scorer(with_offset(model, held.offset), held.matrix.array, y, **params))
     return np.array(scores, float)
+
+
+def of_shares(scoring: Any, model: Any, X: Any, shares: Floats, params: dict[str, Any]) -> float:
+    """The expanded rows' score. The scorer's model repeats predictions, so X is not copied."""
+    weight = as_weights(params.get("sample_weight"), len(shares))
+    if scoring == "neg_log_loss":  # the expanded rows' probabilities would be rows × classes²
+        return float(np.average((model.predict_log_proba(X) * shares).sum(axis=1), weights=weight))
+    scorer = scorer_for(scoring, model.classes_, labels=model.classes_)
+    taken = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+    if not any(name == "sample_weight" or p.kind == p.VAR_KEYWORD for name, p in taken.items()):
+        raise ValueError(f"With soft_labels, scoring must take sample_weight; {scoring} does not.")
+    rows, numbers = shares.nonzero()
+    weight = shares[rows, numbers] * (1 if weight is None else weight[rows])
+    repeating = copy.copy(model)
+    for name in "decision_function", "predict", "predict_proba", "predict_log_proba":
+        method = getattr(model, name)  # scorers go by its name, which `wraps` keeps
+        setattr(repeating, name, functools.wraps(method)(lambda X, own=method: own(X)[rows]))
+    params = rows_of(params, rows, len(shares)) | {"sample_weight": weight}
+    return scorer(repeating, X, model.classes_[numbers], **params)
 
 
 def scorer_for(scoring: Any, classes: Any, **defaults: Any) -> Any:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from fastlogit.data import labels
+from fastlogit.data import labels, shares
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
 from fastlogit.data.values import as_finite, require_some_weight
@@ -59,12 +59,49 @@ def as_column(y: Any, n_rows: int) -> Any:
     column = np.asarray(y)
     if column.ndim != 1 or column.dtype.kind == "c":
         column = column_or_1d(column, warn=True)
-    if len(column) != n_rows:
+    return _of_length(column, n_rows)
+
+
+def _of_length(y: Any, n_rows: int) -> Any:
+    if len(y) != n_rows:
         raise ValueError(
             "Found input variables with inconsistent numbers of samples: "
-            f"X has {n_rows} and y has {len(column)}."
+            f"X has {n_rows} and y has {len(y)}."
         )
-    return column
+    return y
+
+
+def by_class(y: Any, classes: Any = None) -> tuple[Any, Any]:
+    """Soft labels with their columns in the classes' order, and the classes. Dask's stay lazy.
+
+    Without `classes`, those are a frame's sorted column names, or else 0, 1, ...
+    """
+    y = y if y is None or hasattr(y, "shape") else np.asarray(y)
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) != 2 or shape[1] == 1:
+        return y, np.arange(2) if classes is None else classes
+    if hasattr(y, "columns"):
+        names = list(y.columns)
+        classes = labels.distinct(np.fromiter(names, object)) if classes is None else classes
+        if len(names) != len(classes) or set(names) != set(classes.tolist()):
+            raise ValueError(f"y's columns {names} must name each of the classes {classes} once.")
+        return y[classes.tolist()], classes
+    if classes is not None and shape[1] != len(classes):
+        raise ValueError(f"y has shares of {shape[1]} classes, but the model has {len(classes)}.")
+    return y, np.arange(shape[1]) if classes is None else classes
+
+
+def as_shares(y: Any, n_rows: int, classes: Any) -> Floats:
+    """The checked table for y from `by_class`. One column holds labels if it cannot be shares."""
+    if not sp.issparse(y) and np.ndim(y) == 2:
+        y = np.asarray(y)
+        if y.shape[1] > 1:
+            return shares.checked(_of_length(y, n_rows))
+        y = y.ravel()
+    y = as_column(y, n_rows)
+    if classes.tolist() == [0, 1] or (len(classes) == 2 and y.dtype.kind == "f"):
+        return shares.checked(y)
+    return 1.0 * shares.table_of(labels.encode_as(y, classes), len(classes))
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -97,13 +134,16 @@ def as_offset(offset: Any, n_rows: int, n_models: int) -> Floats:
 
 
 def as_labelled(
-    matrix: Matrix, y: Any, sample_weight: Any, offset: Any, classes: Any = None
+    matrix: Matrix, y: Any, sample_weight: Any, offset: Any, soft: bool, classes: Any = None
 ) -> labels.Labelled:
     """The checked rows in memory. Without `classes`, those are the labels in y."""
-    y = as_column(y, matrix.n_rows)
-    classes, target = (
-        (classes, labels.encode_as(y, classes)) if classes is not None else labels.encode(y)
-    )
+    if soft:
+        y, classes = by_class(y, classes)
+        target = as_shares(y, matrix.n_rows, classes)
+    elif classes is None:
+        classes, target = labels.encode(as_column(y, matrix.n_rows))
+    else:
+        target = labels.encode_as(as_column(y, matrix.n_rows), classes)
     weight = as_weights(sample_weight, matrix.n_rows)
     require_some_weight(weight)
     offset = as_offset(offset, matrix.n_rows, labels.n_models(classes))

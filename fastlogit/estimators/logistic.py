@@ -107,7 +107,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
             The fitted estimator.
         """
         spec = self._spec()
-        rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
+        rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs, spec.soft_labels)
         start = self._start(coef_init, intercept_init, rows)
         if tasks := tasks_for(self, X, y, sample_weight, features, **params):
             spec = dataclasses.replace(spec, callback=tasks)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogit.data.labels import Labelled
@@ -21,6 +22,8 @@ from fastlogit.report.summary import Summary
 @documented(words.PARAMETERS, words.SUMMARY)
 class LogisticModel(LinearClassifier):
     """What a fitted logistic model can do."""
+
+    soft_labels = False  # for pickles that have no such parameter
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
@@ -43,14 +46,23 @@ class LogisticModel(LinearClassifier):
         return self._evaluate(X, self._link(), True, offset=offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The accuracy."""
+        """The accuracy. With soft labels, that is the mean share of the predicted class."""
         from sklearn.metrics import accuracy_score
 
-        if is_dask(X):
-            predicted, y, sample_weight = gathered(self.predict, X, y, sample_weight, offset)
-        else:
-            predicted = self.predict(X, offset)
+        predicted, y, sample_weight = self._beside(self.predict, X, y, sample_weight, offset)
+        if self.soft_labels:
+            shares = y[predicted[:, None] == self.classes_]
+            return float(np.average(shares, weights=inputs.as_weights(sample_weight, len(y))))
         return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def _beside(self, method: Any, X: Any, y: Any, weight: Any, offset: Any) -> tuple[Any, ...]:
+        """method(X), y and the weights in memory. Soft labels become a checked table."""
+        check_is_fitted(self)
+        y, classes = inputs.by_class(y, self.classes_) if self.soft_labels else (y, None)
+        if is_dask(X):
+            return gathered(method, X, y, weight, offset, classes)
+        result = method(X, offset)
+        return result, y if classes is None else inputs.as_shares(y, len(result), classes), weight
 
     def summary(
         self,
@@ -79,7 +91,7 @@ class LogisticModel(LinearClassifier):
             )
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
-        rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self)[0]
+        rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self.soft_labels, self)[0]
         names = "fit_intercept", "class_weight", "solver", "multi_class", "n_jobs", *BY_COLUMN
         spec = LogisticSpec(**{name: getattr(self, name) for name in names})
         fitted = vars(self) | {"coef_": self._dense_coef()}
@@ -97,7 +109,13 @@ class LogisticModel(LinearClassifier):
 
 
 def labelled_rows(
-    X: Any, y: Any, sample_weight: Any, offset: Any, n_jobs: int | None, model: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    n_jobs: int | None,
+    soft: bool,
+    model: Any = None,
 ) -> tuple[Labelled, dict[str, Any]]:
     """The checked rows, and the attributes that describe their columns.
 
@@ -105,13 +123,13 @@ def labelled_rows(
     """
     if is_dask(X):
         with Team(n_jobs):
-            rows, features = labelled(X, y, sample_weight, offset, model)
+            rows, features = labelled(X, y, sample_weight, offset, soft, model)
     elif model is None:
         matrix = inputs.as_matrix(X)
-        rows = inputs.as_labelled(matrix, y, sample_weight, offset)
+        rows = inputs.as_labelled(matrix, y, sample_weight, offset, soft)
         features = inputs.describe_features(X, matrix)
     else:
         matrix, features = inputs.as_known_matrix(model, X), {}
-        rows = inputs.as_labelled(matrix, y, sample_weight, offset, model.classes_)
+        rows = inputs.as_labelled(matrix, y, sample_weight, offset, soft, model.classes_)
     names = (features if model is None else vars(model)).get("feature_names_in_")
     return rows if names is None else rows._replace(terms=names.tolist), features

@@ -23,7 +23,6 @@ from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.logistic import LogisticRegression
 from fastlogit.estimators.logistic_base import LogisticModel, labelled_rows
 from fastlogit.estimators.logistic_path import chosen_grid
-from fastlogit.estimators.on_dask import gathered
 from fastlogit.estimators.versions import FOLLOWS_1_10
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic.spec import (
@@ -135,7 +134,7 @@ class LogisticRegressionCV(LogisticModel):
             The fitted estimator.
         """
         spec = self._spec(sample_weight, **params)
-        rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
+        rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs, spec.soft_labels)
         self._adopt(features | warned(train(spec, rows)))
         return self
 
@@ -143,13 +142,19 @@ class LogisticRegressionCV(LogisticModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:
         """The score by `scoring` if one was named, else the accuracy."""
+        if is_dask(X) or self.soft_labels:
+            scores, y, sample_weight = self._beside(
+                self.decision_function, X, y, sample_weight, offset
+            )
         if is_dask(X):
-            scores, y, sample_weight = gathered(self.decision_function, X, y, sample_weight, offset)
             model, X = cv_scores.of_scores(self), scores.reshape(len(scores), -1)
         else:
             model = cv_scores.with_offset(self, offset)
         routed = self._route("score", sample_weight, params)[1]
         check_is_fitted(self)
+        if self.soft_labels:
+            scoring = self.scoring if self.scoring == "neg_log_loss" else self._scorer()
+            return cv_scores.of_shares(scoring, model, X, y, routed)
         return cv_scores.scorer_for(self._scorer(), self.classes_)(model, X, y, **routed)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -209,8 +214,12 @@ class LogisticRegressionCV(LogisticModel):
         scoring = "neg_log_loss" if self.scoring in ("auto", "warn") else self.scoring or "accuracy"
 
         def split(block: Block) -> list[list[Ints]]:
-            numbers = block.target.astype(np.intp)
+            is_soft = block.target.ndim == 2
+            numbers = block.target.argmax(axis=1) if is_soft else block.target.astype(np.intp)
             splitter = check_cv(self.cv, numbers, classifier=True)
+            if is_soft:  # a class that seldom has the largest share gets no stratum of its own
+                counts = np.bincount(numbers)
+                numbers[counts[numbers] < getattr(splitter, "n_splits", 0)] = counts.argmax()
             folds = splitter.split(block.matrix.array, numbers, **split_params)
             return [[np.arange(len(numbers))[rows] for rows in fold] for fold in folds]
 

@@ -103,7 +103,7 @@ def logistic_path(
         raise ValueError("Without a penalty there is no path: use LogisticRegression.")
     if spec.history or spec.warm_start:
         raise ValueError("history and warm_start are for a single fit: use LogisticRegression.")
-    rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs)
+    rows, features = labelled_rows(X, y, sample_weight, offset, spec.n_jobs, spec.soft_labels)
     return LogisticPath(features | warned(train_path(spec, rows, *chosen_grid(Cs, alphas, 20))))
 
 

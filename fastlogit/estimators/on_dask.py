@@ -18,7 +18,7 @@ from fastlogit.kernels.runtime.language import ABSENT
 
 
 def labelled(
-    X: Any, y: Any, weight: Any, offset: Any, model: Any = None
+    X: Any, y: Any, weight: Any, offset: Any, soft: bool, model: Any = None
 ) -> tuple[Labelled, dict[str, Any]]:
     """The rows, left on their workers; and the attributes that describe their columns.
 
@@ -29,15 +29,15 @@ def labelled(
     _refuse_offset(offset)
     blank = BaseEstimator()
     validate_data(model or blank, _header(X), reset=model is None, skip_check_array=True)
-    parts = _together(_checked, X, y, weight)
+    classes = None if model is None else model.classes_
+    y, classes = inputs.by_class(y, classes) if soft else (y, classes)
+    parts = _together(_checked, X, y, weight, classes if soft else None)
     found = parts.map(_survey).gather()
     if not any(found):
         raise ValueError("X has no rows.")
-    if model is None:
+    if classes is None:
         classes = labels.distinct(np.concatenate([each[0] for each in found if each]))
         labels.require_two(classes)
-    else:
-        classes = model.classes_
     require_some_weight(np.array([each[1] for each in found if each]))
     shapes = [each[2] for each in found if each]
     blocks = parts.where(found).map(_as_block, classes).persisted()
@@ -45,13 +45,22 @@ def labelled(
 
 
 def gathered(
-    function: Callable[[Any], Any], X: Any, y: Any, weight: Any, offset: Any = None
+    function: Callable[[Any], Any],
+    X: Any,
+    y: Any,
+    weight: Any,
+    offset: Any = None,
+    shared_by: Any = None,
 ) -> tuple[Any, Any, Any]:
-    """function(X), y and the weights in memory, with their rows in one order."""
+    """function(X), y and the weights in memory, with their rows in one order.
+
+    With soft labels, `shared_by` has the classes.
+    """
     import pandas as pd
 
     _refuse_offset(offset)
-    found = [each for each in _together(_evaluated, X, y, weight, function).gather() if each]
+    parts = _together(_evaluated, X, y, weight, shared_by, function)
+    found = [each for each in parts.gather() if each]
     if not found:
         raise ValueError("X has no rows.")
     results, targets, weights = zip(*found, strict=True)
@@ -138,8 +147,10 @@ def _blocks(values: Any, optimise: bool = False) -> tuple[list[Any], list[Any]]:
     return list(values.to_delayed(optimize_graph=optimise).ravel()), list(values.chunks[0])
 
 
-def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: Any) -> Any:
-    """Persisted Partitions of function(X, y, weight, *args), from one computation of the three."""
+def _together(
+    function: Callable[..., Any], X: Any, y: Any, weight: Any, shared_by: Any, *args: Any
+) -> Any:
+    """Persisted Partitions of function(X, y, weight, as_y, *args), from one computation of all."""
     from fastlogit.data.cluster import Partitions
 
     given = {"X": X, "y": y, "sample_weight": weight}
@@ -160,8 +171,10 @@ def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: 
             raise ValueError(f"X has {sum(wanted)} rows, but {name} has {sum(sizes)}.")
         return everything.where(owners == name).cut(sizes, wanted).parts
 
-    columns = beside("y", inputs.as_column), beside("sample_weight", inputs.as_weights)
-    return everything.where(owners == "X").map(function, *args, beside=columns).persisted()
+    as_y: Any = functools.partial(inputs.as_shares, classes=shared_by)
+    as_y = inputs.as_column if shared_by is None else as_y
+    columns = beside("y", as_y), beside("sample_weight", inputs.as_weights)
+    return everything.where(owners == "X").map(function, as_y, *args, beside=columns).persisted()
 
 
 def _local(X: Any) -> Any:
@@ -169,16 +182,16 @@ def _local(X: Any) -> Any:
     return X.tocsr() if hasattr(X, "tocsr") else X
 
 
-def _evaluated(X: Any, y: Any, weight: Any, function: Callable[[Any], Any]) -> Any:
+def _evaluated(X: Any, y: Any, weight: Any, as_y: Any, function: Callable[[Any], Any]) -> Any:
     if not (n_rows := X.shape[0]):
         return None
-    return function(_local(X)), inputs.as_column(y, n_rows), inputs.as_weights(weight, n_rows)
+    return function(_local(X)), as_y(y, n_rows), inputs.as_weights(weight, n_rows)
 
 
-def _checked(X: Any, y: Any, weight: Any) -> Any:
+def _checked(X: Any, y: Any, weight: Any, as_y: Any) -> Any:
     if not X.shape[0]:
         return None
-    y = inputs.as_column(y, X.shape[0])
+    y = as_y(y, X.shape[0])
     matrix, weight = inputs.as_matrix(_local(X)), inputs.as_weights(weight, len(y))
     return matrix.by_rows() if matrix.is_sparse else matrix, y, ABSENT if weight is None else weight
 
@@ -188,9 +201,10 @@ def _survey(part: Any) -> tuple[Any, bool, Shape] | None:
     if part is None:
         return None
     matrix, y, weight = part
-    return labels.numbered(y)[0], weight is ABSENT or weight.any(), Block(matrix, y).shape
+    classes = labels.numbered(y)[0] if y.ndim == 1 else None
+    return classes, weight is ABSENT or weight.any(), Block(matrix, y).shape
 
 
 def _as_block(part: Any, classes: Any) -> Block:
     matrix, y, weight = part
-    return Block(matrix, labels.encode_as(y, classes), weight)
+    return Block(matrix, labels.encode_as(y, classes) if y.ndim == 1 else y, weight)

@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from fastlogit.data.blocks import Block
+from fastlogit.data.labels import Labelled
 from fastlogit.data.progress import progress_bar
 from fastlogit.data.threads import Team
 from fastlogit.kernels.runtime.language import Floats, Ints
@@ -22,14 +23,18 @@ from fastlogit.solvers.penalty import Penalty
 
 
 def cross_validate(
-    spec: LogisticSpec, design: Design, problem: Problem, classes: Any
+    spec: LogisticSpec, design: Design, problem: Problem, given: Labelled
 ) -> tuple[Fit, Penalty, list[Fit], dict[str, Any]]:
-    """The final fit and its penalty, all the fits that were solved, and the search's attributes."""
+    """The final fit and its penalty, all the fits that were solved, and the search's attributes.
+
+    Folds are drawn and scored on the `given` rows, whose shares no class weights have changed.
+    """
     search, settings, block = spec.search, spec.settings, design.source
     assert search
-    if not isinstance(block, Block):
+    plain, classes = given.source, given.classes
+    if not (isinstance(block, Block) and isinstance(plain, Block)):
         raise ValueError("Cross-validation needs the rows in memory. Choose C on a sample.")
-    folds, ratios = search.split(block), search.l1_ratios
+    folds, ratios = search.split(plain), search.l1_ratios
     if not folds:
         raise ValueError("cv gave no folds. If it is a generator, it has been used up.")
     if search.one_standard_error and not (search.refit and len(folds) > 1):
@@ -55,7 +60,7 @@ def cross_validate(
             yield from (own.coef(place, problem.n_models) for place in range(len(Cs)))
 
     scores = np.reshape(
-        [search.score(block, classes, test, coefs_of(k)) for k, (_, test) in enumerate(folds)],
+        [search.score(plain, classes, test, coefs_of(k)) for k, (_, test) in enumerate(folds)],
         shape,
     )
     if search.refit:

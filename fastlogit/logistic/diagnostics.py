@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.labels import Labelled
+from fastlogit.data.shares import table_of
 from fastlogit.data.terms import Factor, Terms
 from fastlogit.data.wording import listed
 from fastlogit.kernels.runtime.language import Floats
@@ -103,5 +104,5 @@ def _separating_levels(factor: Factor, direction: Floats, counts: Floats) -> lis
 
 def _counts(block: Block, n_classes: int) -> Floats:
     """For each class: its rows with weight that use each column, and then all of them."""
-    members = np.eye(n_classes)[block.target.astype(np.intp)].T * (block.weights() > 0)
+    members = 1.0 * (table_of(block.target, n_classes).T * block.weights() > 0)
     return np.c_[members @ (block.matrix.array != 0), members.sum(axis=1)]

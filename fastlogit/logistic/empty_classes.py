@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.blocks import Block, mapped
+from fastlogit.data.shares import row_means, table_of
 from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.logistic import fit as all_classes
 from fastlogit.logistic.design import Design
@@ -78,4 +79,5 @@ def _subproblems(has_weight: Any, problem: Problem) -> dict[int, tuple[Floats, F
 
 def _renumbered(block: Block, numbers: Floats, contrasts: Floats) -> Block:
     offset = ABSENT if block.offset is ABSENT else block.offset @ contrasts
-    return dataclasses.replace(block, target=numbers[block.target.astype(np.intp)], offset=offset)
+    values = numbers if block.target.ndim == 1 else table_of(numbers, int(numbers.max()) + 1)
+    return dataclasses.replace(block, target=row_means(block.target, values), offset=offset)

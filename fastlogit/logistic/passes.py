@@ -38,6 +38,11 @@ class Model(NamedTuple):
     arithmetic: Any = np.float64  # of matrix products
 
 
+def observations(block: Block, positive: int) -> Observations:
+    stride = len(block.target) if block.target.ndim == 2 else 0
+    return Observations(block.target.T, block.weight, block.offset, positive, stride)
+
+
 def empty_table(block: Block, n_models: int) -> Floats:
     """Room for each model's padded row of p (1 - p) if binary, else of probabilities."""
     table = np.empty((n_models, padded(block.matrix.n_rows)))
@@ -54,7 +59,7 @@ def loss_and_gradient(
     block: Block, model: Model, table: Floats = ABSENT, accumulates: bool = True
 ) -> Floats:
     """The gradient, flattened, and then the loss. The rows' curvature goes in any `table`."""
-    seen = Observations(block.target, block.weight, block.offset, model.positive)
+    seen = observations(block, model.positive)
     if _suits_blas(block, model):
         return _by_blas(block, fill_residuals, (seen,), block.offset, model, table, accumulates)
     return _fused(block, add_gradient, (seen,), model.coef, table, accumulates)
@@ -73,7 +78,7 @@ def loss(block: Block, model: Model, table: Floats = ABSENT) -> float:
 
 def hessian_product(block: Block, table: Floats, direction: Model, limit: float) -> Floats:
     """The product, flattened, and then its quadratic form. See curve_changes."""
-    inputs = Observations(ABSENT, block.weight, ABSENT, 0), limit
+    inputs = Observations(ABSENT, block.weight, ABSENT, 0, 0), limit
     if _suits_blas(block, direction):
         return _by_blas(block, curve_changes, inputs, ABSENT, direction, table, True)
     return _fused(block, add_hessian_product, inputs, direction.coef, table, True)
@@ -86,7 +91,7 @@ def own_curvature(block: Block, table: Floats, first: int = 0, last: int | None 
         return table[:, first:last]
     own, seen = (
         np.empty((len(table), padded(last - first))),
-        Observations(ABSENT, block.weight, ABSENT, 0),
+        Observations(ABSENT, block.weight, ABSENT, 0, 0),
     )
     fill_own_curvature(seen, Vectors(table, *table.shape), Vectors(own, *own.shape), first, last)
     return own[:, : last - first]

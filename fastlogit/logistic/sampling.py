@@ -12,6 +12,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block, Source, join
 from fastlogit.data.matrix import Matrix
+from fastlogit.data.shares import row_means
 from fastlogit.kernels.linear.moments import Standard, choose_rows, row_spreads
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, padded
 from fastlogit.logistic.passes import column_moments
@@ -72,7 +73,7 @@ def draw(
 def _draw(
     block: Block, fraction: float, class_factors: Floats | None, rarity: Rarity | None
 ) -> list[tuple[Block, float]]:
-    priority = None if class_factors is None else class_factors[block.target.astype(np.int32)]
+    priority = None if class_factors is None else row_means(block.target, class_factors)
     for factor in block.weight, importance(block, rarity):
         if factor is not None:
             priority = factor if priority is None else priority * factor

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.blocks import Block
+from fastlogit.data.blocks import Block, Source, mapped
 from fastlogit.data.labels import Labelled, with_class_weights
 from fastlogit.data.progress import progress_bar
+from fastlogit.data.shares import tabulated
 from fastlogit.data.threads import Team
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic import diagnostics, path
@@ -37,7 +38,8 @@ def train(spec: LogisticSpec, rows: Labelled, start: Floats | None = None) -> Tr
     spec.warn_of_overrides()
     with prepared(spec, rows) as (design, problem):
         if spec.search:
-            result, penalty, fits, more = cross_validate(spec, design, problem, rows.classes)
+            given = rows._replace(source=_source(spec, rows))
+            result, penalty, fits, more = cross_validate(spec, design, problem, given)
         else:
             penalty = problem.penalty(design.size - 1, *spec.strength)
             result, more = _monitored_fit(spec, design, problem, penalty, rows.classes, start)
@@ -63,7 +65,7 @@ def train_path(spec: LogisticSpec, rows: Labelled, Cs: Any, by_alpha: bool) -> T
 @contextlib.contextmanager
 def prepared(spec: LogisticSpec, rows: Labelled) -> Iterator[tuple[Design, Problem]]:
     """The class-weighted rows as solvers take them, with threads that last for the block."""
-    source = rows.source
+    source = _source(spec, rows)
     problem = spec.problem(len(rows.classes), source.shape.n_columns)
     with Team(spec.n_jobs) as team:
         if isinstance(source, Block):
@@ -71,6 +73,11 @@ def prepared(spec: LogisticSpec, rows: Labelled) -> Iterator[tuple[Design, Probl
         source = with_class_weights(source, spec.class_weight, rows.classes)
         with solving(source):
             yield problem.design(source), problem
+
+
+def _source(spec: LogisticSpec, rows: Labelled) -> Source:
+    """With soft labels, a target of one dimension is the second class's share."""
+    return mapped(rows.source, tabulated) if spec.soft_labels else rows.source
 
 
 def _monitored_fit(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.labels import Labelled
+from fastlogit.data.shares import n_expanded
 from fastlogit.data.wording import listed
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.diagnostics import separating_names
@@ -123,7 +124,9 @@ def _summary(
         coef=coef[:, order][models],
         std_err=std_err[:, order][models],
         level=level,
-        n_obs=float(design.shape.n_rows if weight_power == 2 else design.class_totals.sum()),
+        n_obs=float(
+            design.source.sum(n_expanded) if weight_power == 2 else design.class_totals.sum()
+        ),
         log_likelihood=log_likelihood,
         null_log_likelihood=null,
         n_parameters=n_parameters,

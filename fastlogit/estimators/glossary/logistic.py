@@ -26,7 +26,8 @@ upper_bounds : float, array-like of shape (n_features,) or None
     The greatest value, likewise.
 soft_labels : bool
     Whether y is the second class's share of each row, or a row of shares for each class. With
-    `sample_weight` as the number of trials, that is a binomial count.
+    `sample_weight` as the number of trials, that is a binomial count. A data frame's columns name
+    the classes.
 firth : bool
     Whether to add Firth's penalty, which keeps estimates finite under separation. It is for two
     classes and C=inf.

@@ -33,7 +33,7 @@ from fastlogit.kernels.runtime.language import (
     lane,
     load,
     magnitude,
-    maximum,
+    prefetch,
     present,
     splat,
     store,
@@ -44,13 +44,15 @@ from fastlogit.kernels.runtime.storage import Rows
 
 ALL_CLASSES = -1
 NEARLY_SURE = 0.999  # a probability from which on 1 - p has lost three digits
+SHARES_AHEAD = 16  # rows; the hardware follows too few streams for one from each class
 
 
 class Observations(NamedTuple):
-    target: Floats  # each row's class number
+    target: Floats  # each row's class number; or given a stride, each class's shares of the rows
     weight: Floats  # absent if all are 1
     offset: Floats  # added to the scores, a row per observation; or absent
     positive: int  # or ALL_CLASSES
+    stride: int  # between the classes' shares; 0 for class numbers
 
 
 class Scratch(NamedTuple):
@@ -86,8 +88,13 @@ def weights_at(seen: Observations, i: int, last: int) -> Lanes:
 
 
 @kernel
-def where_class(target: Lanes, k: int, yes: Lanes, no: Lanes) -> Lanes:
-    return where_less(magnitude(target - 1.0 * k), splat(0.5), yes, no)
+def shares_at(seen: Observations, k: int, i: int, last: int) -> Lanes:
+    """y: class k's share of rows i, i + 1, ..., which for class numbers is 0 or 1."""
+    target: Lanes = fetch(at(seen.target, k * seen.stride), i, last)
+    if seen.stride:
+        prefetch(seen.target, k * seen.stride + i + SHARES_AHEAD)
+        return target
+    return where_less(magnitude(target - 1.0 * k), splat(0.5), splat(1.0), splat(0.0))
 
 
 @kernel
@@ -104,17 +111,19 @@ def binary_residuals(
     excess: Lanes = splat(0.0)  # the product of 1 + odds, less 1, so that one log serves for all
     for i in range(0, count, WIDTH):
         weight: Lanes = weights_at(seen, first + i, first + count)
-        target: Lanes = fetch(seen.target, first + i, first + count)
-        sign: Lanes = where_class(target, seen.positive, splat(-1.0), splat(1.0))
-        z: Lanes = sign * load(scores, i)
+        y: Lanes = shares_at(seen, seen.positive, first + i, first + count)
+        z: Lanes = load(scores, i)
         own: Lanes = load(odds, i)
-        loss += weight * (maximum(splat(0.0), z) + 0.0 * z)  # infinity must not pass as 0
+        # The shares of the less likely side and of the likelier, signed as in the residual.
+        missed: Lanes = where_less(z, splat(0.0), -y, 1.0 - y)
+        hit: Lanes = where_less(z, splat(0.0), 1.0 - y, -y)
+        loss += weight * (missed * z)
         if present(seen.weight):
             loss += weight * log1p_unit(own)
         else:
             excess += weight * own * (1.0 + excess)
         likelier: Lanes = splat(1.0) / (1.0 + own)
-        store(scores, i, sign * weight * where_less(z, splat(0.0), own * likelier, likelier))
+        store(scores, i, weight * ((missed + hit * own) * likelier))
         if present(scratch.curvature):
             store(scratch.curvature, first + i, own * likelier * likelier)
     whole: float = 0.0
@@ -131,11 +140,11 @@ def softmax_residuals(
     loss: Lanes = splat(0.0)
     for i in range(0, count, WIDTH):
         weight: Lanes = weights_at(seen, first + i, first + count)
-        target: Lanes = fetch(seen.target, first + i, first + count)
         subtract_largest(scores, i)
         own: Lanes = splat(0.0)
         for k in range(scores.size):
-            own = where_class(target, k, load(vector_of(scores, k), i), own)
+            y: Lanes = shares_at(seen, k, first + i, first + count)
+            own += y * load(vector_of(scores, k), i)
         rest: Lanes = exponentiate(scores, i, True)
         loss += weight * (log1p_lanes(rest) - own)
         likeliest: Lanes = splat(1.0) / (1.0 + rest)
@@ -144,10 +153,9 @@ def softmax_residuals(
             odds: Lanes = load(vector_of(scores, k), i)
             if present(scratch.curvature):
                 store(scratch.curvature, k * scratch.stride + first + i, odds * likeliest)
-            # The own class's probability - 1, arranged so that it does not cancel near 1.
-            store(
-                vector_of(scores, k), i, share * where_class(target, k, (odds - 1.0) - rest, odds)
-            )
+            # The probability - y, arranged so that it does not cancel near 1.
+            y = shares_at(seen, k, first + i, first + count)
+            store(vector_of(scores, k), i, share * ((odds - y) - y * rest))
     return total(loss)
 
 

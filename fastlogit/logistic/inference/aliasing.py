@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from fastlogit.data.shares import Expanded
 from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.inference import margins
@@ -19,7 +20,7 @@ def independent_columns(design: Design, is_free: Any) -> tuple[Ints, Floats]:
 
     By Cholesky's method: the intercept, then each column that adds to those before it.
     """
-    source, size = design.source, design.size
+    source, size = Expanded(design.source), design.size
     least_share = ALIASED_IN_FLOAT32 if design.shape.is_single else ALIASED
     pairs = margins.Pairs(
         np.arange(size), design.centre, design.inverse_scale, np.arange(design.n_classes)

@@ -9,6 +9,7 @@ from scipy.linalg import qr
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import Matrix
+from fastlogit.data.shares import Expanded
 from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic.design import Design
@@ -118,7 +119,8 @@ def estimates(
     if weight_power:
         columns = [np.arange(size)] * n_models
         request = gram.Request(design.standard, columns, True, True, math.inf, None)
-        meat = design.source.sum(_score_gram, point.hessian.model.coef, request, weight_power)
+        rows = Expanded(design.source)
+        meat = rows.sum(_score_gram, point.hessian.model.coef, request, weight_power)
         covariance = covariance @ meat[np.ix_(chosen, chosen)] @ covariance
     coef = design.to_coef(against(table, reference).ravel())
     std_err = _standard_errors(design, covariance, chosen, n_models, reference)

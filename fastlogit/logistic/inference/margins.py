@@ -2,7 +2,7 @@
 
 A pair is a row and a rival: a class other than its own. Along a direction d, the pair's margin is
 a·d = the own class's score less the rival's. A direction is a flattened table, with a row for each
-class but the first, whose scores stay 0.
+class but the first, whose scores stay 0. Targets are class numbers: shares come `Expanded`.
 """
 
 from collections.abc import Iterator

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from fastlogit.data.blocks import Source
+from fastlogit.data.shares import Expanded
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.inference import margins, overlap
 from fastlogit.logistic.inference.margins import Multipliers, Pairs
@@ -45,7 +46,7 @@ def find(objective: LogisticObjective, x: Floats, exhaustive: bool = False) -> S
     If there is too much to search, the answer is that for the likeliest columns; or if it must be
     `exhaustive`, a ValueError.
     """
-    source = objective.design.source
+    source = Expanded(objective.design.source)
     if not (pairs := _free_pairs(objective)):
         return None
     try:  # x itself may separate every pair
@@ -95,7 +96,7 @@ def _free_pairs(objective: LogisticObjective) -> Pairs | None:
     pairs = Pairs(
         columns, design.centre[columns], np.ones(len(columns)), np.where(has_weight, classes, -1)
     )
-    pairs, varies = margins.balanced(design.source, pairs)
+    pairs, varies = margins.balanced(Expanded(design.source), pairs)
     return pairs.narrowed(varies) if varies.any() else None
 
 
@@ -104,20 +105,21 @@ def _among_likeliest(
 ) -> Cone | None:
     """Searches as many columns as it can afford, which is all but on wide data."""
     design = objective.design
+    source = Expanded(design.source)
     total = min(objective.at(x).value, float(design.class_totals.sum()))  # about Σ λ
     multipliers = Multipliers(design.to_coef(x), LEAST_MULTIPLIER * total, total)
     most = pairs.size if exhaustive else min(pairs.size, MOST_COORDINATES)
     while (count := most // (pairs.n_classes - 1)) > 0:
         if count < len(pairs.columns):
             pairs = pairs.narrowed(np.sort(_likeliest_first(objective, pairs, x)[:count]))
-        space = overlap_space(design.source, pairs, multipliers)
+        space = overlap_space(source, pairs, multipliers)
         is_used = pairs.table(abs(space).sum(axis=1)).any(axis=0)
         used, space = pairs.narrowed(is_used), space[np.tile(is_used, pairs.n_classes - 1)]
         if not is_used.any():
             break
         try:
             work = MOST_WORK * (10 if exhaustive else 1)
-            return search(design.source, used, space, _hint(objective, used, x), work)
+            return search(source, used, space, _hint(objective, used, x), work)
         except TooLargeError:
             if exhaustive:
                 raise
@@ -128,7 +130,7 @@ def _among_likeliest(
 def _likeliest_first(objective: LogisticObjective, pairs: Pairs, x: Floats) -> Any:
     """The intercept, then columns that separate on their own, then by their coefficients."""
     sizes = np.ptp(pairs.table(_hint(objective, pairs, x)), axis=0)
-    is_alone = _separate_alone(objective.design.source, pairs)
+    is_alone = _separate_alone(Expanded(objective.design.source), pairs)
     return np.lexsort([-sizes, ~is_alone, pairs.columns < objective.design.size - 1])
 
 

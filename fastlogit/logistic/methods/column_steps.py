@@ -9,12 +9,12 @@ from fastlogit.data.matrix import Matrix, aligned_zeros
 from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.logistic.column_sums import ColumnSums
 from fastlogit.kernels.logistic.column_sweeps import ColumnSteps
-from fastlogit.kernels.logistic.passes import Observations
 from fastlogit.kernels.runtime.language import Floats, Ints, padded
 from fastlogit.kernels.runtime.waiting import BOARD_LINE
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.methods.row_sums import MOST_PARTS, PART_COST
 from fastlogit.logistic.objective import LogisticObjective
+from fastlogit.logistic.passes import observations
 
 LINE_LENGTH = 2000  # a column's values in one part, beside which starting on it costs little
 
@@ -43,7 +43,7 @@ def column_steps(
     parts = aligned_zeros(n_parts, padded(2 * size + 1))
     vectors: Any = np.zeros((11, size))
     sums = ColumnSums(
-        Observations(block.target, block.weight, block.offset, objective.kernel_class),
+        observations(block, objective.kernel_class),
         design.shape.n_rows,
         length,
         design.size,

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.matrix import aligned_zeros
+from fastlogit.data.shares import row_means, table_of
 from fastlogit.data.threads import BETWEEN_INTERRUPTS
 from fastlogit.kernels.linear.rows import squared_norms
 from fastlogit.kernels.logistic.dual import (
@@ -84,9 +85,9 @@ def _start(objective: LogisticObjective, block: Block, C: float) -> DualState:
     totals = design.class_totals
     if objective.positive is None:
         shares = aligned_zeros(n, stride)
-        shares[np.arange(n), block.target.astype(np.intp)] = 1
+        shares[:, :n_models] = table_of(block.target, n_models)
     else:
-        rows[:, ROW_SHARE] = block.target == objective.positive
+        rows[:, ROW_SHARE] = row_means(block.target, np.arange(len(totals)) == objective.positive)
         totals = totals[[objective.positive]]
     w, rates = aligned_zeros(design.size, stride), np.zeros(stride)
     w[-1] = -1e300

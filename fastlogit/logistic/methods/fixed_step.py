@@ -16,7 +16,7 @@ from fastlogit.kernels.logistic.gradient_descent import (
     descend_many,
     descend_once,
 )
-from fastlogit.kernels.logistic.passes import Observations, Scratch
+from fastlogit.kernels.logistic.passes import Scratch
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
 from fastlogit.logistic import passes
 from fastlogit.logistic.hessians.diagonal import diagonal
@@ -99,7 +99,7 @@ def _stepper(
     matrix = source.matrix
     if not matrix.is_sparse and size <= NARROW:
         matrix = Matrix(np.asfortranarray(matrix.array))
-    seen = Observations(source.target, source.weight, source.offset, positive)
+    seen = passes.observations(source, positive)
     given, scratch = (
         Coefficients(coef, len(coef), coef.shape[1], 1),
         Scratch(np.empty(block_scratch(matrix.layout, len(coef))), ABSENT, 0),

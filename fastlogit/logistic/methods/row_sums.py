@@ -9,12 +9,12 @@ from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.linear.triangles import Triangles
 from fastlogit.kernels.logistic.gram_newton import ALL_ROWS
 from fastlogit.kernels.logistic.hessian import PANEL_ROWS, HessianPart, RowSample
-from fastlogit.kernels.logistic.passes import Observations
 from fastlogit.kernels.logistic.row_sums import RowSums
 from fastlogit.kernels.runtime.language import MAX_WIDTH, padded
 from fastlogit.kernels.runtime.waiting import BOARD_LINE
 from fastlogit.logistic import costs, sampling
 from fastlogit.logistic.objective import LogisticObjective
+from fastlogit.logistic.passes import observations
 
 PART_COST, MOST_PARTS = 20_000, 16  # the first is the least that is worth another thread's while
 COMMON_USE = 0.2  # of the rows. No sample will miss a column that so many use.
@@ -39,7 +39,7 @@ def row_sums(objective: LogisticObjective, block: Block, cost: costs.Compiled) -
     n_hessians = min(n_parts, max(2, 2 * int(n_rows * cost.row / cost.fixed / 8)))
     return RowSums(
         matrix.layout,
-        Observations(block.target, block.weight, block.offset, objective.kernel_class),
+        observations(block, objective.kernel_class),
         design.standard,
         matrix.n_rows,
         np.zeros(BOARD_LINE * (1 + n_parts), np.int64),
