@@ -67,6 +67,11 @@ def n_expanded(block: Block) -> int:
     return int(np.count_nonzero(block.target)) if block.target.ndim == 2 else len(block.target)
 
 
+def lacks_a_class(block: Block) -> bool:
+    """Whether some row has no share of some class."""
+    return block.target.ndim == 1 or not block.target.all()
+
+
 @dataclass
 class Expanded:
     """The expanded rows, for sums that need class numbers. Each class reads the one X in turn."""

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from fastlogit.data.blocks import Source
-from fastlogit.data.shares import Expanded
+from fastlogit.data.shares import Expanded, lacks_a_class
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.inference import margins, overlap
 from fastlogit.logistic.inference.margins import Multipliers, Pairs
@@ -47,7 +47,8 @@ def find(objective: LogisticObjective, x: Floats, exhaustive: bool = False) -> S
     `exhaustive`, a ValueError.
     """
     source = Expanded(objective.design.source)
-    if not (pairs := _free_pairs(objective)):
+    # In a row with a share of every class, raising one margin lowers another.
+    if not (objective.design.source.sum(lacks_a_class) and (pairs := _free_pairs(objective))):
         return None
     try:  # x itself may separate every pair
         cone = search(source, pairs, whole_space(pairs), _hint(objective, pairs, x), 0)
