@@ -42,23 +42,32 @@ def statsmodels_clustered(data):
     yield lambda: sm.Logit(y, sm.add_constant(X)).fit(**options).bse
 
 
-def resamples():
+def heart():
     X, y = real("SAheart")
-    X = X[:, :-1]  # the last two columns are the levels of one category
-    picks = np.random.default_rng(0).integers(len(y), size=(1000, len(y)))
-    return [(X[rows], y[rows]) for rows in picks]
+    return X[:, :-1], y  # the last two columns are the levels of one category
+
+
+def resamples(data):
+    picks = np.random.RandomState(0).randint(len(data[1]), size=(1000, len(data[1])))
+    return ((data[0][rows], data[1][rows]) for rows in picks)
 
 
 def bootstrap(data):
     from fastlogit import LogisticRegression
 
-    yield lambda: [LogisticRegression(C=np.inf).fit(X, y).coef_ for X, y in data]
+    yield lambda: LogisticRegression(C=np.inf).fit(*data).bootstrap(*data, random_state=0)
+
+
+def refits(data):
+    from fastlogit import LogisticRegression
+
+    yield lambda: [LogisticRegression(C=np.inf).fit(X, y).coef_ for X, y in resamples(data)]
 
 
 def statsmodels_bootstrap(data):
     import statsmodels.api as sm
 
-    yield lambda: [sm.Logit(y, sm.add_constant(X)).fit(disp=0).params for X, y in data]
+    yield lambda: [sm.Logit(y, sm.add_constant(X)).fit(disp=0).params for X, y in resamples(data)]
 
 
 def glum_summary(data):
@@ -105,12 +114,13 @@ CASES = [
     ),
 ]
 if have_real_data():
-    CASES.append(
+    CASES += [
         Case(
-            "1,000 bootstrap refits of SAheart",
-            10,
-            resamples,
-            bootstrap,
+            f"1,000 bootstrap refits of SAheart, {name}",
+            floor,
+            heart,
+            ours,
             {"statsmodels": statsmodels_bootstrap},
         )
-    )
+        for name, floor, ours in [("by `bootstrap`", 10, bootstrap), ("by `fit`", 2, refits)]
+    ]

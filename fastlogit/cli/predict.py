@@ -17,6 +17,9 @@ from fastlogit.cli import options as shared
     "--id", "--keep", "keep", multiple=True, metavar="COLUMNS", help="Copy to the output, first."
 )
 @click.option(
+    "--interval", type=float, metavar="LEVEL", help="Add confidence intervals, such as 0.95."
+)
+@click.option(
     "--reasons",
     type=click.IntRange(0),
     default=0,
@@ -30,6 +33,7 @@ def predict(
     data: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
+    interval: float | None,
     reasons: int,
     threshold: float | None,
     **options: Any,
@@ -48,6 +52,10 @@ def predict(
     predictor, reading = read_predictor(model), shared.reading_from(options)
     classes, shares = predictor.target.classes, predictor.probability_names
     labels = None if classes is None else pa.array([*map(str, classes.tolist())])
+    if interval is not None:
+        from fastlogit.tables.inference import Intervals
+
+        intervals = Intervals(predictor, interval)
 
     def rows(scored: Scored, given: Any) -> Any:
         choices = predictor.decide(scored.scores, threshold)
@@ -57,6 +65,9 @@ def predict(
         )
         if shares:
             columns += map(pa.array, predictor.estimator.probabilities(scored.scores).T)
+        if interval is not None:
+            ends = intervals(scored.batch)[1:].transpose(2, 0, 1)
+            columns += map(pa.array, ends.reshape(-1, scored.batch.n_rows))
         if reasons:
             columns += explanation.reasons(predictor, scored.batch, choices, reasons)
         return as_csv(columns)
@@ -67,6 +78,10 @@ def predict(
     ):
         kept = Finder(table.names, table.origin).all_chosen(keep)
         names = [*(table.names[position] for position in kept), "prediction", *shares]
+        if interval is not None:
+            names += [
+                f"{name}_{end}" for name in predictor.probability_names for end in ("low", "high")
+            ]
         names += explanation.reason_names(predictor, reasons)
         for number, text in enumerate(predictor.run(table, reading, rows, kept)):
             if not number:

@@ -51,12 +51,16 @@ class Block:
     """Rows in memory: a Source of one block."""
 
     matrix: Matrix
-    target: Floats  # class numbers
+    target: Floats  # class numbers; or with soft labels, a column of shares for each class
     weight: Floats = ABSENT
     offset: Floats = ABSENT  # a row for each row of the matrix, a column for each model
     team: Team = field(default_factory=lambda: Team(1))
     room: float = math.inf
     cluster: Any = ABSENT  # an int64 for each row, the same in every block for rows of one cluster
+
+    def __post_init__(self) -> None:
+        if self.target is not ABSENT and self.target.ndim == 2:  # kernels read a class at a time
+            self.target = np.asfortranarray(self.target)
 
     @property
     def shape(self) -> Shape:
@@ -84,22 +88,34 @@ class Block:
         return Block(self.matrix.take(picks), self.target[picks], weight, offset, self.team)
 
 
-def mapped(source: Source, function: Callable[..., Block], *args: Any) -> Source:
-    """The source of function(block, *args). A Block stays one, which some solvers need."""
+def mapped(
+    source: Source, function: Callable[..., Block], *args: Any, n_columns: int = 0
+) -> Source:
+    """The source of function(block, *args). A Block stays one, which some solvers need.
+
+    The function keeps the block's shape, or else gives it `n_columns` dense ones.
+    """
     if isinstance(source, Block):
         return function(source, *args)
-    return _Mapped(source, function, args)
+    shape, size = source.shape, source.shape.n_rows * n_columns
+    if n_columns:
+        shape = dataclasses.replace(
+            shape,
+            n_columns=n_columns,
+            n_stored=size,
+            is_sparse=False,
+            n_bytes=8 * size,
+            is_single=False,
+        )
+    return _Mapped(source, function, args, shape)
 
 
 @dataclass
 class _Mapped:
     source: Source
-    function: Callable[..., Block]  # which keeps the block's shape
+    function: Callable[..., Block]
     args: tuple[Any, ...]
-
-    @property
-    def shape(self) -> Shape:
-        return self.source.shape
+    shape: Shape
 
     def sum(self, function: Callable[..., Summary], *args: Any) -> Summary:
         return self.source.sum(_composed, self.function, self.args, function, *args)
@@ -110,6 +126,8 @@ def _composed(block: Block, inner: Any, inner_args: Any, outer: Any, *args: Any)
 
 
 def class_totals(block: Block, n_classes: int) -> Floats:
+    if block.target.ndim == 2:
+        return block.target.sum(axis=0) if block.weight is ABSENT else block.weight @ block.target
     if n_classes == 2 and block.weight is ABSENT:
         positives = block.target.sum()
         return np.array([len(block.target) - positives, positives])

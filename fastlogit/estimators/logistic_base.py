@@ -2,10 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data import parameters as allow
 from fastlogit.data.blocks import Block
 from fastlogit.data.labels import Labelled
 from fastlogit.data.threads import Team
@@ -25,6 +29,8 @@ from fastlogit.report.terms import positions
 @documented(words.PARAMETERS, words.SUMMARY)
 class LogisticModel(LinearClassifier):
     """What a fitted logistic model can do."""
+
+    soft_labels = False  # for pickles that have no such parameter
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
@@ -47,14 +53,23 @@ class LogisticModel(LinearClassifier):
         return self._evaluate(X, self._link(), True, offset=offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The accuracy."""
+        """The accuracy. With soft labels, that is the mean share of the predicted class."""
         from sklearn.metrics import accuracy_score
 
-        if is_dask(X):
-            predicted, y, sample_weight = gathered(self.predict, X, y, sample_weight, offset)
-        else:
-            predicted = self.predict(X, offset)
+        predicted, y, sample_weight = self._beside(self.predict, X, y, sample_weight, offset)
+        if self.soft_labels:
+            shares = y[predicted[:, None] == self.classes_]
+            return float(np.average(shares, weights=inputs.as_weights(sample_weight, len(y))))
         return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def _beside(self, method: Any, X: Any, y: Any, weight: Any, offset: Any) -> tuple[Any, ...]:
+        """method(X), y and the weights in memory. Soft labels become a checked table."""
+        check_is_fitted(self)
+        y, classes = inputs.by_class(y, self.classes_) if self.soft_labels else (y, None)
+        if is_dask(X):
+            return gathered(method, X, y, weight, offset, classes)
+        result = method(X, offset)
+        return result, y if classes is None else inputs.as_shares(y, len(result), classes), weight
 
     def summary(
         self,
@@ -80,6 +95,41 @@ class LogisticModel(LinearClassifier):
             X, y, sample_weight, offset, robust, weights, cluster
         )
         return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")
+
+    def bootstrap(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        n_resamples: int = 1000,
+        random_state: Any = None,
+    ) -> Any:
+        """Fit again to resamples of the rows, drawn with replacement. This model stays as it is.
+
+        Returns
+        -------
+        ndarray of shape (n_resamples, 1 + n_features) or (n_resamples, n_classes, 1 + n_features)
+            Each resample's intercept and coefficients; NaN if its fit did not converge.
+        """
+        from fastlogit.logistic.bootstrap import refits
+
+        check_is_fitted(self)
+        allow.check_parameters(
+            SimpleNamespace(n_resamples=n_resamples),
+            {"n_resamples": allow.POSITIVE_COUNT},
+            "bootstrap",
+        )
+        spec = self._spec()
+        if spec.search or spec.firth:
+            raise ValueError(
+                "A bootstrap is of a LogisticRegression with a given C, without firth."
+            )
+        rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self.soft_labels, self)[0]
+        start = np.c_[self._dense_coef(), self.intercept_].astype(float)
+        found = refits(spec, rows, start, n_resamples, check_random_state(random_state))
+        return np.roll(found[:, 0] if len(start) == 1 else found, 1, axis=-1)
 
     def lr_test(
         self,
@@ -126,7 +176,7 @@ class LogisticModel(LinearClassifier):
             )
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
-        rows = labelled_rows(X, y, weight, offset, self.n_jobs, self, cluster)[0]
+        rows = labelled_rows(X, y, weight, offset, self.n_jobs, self.soft_labels, self, cluster)[0]
         names = "fit_intercept", "class_weight", "solver", "multi_class", "n_jobs", *BY_COLUMN
         spec = LogisticSpec(**{name: getattr(self, name) for name in names})
         return spec, rows, vars(self) | {"coef_": self._dense_coef()}
@@ -148,6 +198,7 @@ def labelled_rows(
     sample_weight: Any,
     offset: Any,
     n_jobs: int | None,
+    soft: bool,
     model: Any = None,
     cluster: Any = None,
 ) -> tuple[Labelled, dict[str, Any]]:
@@ -157,14 +208,14 @@ def labelled_rows(
     """
     if is_dask(X):
         with Team(n_jobs):
-            rows, features = labelled(X, y, sample_weight, offset, model, cluster)
+            rows, features = labelled(X, y, sample_weight, offset, soft, model, cluster)
     elif model is None:
         matrix = inputs.as_matrix(X)
-        rows = inputs.as_labelled(matrix, y, sample_weight, offset)
+        rows = inputs.as_labelled(matrix, y, sample_weight, offset, soft)
         features = inputs.describe_features(X, matrix)
     else:
         matrix, features = inputs.as_known_matrix(model, X), {}
-        rows = inputs.as_labelled(matrix, y, sample_weight, offset, model.classes_)
+        rows = inputs.as_labelled(matrix, y, sample_weight, offset, soft, model.classes_)
     if cluster is not None and isinstance(rows.source, Block):
         numbers = clusters.as_numbers(clusters.as_labels(cluster, rows.source.shape.n_rows))
         rows = rows._replace(source=dataclasses.replace(rows.source, cluster=numbers))

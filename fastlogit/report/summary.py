@@ -83,6 +83,8 @@ class Summary(Estimated):
     sections : list of Section
         For a table model, its columns from the one that moves the score most. Each has its `name`,
         that `spread`, the positions of its `terms`, and `notes` on what else a score needs.
+    lr_tests : dict
+        For a table fitted with `lr_tests`, each column's statistic, df and p-value.
     """
 
     terms: Any
@@ -104,6 +106,7 @@ class Summary(Estimated):
     n_clusters: int | None = None
     has_intercept: bool = True
     reference_position: int = 0
+    lr_tests: dict[str, Any] = field(default_factory=dict)
 
     _columns = COLUMNS
 
@@ -307,7 +310,12 @@ class Summary(Estimated):
                 title = f"{title.rstrip('.')}: the {len(shown)} largest of {len(chosen):,} terms"
             return title, [header, *lines]
 
-        in_sections = [j for own in self.sections for j in own.terms]
+        if self.lr_tests:
+            tests = [line_of(name, np.array(test)) for name, test in self.lr_tests.items()]
+            yield "Likelihood-ratio tests of columns", [["", "chi²", "df", "p"], *tests]
+        is_one_table = not math.isnan(self.log_likelihood)  # as a paper would print it
+        sections = [] if is_one_table else sections
+        in_sections = [j for own in self.sections for j in own.terms if not is_one_table]
         others = np.setdiff1d(np.arange(len(self.terms)), in_sections)
         for label, rows in zip(self.classes, values, strict=True):
             title = f"{'Log odds' if self.is_log_odds else 'Score'} of {label}" + (

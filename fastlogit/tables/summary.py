@@ -28,8 +28,16 @@ def summary_of(predictor: Predictor, level: float = 0.95) -> Summary:
     if predictor.inference:
         facts = [note for section in sections for note in section.notes]
         found = _in_own_units(predictor.inference, encoding)
-        ranked = [section._replace(terms=[], notes=[]) for section in sections]
+        ranked = [
+            section._replace(terms=[j - (not found.has_intercept) for j in section.terms])
+            for section in sections
+        ]
         notes = found.notes + facts * (not found.separating)
+        are_counts = found.cov is not None and not (
+            predictor.target.shares or math.isnan(found.n_parameters)
+        )
+        if predictor.weight and are_counts:
+            notes.append("A weight counts as that many rows. A survey's need weights='sampling'.")
         return dataclasses.replace(found, level=level, sections=ranked, notes=notes)
     separating = list(estimator.fitted.get("separating_columns_", []))
     notes = [f"There are no tests: {_why_no_tests(estimator)}."]

@@ -1,6 +1,5 @@
 """From a table's encoded rows to a predictor."""
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +16,7 @@ from fastlogit.report.summary import MOST_PARAMETERS, Summary
 from fastlogit.sgd import train as sgd
 from fastlogit.sgd.spec import SGDSpec
 from fastlogit.tables.explanation import with_usual_effects
+from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.monotone import with_bounds
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.preprocessing import Learned
@@ -48,7 +48,9 @@ def train(
         trained, inference = _train_sgd(model, rows, spec), None
     else:
         model = dataclasses.replace(model, soft_labels=spec.has_shares)
-        trained, inference = _train_logistic(with_bounds(model, schema, learned), rows, spec)
+        trained, inference = _train_logistic(
+            with_bounds(model, schema, learned), rows, spec, encoding
+        )
     notes = notes + learned.notes
     if schema.signs:
         notes.append(
@@ -64,7 +66,7 @@ def train(
 
 
 def _train_logistic(
-    model: "LogisticSpec", rows: Labelled, spec: TableSpec
+    model: "LogisticSpec", rows: Labelled, spec: TableSpec, encoding: Encoding
 ) -> tuple[Trained, Summary | None]:
     """The summary needs the rows, so is made now: for its tests, or to show what separates."""
     from fastlogit.logistic.train import train  # slow to import
@@ -72,14 +74,27 @@ def _train_logistic(
     trained = train(model, rows)
     fitted = trained.fitted
     is_wanted = fitted["separating_columns_"] or (fitted["converged_"] and spec.has_tests)
-    if is_wanted and fitted["coef_"].size + len(rows.classes) <= MOST_PARAMETERS:
-        from fastlogit.report.summarise import summarise
+    if not is_wanted or fitted["coef_"].size + len(rows.classes) > MOST_PARAMETERS:
+        return trained, None
+    from fastlogit.report.summarise import likelihood_ratio_tests, summarise
 
-        with contextlib.suppress(ValueError):  # there is none of one-vs-rest, or off the optimum
-            return trained, summarise(
-                model, rows, fitted, robust=spec.robust, sampling_weights=spec.weights == "sampling"
-            )
-    return trained, None
+    try:
+        summary = summarise(
+            model, rows, fitted, robust=spec.robust, sampling_weights=spec.weights == "sampling"
+        )
+    except ValueError:  # there is none of one-vs-rest, or off the optimum
+        if spec.robust or spec.lr_tests or spec.roles.cluster is not None:
+            raise
+        return trained, None
+    if spec.lr_tests:
+        sets = {
+            name: [j for start, own in members for j in range(start, start + own.width)]
+            for name, members in encoding.groups.items()
+            if members[0][1].width
+        }
+        tests = likelihood_ratio_tests(model, rows, fitted, list(sets.values()))
+        summary.lr_tests = dict(zip(sets, map(tuple, tests), strict=True))
+    return trained, summary
 
 
 def _train_sgd(model: SGDSpec, rows: Labelled, spec: TableSpec) -> Trained:

@@ -200,7 +200,9 @@ def test_a_table_keeps_the_signs_that_it_is_given(params, tmp_path):
         more = frame.assign(**{name: frame[name] + 5})
         return model.predict_proba(more)[:, 1] - model.predict_proba(frame)[:, 1]
 
-    assert not rise("income").any() and (rise("debt") > 0).all() and (rise("age") < 0).all()
+    assert not rise("income").any()
+    assert rise("debt").min() >= 0 < rise("debt").mean()  # flat beyond the training rows
+    assert rise("age").max() <= 0 > rise("age").mean()
 
 
 @pytest.mark.parametrize("bounds", [(-0.02, 0.03), ([0.07, -INF, -0.05], [INF, 0.04, INF])])
@@ -235,5 +237,7 @@ def test_columns_in_an_iterator_are_refused_and_not_lost(role):
 
 
 def test_a_sign_takes_none_or_a_numpy_number():
-    summary = fastlogit.fit(loans(), "bad", increasing=np.int64(3), decreasing=None).summary()
+    summary = fastlogit.fit(
+        loans(), "bad", increasing=np.int64(3), decreasing=None, linear=True
+    ).summary()
     assert summary.coef[summary.terms == "age"] == 0

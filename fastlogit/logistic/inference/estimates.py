@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from fastlogit.data.blocks import Block
+from fastlogit.data.blocks import Block, mapped
 from fastlogit.data.matrix import Matrix
-from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
+from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.fit import Problem, fit
 from fastlogit.logistic.inference import aliasing, overlap, sandwich, separation
@@ -49,15 +49,16 @@ def likelihoods(objective: LogisticObjective, coef: Floats) -> tuple[float, floa
     design = objective.design
     totals = design.class_totals[design.class_totals > 0]
     null = float(totals @ np.log(totals / totals.sum()))
-    block = design.source
-    if isinstance(block, Block) and block.offset is not ABSENT:
+    if design.shape.has_offset:
         problem = Problem(design.n_classes)
-        empty = problem.design(
-            dataclasses.replace(block, matrix=Matrix(np.zeros((design.shape.n_rows, 1))))
-        )
+        empty = problem.design(mapped(design.source, _without_columns, n_columns=1))
         best = fit(empty, problem, problem.penalty(1, 1.0, 0.0), DEFAULTS).coef
         null = -unpenalised(empty).value_of(best)
     return -objective.value_of(coef), null
+
+
+def _without_columns(block: Block) -> Block:
+    return dataclasses.replace(block, matrix=Matrix(np.zeros((block.matrix.n_rows, 1))))
 
 
 def unpenalised(design: Design) -> LogisticObjective:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from fastlogit.data.blocks import Block, Source
+from fastlogit.data.shares import Expanded
 from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic.design import Design
@@ -25,7 +26,9 @@ def by_row(design: Design, coef: Floats, chosen: Ints, weight_power: int) -> Flo
     """On the `chosen` coordinates of x. Each row counts by its weight to that power."""
     columns = [np.arange(design.size)] * len(coef)
     request = gram.Request(design.standard, columns, True, True, math.inf, None)
-    return design.source.sum(_score_gram, coef, request, weight_power)[np.ix_(chosen, chosen)]
+    return Expanded(design.source).sum(_score_gram, coef, request, weight_power)[
+        np.ix_(chosen, chosen)
+    ]
 
 
 def by_cluster(
@@ -35,7 +38,7 @@ def by_cluster(
 
     N is the total weight if weights are counts (power 1), else the number of rows with weight.
     """
-    found = design.source.sum(_cluster_scores, coef)
+    found = Expanded(design.source).sum(_cluster_scores, coef)
     clusters, scores = found.merged()
     n_clusters, n_obs = len(clusters), found.n_rows if weight_power == 2 else design.total_weight
     if n_clusters < 2:
