@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.tables.features.smoothing import Sample
+from fastlogit.tables.features.pilot import Sample
 from fastlogit.tables.features.tallies import Moments
 from fastlogit.tables.reading.batch import Batch, Batches
 from fastlogit.tables.schema import target
@@ -21,7 +21,7 @@ def for_curves(
     batches: Batches, schema: Schema, coding: Target, sizes: Any, names: list[str]
 ) -> tuple[dict[str, Floats], Sample]:
     """The values of the columns named. `sizes` counts each class's rows, or else all rows."""
-    most = min(CURVE_ROWS, max(1000, CURVE_CELLS // len(names)))
+    most = min(CURVE_ROWS, max(1000, CURVE_CELLS // (len(names) + len(sizes))))
     chances = np.minimum(1, most / len(sizes) / np.maximum(1, sizes))
     chances = chances if sizes.sum() > most else np.ones(len(sizes))
     parts = batches.sum(_sampled, schema, coding, chances, names)

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import fastlogit
 from fastlogit.tables import sampling
-from fastlogit.tables.features import smoothing
+from fastlogit.tables.features import pilot, smoothing
 from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.reading import frames
 from tests.datasets import assert_close, real_file
@@ -250,3 +250,59 @@ def test_plots_have_each_curve_and_distinct_labels():
     labels = [label.get_text() for label in bars.get_yticklabels()]
     assert len(set(labels)) == len(labels) == 7
     assert {ax.get_title() for ax in curves} == {"wave", "income", "days"}
+
+
+def held_out_losses(frame, n_train, **options):
+    """With lines, and by default."""
+    models = (fastlogit.fit(frame[:n_train], "y", linear=own, **options) for own in (True, False))
+    results = (model.evaluate(frame[n_train:]) for model in models)
+    return [own.rmse if "estimator" in options else own.log_loss for own in results]
+
+
+def test_survey_weights_do_not_bend_a_line():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(10_000, 4)), columns=list("abcd"))
+    frame["y"] = 2 * frame.a - frame.b + rng.logistic(size=10_000) > 0
+    lines, default = held_out_losses(
+        frame.assign(w=rng.uniform(500, 1500, 10_000)), 1000, weight="w"
+    )
+    assert default < lines + 0.005
+
+
+def test_counts_of_independent_rows_keep_their_worth():
+    rng = np.random.default_rng(0)
+    counts = rng.zipf(1.7, 30_000).astype(float)
+    y = 3.0 * (counts == 2) - 1 + rng.logistic(size=30_000) > 0
+    cells = pd.DataFrame({"x": counts, "y": y}).value_counts().reset_index()
+    ones = np.ones(len(cells))
+    sample = pilot.Sample(cells.y.to_numpy(float), 2, cells["count"].to_numpy(float), ones)
+    assert pilot.dispersion([cells.x.to_numpy()], sample) < 1.5
+
+
+def test_correlated_numbers_do_not_all_bend():
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=8000)
+    frame = pd.DataFrame(factor[:, None] + 0.4 * rng.normal(size=(8000, 60))).add_prefix("x")
+    lines, default = held_out_losses(frame.assign(y=3 * factor + rng.logistic(size=8000) > 0), 1500)
+    assert default < lines + 0.01
+
+
+def test_a_bend_is_found_beside_a_stronger_line():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(-3, 3, (6000, 2)), columns=["a", "b"])
+    frame["y"] = 100 * frame.a + frame.b**2 + 0.1 * rng.normal(size=6000)
+    lines, default = held_out_losses(frame, 3000, estimator="sgd-regressor")
+    assert default < lines / 4
+
+
+def test_knots_do_not_come_in_close_pairs():
+    wave = fastlogit.fit(bent()[0], "y").predictor_.encoding.features[0]
+    assert np.diff(wave.knots).min() > np.diff(wave.knots).max() / 4
+
+
+def test_lines_among_many_classes_stay_lines():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 4))
+    y = (X @ rng.normal(size=(4, 30)) + rng.gumbel(size=(8000, 30))).argmax(axis=1)
+    model = fastlogit.fit(pd.DataFrame(X).add_prefix("x").assign(y=y), "y")
+    assert not any(isinstance(own, Curve) for own in model.predictor_.encoding.features)

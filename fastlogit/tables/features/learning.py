@@ -18,7 +18,8 @@ from fastlogit.tables.features.feature import Feature
 from fastlogit.tables.features.hashing import count_empty
 from fastlogit.tables.features.lists import Embedding
 from fastlogit.tables.features.numeric import Indexed, Number, Product
-from fastlogit.tables.features.smoothing import Sample, smoothed
+from fastlogit.tables.features.pilot import Sample
+from fastlogit.tables.features.smoothing import smoothed
 from fastlogit.tables.features.tallies import Counts, Moments
 from fastlogit.tables.reading.batch import NEW_GAP, Batch, Batches, Tallies
 from fastlogit.tables.reading.columns import (
@@ -107,17 +108,12 @@ class Learner:
         self, features: list[Feature], values: dict[str, Floats], sample: Sample
     ) -> list[Feature]:
         """`values` is the sample of each number."""
-        most = float(np.sum(sample.weight / sample.chance)) / len(values)  # a coefficient a row
-        result = []
-        for own in features:
-            if isinstance(own, Number) and own.column in values:
-                name = own.column
-                own = smoothed(
-                    own, self.tallies[name], values[name], sample, most, name in self.schema.signs
-                )
-                self.n_entries += self.n_rows * (own.n_entries - 1)
-            result.append(own)
-        return result
+        places = [k for k, f in enumerate(features) if isinstance(f, Number) and f.column in values]
+        lines: list[Any] = [features[k] for k in places]
+        curves = smoothed(lines, self.tallies, values, sample, self.schema.signs)
+        self.n_entries += self.n_rows * sum(own.n_entries - 1 for own in curves)
+        chosen = dict(zip(places, curves, strict=True))
+        return [chosen.get(k, own) for k, own in enumerate(features)]
 
     def cross(self, names: list[str], features: list[Feature], batches: Batches) -> Cross:
         """Of the columns' own features. It takes a pass to count the combinations."""

@@ -2,18 +2,20 @@
 
 A curve is a sum of ramps, each rising from 0 to 1 between two neighbouring knots. Scaling them by s
 makes an L2 penalty a prior under which each rise has the standard deviation s. The knots and s that
-make the sample likeliest are chosen (empirical Bayes; MacKay, 1992), for each column on its own.
+make the sample likeliest are chosen (empirical Bayes; MacKay, 1992), given every number's line.
 """
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from collections.abc import Container, Mapping
+from typing import Any
 
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.features.curves import Curve, located
 from fastlogit.tables.features.numeric import Number
+from fastlogit.tables.features.pilot import Residuals, Sample, dispersion, residuals
 from fastlogit.tables.features.tallies import Moments
 
 FENCE = 10  # interquartile ranges of the distinct values, beyond which a value is not on the line
@@ -25,44 +27,61 @@ FINER_EVIDENCE = 5.0  # the log Bayes factor that is worth a longer summary and 
 MANY_ROWS = 100_000  # from which the data outweighs any prior, so the sparsest basis will do
 
 
-class Sample(NamedTuple):
-    """Rare classes are sampled more often, which moves their log odds but bends no curve."""
-
-    target: Floats  # class numbers; or the standard scores of a number
-    n_classes: int  # 0 for a number
-    weight: Floats
-    chance: Floats  # with which each row was sampled
-
-
 def smoothed(
-    line: Number, moments: Moments, values: Floats, sample: Sample, most: float, is_monotone: bool
-) -> Number:
-    """`line`, flat beyond its inliers, with any curve that it needs of up to `most` segments."""
-    if (gaps := np.isnan(values)).any():
-        target, _, weight, chance = sample
-        values, sample = (
-            values[~gaps],
-            Sample(target[~gaps], sample.n_classes, weight[~gaps], chance[~gaps]),
-        )
-    order = np.argsort(values)
-    distinct = np.unique(np.r_[moments.low, values[order], moments.high])
+    lines: list[Number],
+    moments: Mapping[Any, Moments],
+    values: dict[str, Floats],
+    sample: Sample,
+    monotone: Container[str],
+) -> list[Number]:
+    """The `lines`, flat beyond their inliers, with any curves that they need."""
+    held = [_held(own, moments[own.column], values[own.column], sample) for own in lines]
+    worth = dispersion(values.values(), sample)
+    n_rows = float(np.sum(sample.weight / sample.chance)) / worth
+    if (most := n_rows / len(lines)) < FEWEST_SEGMENTS:  # a coefficient a row
+        return [line for line, _ in held]
+    scores = [own.standard(np.nan_to_num(values[own.column], nan=own.mean)) for own, _ in held]
+    left = residuals(np.column_stack(scores), sample, worth)
+    return [
+        _curved(own, distinct, values[own.column], left, most, n_rows, own.column in monotone)
+        for own, distinct in held
+    ]
+
+
+def _held(line: Number, moments: Moments, values: Floats, sample: Sample) -> tuple[Number, Floats]:
+    """The line within its inliers, and the distinct values."""
+    distinct = np.unique(np.r_[moments.low, values[~np.isnan(values)], moments.high])
     low, high = _inliers(distinct)
     line = dataclasses.replace(line, low=low, high=high)
     if (low, high) != (moments.low, moments.high):
         mean, scale = Moments.of(values.clip(low, high), sample.weight / sample.chance).standard()
         line = dataclasses.replace(line, mean=mean, centre=mean, scale=scale)
-    if len(distinct) < 3 or len(values) < 3 or most < FEWEST_SEGMENTS:
+    return line, distinct
+
+
+def _curved(
+    line: Number,
+    distinct: Floats,
+    values: Floats,
+    left: Residuals,
+    most: float,
+    n_rows: float,
+    is_monotone: bool,
+) -> Number:
+    """`line`, or a curve of up to `most` segments."""
+    if len(distinct) < 3:
         return line
-    values, sample = (
-        values[order],
-        sample._replace(target=sample.target[order], weight=sample.weight[order]),
-    )
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    if len(order) < 3:
+        return line
+    values, weight = values[order], left.weight[order]
+    left = left._replace(slopes=left.slopes[order], by_row=left.by_row[order], weight=weight)
     best, rise, knots = 0.0, 0.0, distinct  # a line
     for count in SEGMENTS[: 1 if is_monotone else None]:
         tried = np.union1d(
-            _knots(values, sample.weight, distinct, min(count, int(most))), [low, high]
+            _knots(values, weight, distinct, min(count, int(most))), [line.low, line.high]
         )
-        evidence, own_rise = _evidence(values, sample, tried, line.standard(tried))
+        evidence, own_rise = _evidence(values, left, tried, line.standard(tried))
         if evidence <= best:
             break
         best, rise, knots = evidence + FINER_EVIDENCE, own_rise, tried
@@ -70,9 +89,10 @@ def smoothed(
             break
     if not rise:
         return line
+    rise /= math.sqrt(left.dispersion)  # since the fit takes the weights at face value
     if is_monotone:  # bounds on the ramps' coefficients then keep the curve from turning
         basis = rise * _ramps(len(knots))
-    elif np.sum(sample.weight / sample.chance) >= MANY_ROWS:
+    elif n_rows >= MANY_ROWS:
         basis = np.eye(len(knots))
     else:
         basis = rise * _tents(len(knots))
@@ -89,43 +109,35 @@ def _inliers(distinct: Floats) -> tuple[float, float]:
 
 
 def _knots(rising: Floats, weight: Floats, distinct: Floats, n_segments: int) -> Floats:
-    """Half are quantiles of the rows, and half of the distinct values."""
+    """Quantiles of an even mixture of the rows and of the distinct values."""
     if len(distinct) <= n_segments + 1:
         return distinct
-    shares, totals = np.linspace(0, 1, n_segments // 2 + 1), weight.cumsum()
-    by_row = np.searchsorted(totals, shares[1:-1] * totals[-1] * (1 - 1e-9))
-    by_value = np.maximum(0, np.ceil(shares * len(distinct)).astype(int) - 1)
-    return np.unique(np.r_[rising[by_row], distinct[by_value]])
+    by_row = np.bincount(np.searchsorted(distinct, rising), weight, len(distinct)) / weight.sum()
+    totals = np.cumsum(by_row + 1 / len(distinct)) / 2
+    places = np.searchsorted(totals, np.arange(1, n_segments) / n_segments * (1 - 1e-9))
+    return distinct[np.unique(np.r_[0, places, len(distinct) - 1])]
 
 
-def _evidence(values: Floats, sample: Sample, knots: Floats, line: Floats) -> tuple[float, float]:
-    """The log Bayes factor of the best curve over a line, and its s.
+def _evidence(values: Floats, rest: Residuals, knots: Floats, line: Floats) -> tuple[float, float]:
+    """The log Bayes factor of the best curve over a line, and its s. The `values` rise.
 
-    The log-likelihood is taken as quadratic about a constant, for each class against the rest.
+    The log-likelihood is taken as quadratic about the lines, for each class against the rest.
     """
-    size, weight, n_targets = len(knots), sample.weight, max(1, sample.n_classes)
+    size, weight, variances = len(knots), rest.by_row, rest.by_outcome
     segments, right = located(values, knots)
-    left = 1 - right
+    left, starts = 1 - right, np.flatnonzero(np.diff(segments, prepend=-1))
 
-    def by_knot(at_left: Floats, at_right: Floats, groups: Any = 0, n_groups: int = 1) -> Floats:
-        places, length = segments * n_groups + groups, size * n_groups
-        sums = np.bincount(places, at_left, length) + np.bincount(
-            places + n_groups, at_right, length
-        )
-        return sums.reshape(size, n_groups)
+    def by_knot(at_left: Floats, at_right: Floats) -> Floats:
+        sums = np.zeros((size, *at_left.shape[1:]))
+        sums[segments[starts]] = np.add.reduceat(at_left, starts)
+        sums[segments[starts] + 1] += np.add.reduceat(at_right, starts)
+        return sums
 
     # Sums over hat functions, which are 1 at one knot and 0 at the others.
     beside = np.bincount(segments, weight * left * right, size - 1)
-    gram = np.diag(by_knot(weight * left**2, weight * right**2)[:, 0])
+    gram = np.diag(by_knot(weight * left**2, weight * right**2))
     gram += np.diag(beside, 1) + np.diag(beside, -1)
-    if sample.n_classes:
-        sums = by_knot(weight * left, weight * right, sample.target.astype(np.intp), n_targets)
-        sums = sums[:, int(n_targets == 2) :]
-        shares = sums.sum(axis=0) / weight.sum()
-        variances = shares * (1 - shares)
-    else:
-        sums = by_knot(weight * left * sample.target, weight * right * sample.target)
-        variances = np.ones(1)
+    sums = by_knot(left[:, None] * rest.slopes, right[:, None] * rest.slopes)
     fixed, ramps = np.c_[np.ones(size), line], _ramps(size)
     ramps -= fixed @ np.linalg.pinv(fixed.T @ gram @ fixed) @ (fixed.T @ gram @ ramps)
     eigenvalues, vectors = np.linalg.eigh(ramps.T @ gram @ ramps)
