@@ -10,6 +10,7 @@ from fastlogit.tables.features.tallies import Moments
 from fastlogit.tables.reading.batch import Batch, Batches
 from fastlogit.tables.schema import target
 from fastlogit.tables.schema.schema import Schema
+from fastlogit.tables.schema.shares import expanded
 from fastlogit.tables.schema.target import Target
 
 CURVE_ROWS, CURVE_CELLS = 30_000, 1 << 22  # the most from which curves are chosen
@@ -29,7 +30,11 @@ def for_curves(
     if coding.classes is None:
         mean, scale = Moments.of(labels, weight).standard()
         labels = (labels - mean) / scale
-    n_classes = 0 if coding.classes is None else len(sizes)
+    if coding.shares:
+        labels, weight = expanded(labels, weight)
+        chance, *values = (own.repeat(2)[weight > 0] for own in (chance, *values))
+        labels, weight = labels[weight > 0], weight[weight > 0]
+    n_classes = 0 if coding.classes is None else len(coding.classes)
     return dict(zip(names, values, strict=True)), Sample(labels, n_classes, weight, chance)
 
 

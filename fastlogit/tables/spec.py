@@ -119,7 +119,8 @@ class TableSpec(NamedTuple):
             needs_lines = model.is_unpenalised or any(own is not None for own in by_column)
         has_curves = not (self.linear or self.degree > 1 or needs_lines)
         grams = Grams(int(self.ngrams), int(self.char_ngrams))
-        return Recipe(self.has_tests, has_curves, self.degree, grams)
+        alpha = model.alpha if isinstance(model, SGDSpec) else None
+        return Recipe(self.has_tests, has_curves, self.degree, grams, alpha)
 
     @property
     def classifies(self) -> bool:

@@ -306,3 +306,13 @@ def test_lines_among_many_classes_stay_lines():
     y = (X @ rng.normal(size=(4, 30)) + rng.gumbel(size=(8000, 30))).argmax(axis=1)
     model = fastlogit.fit(pd.DataFrame(X).add_prefix("x").assign(y=y), "y")
     assert not any(isinstance(own, Curve) for own in model.predictor_.encoding.features)
+
+
+def test_sgd_does_not_overfit_curves_on_a_small_table():
+    from sklearn.datasets import load_diabetes
+
+    frame = load_diabetes(as_frame=True).frame.rename(columns={"target": "y"})
+    lines, default = held_out_losses(
+        frame.sample(frac=1, random_state=0), 294, estimator="sgd-regressor"
+    )
+    assert default < 1.02 * lines

@@ -13,6 +13,7 @@ from fastlogit.data.wording import listed
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.features import coding, words
 from fastlogit.tables.features.crosses import Cross
+from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.dates import CYCLES, Cycle, phases
 from fastlogit.tables.features.feature import Feature
 from fastlogit.tables.features.hashing import count_empty
@@ -46,6 +47,7 @@ class Recipe(NamedTuple):
     has_curves: bool = False
     degree: int = 1
     grams: words.Grams = words.Grams()
+    alpha: float | None = None  # of SGD, whose penalty is that of C = 1 / (alpha * rows)
 
 
 def tally(batch: Batch, wanted: list[Column], weight: Floats | None, grams: words.Grams) -> Tallies:
@@ -111,6 +113,11 @@ class Learner:
         places = [k for k, f in enumerate(features) if isinstance(f, Number) and f.column in values]
         lines: list[Any] = [features[k] for k in places]
         curves = smoothed(lines, self.tallies, values, sample, self.schema.signs)
+        if self.recipe.alpha:  # smaller columns make up for a weaker penalty
+            scale = min(1, math.sqrt(self.recipe.alpha * self.n_rows))
+            curves = [
+                replace(f, basis=f.basis * scale) if isinstance(f, Curve) else f for f in curves
+            ]
         self.n_entries += self.n_rows * sum(own.n_entries - 1 for own in curves)
         chosen = dict(zip(places, curves, strict=True))
         return [chosen.get(k, own) for k, own in enumerate(features)]
