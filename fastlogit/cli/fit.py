@@ -25,8 +25,8 @@ def _class_weight(text: str) -> Any:
 
 def _refuse_unused(params: dict[str, Any]) -> None:
     penalty = params.get("penalty", "elasticnet")
-    if penalty == "none" and params.keys() & {"C", "alpha", "l1_ratio"}:
-        raise click.UsageError("--penalty none leaves no use for -C, --alpha or --l1-ratio.")
+    if penalty in ("none", "firth") and params.keys() & {"C", "alpha", "l1_ratio"}:
+        raise click.UsageError(f"--penalty {penalty} leaves no use for -C, --alpha or --l1-ratio.")
     if penalty in ("l1", "l2") and params.get("l1_ratio") not in (None, float(penalty == "l1")):
         raise click.UsageError(f"--l1-ratio is for an elastic net, not --penalty {penalty}.")
 
@@ -58,7 +58,9 @@ def _train(data: tuple[str, ...], keywords: dict[str, Any]) -> tuple[Any, Any, d
 )
 @click.option("--loss", help="For SGD: log_loss, hinge, squared_error, huber and so on.")
 @click.option(
-    "--penalty", type=click.Choice(["l2", "l1", "elasticnet", "none"], case_sensitive=False)
+    "--penalty",
+    type=click.Choice(["l2", "l1", "elasticnet", "none", "firth"], case_sensitive=False),
+    help="none gives tests; so does firth, with finite estimates under separation.",
 )
 @click.option("--l1-ratio", type=float, help="The L1 share of an elastic net; 0.5 by default.")
 @click.option("-C", "--C", "C", type=float, help="The penalty's inverse strength; 1 by default.")

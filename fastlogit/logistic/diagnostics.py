@@ -60,7 +60,8 @@ def separation_warning(names: list[str]) -> str:
     return (
         f"Separation: {listed(names)} can predict the class of some or all rows "
         "without error, so the likelihood has no maximum and some coefficients are arbitrarily "
-        "large. Penalise them with a finite C, merge such levels with others, or drop the columns."
+        "large. Penalise them with a finite C or, for two classes, Firth's penalty (firth=True, or "
+        "--penalty firth); merge such levels with others; or drop the columns."
     )
 
 

@@ -109,6 +109,23 @@ class LogisticSpec:
             raise ValueError(f"Solver {self.solver} takes no bounds. The default, 'auto', does.")
         if self.learning_rate is not None and self.solver != "gd":
             raise ValueError(f"learning_rate is for solver='gd', not {self.solver!r}.")
+        if self.firth:
+            self._check_firth()
+
+    def _check_firth(self) -> None:
+        if self.search or not self.is_unpenalised:
+            raise ValueError(
+                "Firth's penalty takes the place of any other, so it needs C=inf, and has no path "
+                "or cross-validation."
+            )
+        if not self.lower_bounds is self.upper_bounds is None:
+            raise ValueError(
+                "Firth's penalty takes no bounds, or increasing or decreasing columns."
+            )
+        if self.class_weight is not None:
+            raise ValueError("Firth's penalty takes no class weights: its weights are counts.")
+        if self.solver != "auto":
+            raise ValueError(f"Firth's penalty has a solver of its own, not {self.solver!r}.")
 
     @property
     def kind(self) -> str:
@@ -161,6 +178,8 @@ class LogisticSpec:
             warnings.warn(f"Setting penalty=None will ignore the {given}.", stacklevel=4)
 
     def problem(self, n_classes: int, n_columns: int) -> Problem:
+        if self.firth and n_classes != 2:
+            raise ValueError(f"Firth's penalty is for two classes; got {n_classes}.")
         factors = None
         if self.penalty_factor is not None:
             factors = as_finite(self.penalty_factor, "penalty_factor")

@@ -82,8 +82,13 @@ def _monitored_fit(
     start: Floats | None,
 ) -> tuple[Fit, dict[str, Any]]:
     """The fit and any `history_`. Its iterations go to any progress bar and callback."""
+    method = fit
+    if spec.firth:
+        from fastlogit.logistic.firth import fit as firth  # slow to import
+
+        method = firth.fit
     if not (spec.history or spec.verbose or spec.callback):
-        return fit(design, problem, penalty, spec.settings, start), {}
+        return method(design, problem, penalty, spec.settings, start), {}
     capacity, shape = spec.max_iter * len(problem.positives), (problem.n_models, design.size)
     history = History(capacity, problem.n_models, design.size - 1) if spec.history else None
     if spec.callback:
@@ -104,7 +109,7 @@ def _monitored_fit(
 
     with progress_bar(spec.verbose, spec.kind, "iteration") as bar:
         try:
-            result = fit(
+            result = method(
                 design, problem, penalty, spec.settings, start, Monitor(report, bool(history))
             )
         except _StopError as stop:

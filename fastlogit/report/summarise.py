@@ -14,6 +14,7 @@ from fastlogit.logistic.inference import estimates as inference
 from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.logistic.train import prepared
 from fastlogit.model.weightless import is_limiting
+from fastlogit.report.firth import firth_summary
 from fastlogit.report.summary import MOST_PARAMETERS, Summary
 
 
@@ -48,6 +49,13 @@ def summarise(
     power = 2 if sampling_weights or spec.class_weight is not None else 1 if robust else None
     plain = dataclasses.replace(spec, solver="auto", learning_rate=None)  # liblinear never centres
     with prepared(plain, rows) as (design, _):
+        if fitted["solver_"] == "firth":
+            if power:
+                raise ValueError(
+                    "Firth's intervals and tests come from the likelihood, so they cannot be "
+                    "robust or clustered, or take sampling weights."
+                )
+            return firth_summary(design, rows, coef, level, base)
         return _summary(spec, design, rows, fitted | {"coef": coef}, level, base, power)
 
 

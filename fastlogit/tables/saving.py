@@ -10,6 +10,7 @@ import numpy as np
 from fastlogit.data.atomic import PathLike, check_output
 from fastlogit.model import file
 from fastlogit.model.saved import SavedEstimator, plain_params
+from fastlogit.report.firth import FirthSummary
 from fastlogit.report.summary import Summary
 from fastlogit.tables.features.categories import Category
 from fastlogit.tables.features.crosses import Cross
@@ -31,6 +32,7 @@ RECORDS: dict[str, type] = {
     "target": Target,
     "column": Column,
     "summary": Summary,
+    "firth_summary": FirthSummary,
     "number": Number,
     "product": Product,
     "cycle": Cycle,

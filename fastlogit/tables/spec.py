@@ -132,6 +132,12 @@ def named_estimator(name: str, params: dict[str, Any]) -> tuple[str, dict[str, A
     if name not in ESTIMATORS:
         raise ValueError(f"estimator must be one of {', '.join(ESTIMATORS)}; got {name!r}.")
     (kind, defaults), params = ESTIMATORS[name], dict(params)
+    if params.get("penalty") == "firth":
+        if unused := sorted(params.keys() & {"C", "alpha", "l1_ratio"}):
+            raise ValueError(f"Firth's penalty leaves no use for {unused[0]}.")
+        params |= {"penalty": None, "firth": True}
+    if params.get("firth") and (name != "logistic" or params.get("cv") is not None):
+        raise ValueError("Firth's penalty is for logistic regression, without cross-validation.")
     if name != "logistic" and "l1_ratio" in params:
         params.setdefault("penalty", "elasticnet")  # without which SGD ignores it
     if name == "logistic" and params.keys() >= {"C", "alpha"}:

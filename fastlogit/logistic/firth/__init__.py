@@ -1,0 +1,1 @@
+"""Firth's regression: the likelihood times Jeffreys' prior (Firth, 1993)."""
