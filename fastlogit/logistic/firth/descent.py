@@ -47,11 +47,11 @@ def descend(
         gaps.append(gap)
         if len(trail) == max_iter or min(gaps[:-PATIENCE], default=1) <= min(SETTLED, *gaps):
             return Minimum(state.x, state.value, gap, trail, state)
-        # With q the largest variance of a score, the penalty's Hessian lies between ±q I, and a
-        # step of λ standard errors changes I by a share of about λ √q at most. So scoring leaves
-        # this share of the step still to go, and a last one need not be checked by a pass.
-        left = state.variance + math.sqrt(state.variance * 2 * fall)
-        if left < 0.5 and gap * left**2 <= aim:
+        # With q the largest variance of a score, the penalty's Hessian lies between -q I / 2 and
+        # q I / 4, and along a step of λ standard errors I is off by a share of λ √q / 2 at most,
+        # on average. So scoring leaves this share to go, and a last step need not be checked.
+        left = (state.variance + math.sqrt(state.variance * 2 * fall)) / 2
+        if left < 0.25 and gap * left**2 <= aim:
             x, value = state.x - root @ pull, state.value - fall
             return Minimum(x, value, gap * left**2, [*trail, (x, value)], state)
         moved = gap > aim and _searched(objective, state, _direction(state, root, pairs, held))
