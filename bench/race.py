@@ -22,7 +22,7 @@ from pathlib import Path
 
 import psutil
 
-GROUPS = ["sgd", "logistic", "paths", "shapes", "inference", "around", "tables", "cluster"]
+GROUPS = ["sgd", "logistic", "paths", "shapes", "inference", "firth", "around", "tables", "cluster"]
 BACKENDS = ["cython", "numba"]
 REPEAT_FOR = 1.5  # seconds; the best time counts
 LONG = 20.0  # seconds; a peer that takes longer is timed once

@@ -98,6 +98,7 @@ def firth_summary(
             f"Left out, as constant or a combination of earlier columns: {listed(aliased)}."
         )
     log_likelihood, null = likelihoods(objective.likelihood, objective.design.to_coef(best.x))
+    spread = np.where(is_kept[:, None], combinations @ best.root, np.nan)
     return FirthSummary(
         terms=terms,
         classes=np.delete(rows.classes, base),
@@ -111,6 +112,9 @@ def firth_summary(
         n_parameters=np.nan,
         aliased=aliased,
         notes=notes,
+        cov=spread @ spread.T,
+        has_intercept=bool(design.fit_intercept),
+        reference_position=base,
         signed_roots=signed_roots,
         profiles=profiles,
     )

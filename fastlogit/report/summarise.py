@@ -46,7 +46,7 @@ def summarise(
     plain = dataclasses.replace(spec, solver="auto", learning_rate=None)  # liblinear never centres
     with prepared(plain, rows) as (design, _):
         if fitted["solver_"] == "firth":
-            if power:
+            if power or sandwich.has_clusters(design.source):
                 raise ValueError(
                     "Firth's intervals and tests come from the likelihood, so they cannot be "
                     "robust or clustered, or take sampling weights."
@@ -67,6 +67,10 @@ def likelihood_ratio_tests(
     coef = _fitted_coef(rows, fitted)
     if robust or sampling_weights or spec.class_weight is not None:
         raise ValueError(hypotheses.NO_LIKELIHOOD)
+    if fitted["solver_"] == "firth":
+        raise ValueError(
+            "Under Firth's penalty, the summary has a likelihood-ratio test of each term."
+        )
     if fitted["_is_penalised_"]:
         raise ValueError("A likelihood-ratio test needs a fit without a penalty: use C=inf.")
     if coef.size > MOST_PARAMETERS:

@@ -89,10 +89,9 @@ class TableSpec(NamedTuple):
         return picked(cls, options | own)._checked()
 
     def _checked(self) -> "TableSpec":
-        model, roles, is_sampled = self.model, self.roles, self.weights == "sampling"
+        model, roles, is_sandwich = self.model, self.roles, self.is_sandwich
         if isinstance(model, SGDSpec) and not roles.offset is roles.trials is None:
             raise ValueError("offset and trials are for logistic regression.")
-        is_sandwich = self.robust or is_sampled or roles.cluster is not None
         if (is_sandwich or self.lr_tests) and not self.has_tests:
             raise ValueError(
                 "robust, cluster, weights and lr_tests are about tests, which need logistic "
@@ -104,6 +103,10 @@ class TableSpec(NamedTuple):
                 "sampling or class weights. The summary's Wald tests of columns do."
             )
         return self
+
+    @property
+    def is_sandwich(self) -> bool:
+        return self.robust or self.weights == "sampling" or self.roles.cluster is not None
 
     @property
     def has_shares(self) -> bool:

@@ -83,7 +83,7 @@ def _train_logistic(
             model, rows, fitted, robust=spec.robust, sampling_weights=spec.weights == "sampling"
         )
     except ValueError:  # there is none of one-vs-rest, or off the optimum
-        if spec.robust or spec.lr_tests or spec.roles.cluster is not None:
+        if spec.is_sandwich or spec.lr_tests:
             raise
         return trained, None
     if spec.lr_tests:

@@ -191,3 +191,12 @@ def test_messages_name_options(arguments, message, tmp_path, capsys):
     with warnings.catch_warnings():
         error = command(capsys, "fit", data, "-y", "y", "-o", tmp_path / "m", *arguments.split())[2]
     assert message in error and "max_iter" not in error and "C=inf" not in error
+
+
+def test_firth_takes_trials_and_has_a_covariance():
+    counts = {"arm": ["a", "b"], "events": [0, 7], "n": [10, 12]}
+    summary = fastlogit.fit(counts, "events", trials="n", penalty="firth").summary()
+    assert_close(summary.coef, np.log([0.5 / 10.5, 7.5 / 5.5 * 10.5 / 0.5]), 1e-7)
+    assert_close(summary.cov.diagonal(), summary.std_err**2, 1e-9)
+    with pytest.raises(ValueError, match="cannot be robust or clustered"):
+        fastlogit.fit(patients(), "y", penalty="firth", cluster="site")
