@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from bench import synthetic
-from bench.cases import Case
+from bench.cases import Case, have_real_data, real
 
 Cs = np.geomspace(1e-3, 1, 10)
 
@@ -20,6 +20,54 @@ def statsmodels_summary(data):
     import statsmodels.api as sm
 
     yield lambda: sm.Logit(data[1], sm.add_constant(data[0])).fit(disp=0).bse
+
+
+def clustered_rows():
+    X, y = TALL()
+    return X, y, np.random.default_rng(0).integers(10_000, size=len(y))
+
+
+def clustered(data):
+    from fastlogit import LogisticRegression
+
+    X, y, groups = data
+    yield lambda: LogisticRegression(C=np.inf).fit(X, y).summary(X, y, cluster=groups).std_err
+
+
+def statsmodels_clustered(data):
+    import statsmodels.api as sm
+
+    X, y, groups = data
+    options = {"disp": 0, "cov_type": "cluster", "cov_kwds": {"groups": groups}}
+    yield lambda: sm.Logit(y, sm.add_constant(X)).fit(**options).bse
+
+
+def heart():
+    X, y = real("SAheart")
+    return X[:, :-1], y  # the last two columns are the levels of one category
+
+
+def resamples(data):
+    picks = np.random.RandomState(0).randint(len(data[1]), size=(1000, len(data[1])))
+    return ((data[0][rows], data[1][rows]) for rows in picks)
+
+
+def bootstrap(data):
+    from fastlogit import LogisticRegression
+
+    yield lambda: LogisticRegression(C=np.inf).fit(*data).bootstrap(*data, random_state=0)
+
+
+def refits(data):
+    from fastlogit import LogisticRegression
+
+    yield lambda: [LogisticRegression(C=np.inf).fit(X, y).coef_ for X, y in resamples(data)]
+
+
+def statsmodels_bootstrap(data):
+    import statsmodels.api as sm
+
+    yield lambda: [sm.Logit(y, sm.add_constant(X)).fit(disp=0).params for X, y in resamples(data)]
 
 
 def glum_summary(data):
@@ -48,6 +96,13 @@ CASES = [
     ),
     Case("The same", 5, TALL, summary, {"glum": glum_summary}),
     Case(
+        "Fit and clustered errors, 1,000,000 × 30",
+        10,
+        clustered_rows,
+        clustered,
+        {"statsmodels": statsmodels_clustered},
+    ),
+    Case(
         "5-fold L1 path, 20,000 × 100",
         3,
         partial(synthetic.dense, 20_000, 100, informative=20),
@@ -58,3 +113,14 @@ CASES = [
         },
     ),
 ]
+if have_real_data():
+    CASES += [
+        Case(
+            f"1,000 bootstrap refits of SAheart, {name}",
+            floor,
+            heart,
+            ours,
+            {"statsmodels": statsmodels_bootstrap},
+        )
+        for name, floor, ours in [("by `bootstrap`", 10, bootstrap), ("by `fit`", 2, refits)]
+    ]

@@ -17,6 +17,9 @@ from fastlogit.cli import options as shared
     "--id", "--keep", "keep", multiple=True, metavar="COLUMNS", help="Copy to the output, first."
 )
 @click.option(
+    "--interval", type=float, metavar="LEVEL", help="Add confidence intervals, such as 0.95."
+)
+@click.option(
     "--reasons",
     type=click.IntRange(0),
     default=0,
@@ -36,6 +39,7 @@ def predict(
     data: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
+    interval: float | None,
     reasons: int,
     top_k: int | None,
     threshold: float | None,
@@ -60,6 +64,10 @@ def predict(
             raise click.UsageError("--top-k needs a model of classes.")
         ranks, value = range(1, 1 + min(top_k, len(classes))), "p" if shares else "score"
         shares = [f"{name}_{rank}" for rank in ranks for name in ("top", f"top_{value}")]
+    if interval is not None:
+        from fastlogit.tables.inference import Intervals
+
+        intervals = Intervals(predictor, interval)
 
     def rows(scored: Scored, given: Any) -> Any:
         choices = predictor.decide(scored.scores, threshold)
@@ -72,6 +80,9 @@ def predict(
                 columns += [pa.DictionaryArray.from_arrays(numbers, labels), pa.array(values)]
         elif shares:
             columns += map(pa.array, predictor.estimator.probabilities(scored.scores).T)
+        if interval is not None:
+            ends = intervals(scored.batch)[1:].transpose(2, 0, 1)
+            columns += map(pa.array, ends.reshape(-1, scored.batch.n_rows))
         if reasons:
             columns += explanation.reasons(predictor, scored.batch, choices, reasons)
         return as_csv(columns)
@@ -82,6 +93,10 @@ def predict(
     ):
         kept = Finder(table.names, table.origin).all_chosen(keep)
         names = [*(table.names[position] for position in kept), "prediction", *shares]
+        if interval is not None:
+            names += [
+                f"{name}_{end}" for name in predictor.probability_names for end in ("low", "high")
+            ]
         names += explanation.reason_names(predictor, reasons)
         for number, text in enumerate(predictor.run(table, reading, rows, kept)):
             if not number:

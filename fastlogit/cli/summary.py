@@ -1,33 +1,53 @@
 """fastlogit summary."""
 
 import sys
+from typing import Any
 
 import click
+
+from fastlogit.cli import options as shared
+from fastlogit.cli.wording import with_options
 
 
 @click.command()
 @click.argument("model")
+@click.argument("data", nargs=-1)
 @click.option("--level", default=0.95, show_default=True, help="Of the confidence intervals.")
+@click.option("--margins", is_flag=True, help="Give average marginal effects over DATA instead.")
 @click.option("--csv", "as_table", is_flag=True, help="Write every term, as CSV.")
-def summary(model: str, level: float, as_table: bool) -> None:
-    """Print the coefficients; with tests if the fit had --penalty none."""
+@shared.reading_options
+def summary(
+    model: str, data: tuple[str, ...], level: float, margins: bool, as_table: bool, **options: Any
+) -> None:
+    """Print the coefficients; with tests if the fit had --penalty none or firth."""
+    if margins != bool(data):
+        raise click.UsageError("--margins and DATA go together.")
     import numpy as np
     import pyarrow as pa
 
-    from fastlogit.report.summary import COLUMNS
     from fastlogit.tables.output import as_csv
     from fastlogit.tables.saving import read_predictor
     from fastlogit.tables.summary import summary_of
 
-    result = summary_of(read_predictor(model), level)
+    predictor, reading = read_predictor(model), shared.reading_from(options)
+    if margins:
+        from fastlogit.tables.inference import marginal_effects
+
+        with predictor.open(data, reading) as table:
+            result: Any = marginal_effects(predictor, table, reading, level)
+    else:
+        result = summary_of(predictor, level)
     if not as_table:
+        result.notes = [*map(with_options, result.notes)]
         click.echo(repr(result))
         return
     labels = np.repeat([*map(str, result.classes)], len(result.terms))
     columns = [
         labels,
         np.tile(result.terms, len(result.classes)),
-        *(getattr(result, name).ravel() for name in COLUMNS),
+        *(getattr(result, name).ravel() for name in result._columns),
     ]
-    sys.stdout.buffer.write(as_csv([pa.array([name]) for name in ("class", "term", *COLUMNS)]))
+    sys.stdout.buffer.write(
+        as_csv([pa.array([name]) for name in ("class", "term", *result._columns)])
+    )
     sys.stdout.buffer.write(as_csv([pa.array(column, from_pandas=True) for column in columns]))

@@ -1,26 +1,36 @@
 """What LogisticRegression and LogisticRegressionCV share."""
 
+import dataclasses
+from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogit.data import parameters as allow
+from fastlogit.data.blocks import Block
 from fastlogit.data.labels import Labelled
 from fastlogit.data.threads import Team
 from fastlogit.data.values import is_dask
-from fastlogit.estimators import inputs
+from fastlogit.estimators import clusters, inputs
 from fastlogit.estimators.glossary import documented
 from fastlogit.estimators.glossary import logistic as words
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import gathered, labelled, lazy_on_dask
 from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.logistic.spec import BY_COLUMN, LogisticSpec
-from fastlogit.report.summarise import summarise
+from fastlogit.report.summarise import likelihood_ratio_tests, summarise
 from fastlogit.report.summary import Summary
+from fastlogit.report.terms import positions
 
 
 @documented(words.PARAMETERS, words.SUMMARY)
 class LogisticModel(LinearClassifier):
     """What a fitted logistic model can do."""
+
+    soft_labels = False  # for pickles that have no such parameter
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
@@ -43,14 +53,23 @@ class LogisticModel(LinearClassifier):
         return self._evaluate(X, self._link(), True, offset=offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The accuracy."""
+        """The accuracy. With soft labels, that is the mean share of the predicted class."""
         from sklearn.metrics import accuracy_score
 
-        if is_dask(X):
-            predicted, y, sample_weight = gathered(self.predict, X, y, sample_weight, offset)
-        else:
-            predicted = self.predict(X, offset)
+        predicted, y, sample_weight = self._beside(self.predict, X, y, sample_weight, offset)
+        if self.soft_labels:
+            shares = y[predicted[:, None] == self.classes_]
+            return float(np.average(shares, weights=inputs.as_weights(sample_weight, len(y))))
         return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def _beside(self, method: Any, X: Any, y: Any, weight: Any, offset: Any) -> tuple[Any, ...]:
+        """method(X), y and the weights in memory. Soft labels become a checked table."""
+        check_is_fitted(self)
+        y, classes = inputs.by_class(y, self.classes_) if self.soft_labels else (y, None)
+        if is_dask(X):
+            return gathered(method, X, y, weight, offset, classes)
+        result = method(X, offset)
+        return result, y if classes is None else inputs.as_shares(y, len(result), classes), weight
 
     def summary(
         self,
@@ -63,6 +82,7 @@ class LogisticModel(LinearClassifier):
         robust: bool = False,
         weights: str = "counts",
         reference: Any = None,
+        cluster: Any = None,
     ) -> Summary:
         """The coefficient table, given the same rows as `fit`. Without a penalty it has tests.
 
@@ -71,19 +91,95 @@ class LogisticModel(LinearClassifier):
         Summary
             It prints as a table, and has each of its columns as an array.
         """
+        spec, rows, fitted = self._for_inference(
+            X, y, sample_weight, offset, robust, weights, cluster
+        )
+        return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")
+
+    def bootstrap(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        n_resamples: int = 1000,
+        random_state: Any = None,
+    ) -> Any:
+        """Fit again to resamples of the rows, drawn with replacement. This model stays as it is.
+
+        Returns
+        -------
+        ndarray of shape (n_resamples, 1 + n_features) or (n_resamples, n_classes, 1 + n_features)
+            Each resample's intercept and coefficients; NaN if its fit did not converge.
+        """
+        from fastlogit.logistic.bootstrap import refits
+
+        check_is_fitted(self)
+        allow.check_parameters(
+            SimpleNamespace(n_resamples=n_resamples),
+            {"n_resamples": allow.POSITIVE_COUNT},
+            "bootstrap",
+        )
+        spec = self._spec()
+        if spec.search or spec.firth:
+            raise ValueError(
+                "A bootstrap is of a LogisticRegression with a given C, without firth."
+            )
+        rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self.soft_labels, self)[0]
+        start = np.c_[self._dense_coef(), self.intercept_].astype(float)
+        found = refits(spec, rows, start, n_resamples, check_random_state(random_state))
+        return np.roll(found[:, 0] if len(start) == 1 else found, 1, axis=-1)
+
+    def lr_test(
+        self,
+        X: Any,
+        y: Any,
+        terms: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        robust: bool = False,
+        weights: str = "counts",
+        cluster: Any = None,
+    ) -> Any:
+        """A likelihood-ratio test of some columns, given the same rows as an unpenalised `fit`.
+
+        It holds only for the model's own errors, so it refuses robust errors, sampling weights and
+        clusters. The summary's `wald_test` takes those.
+
+        Returns
+        -------
+        ChiSquared, or a dict of them
+            It has `statistic`, `df` and `p_value`.
+        """
+        spec, rows, fitted = self._for_inference(
+            X, y, sample_weight, offset, robust, weights, cluster
+        )
+        first = int(self.fit_intercept)
+        names = ["intercept"] * first + rows.names()
+        wanted = terms.values() if isinstance(terms, Mapping) else [terms]
+        sets = [[j - first for j in positions(each, names, {})] for each in wanted]
+        if any(-1 in columns for columns in sets):
+            raise ValueError("lr_test takes columns, and not the intercept, which is position 0.")
+        tests = likelihood_ratio_tests(spec, rows, fitted, sets, robust, weights == "sampling")
+        return dict(zip(terms, tests, strict=True)) if isinstance(terms, Mapping) else tests[0]
+
+    def _for_inference(
+        self, X: Any, y: Any, weight: Any, offset: Any, robust: bool, weights: str, cluster: Any
+    ) -> tuple[LogisticSpec, Labelled, dict[str, Any]]:
         check_is_fitted(self)
         if robust not in (True, False):
             raise ValueError(
                 f"robust must be True, for sandwich errors of the kind HC0, or False; got "
-                f"{robust!r}. There are no clustered or other kinds."
+                f"{robust!r}. For clustered errors, pass cluster."
             )
         if weights not in ("counts", "sampling"):
             raise ValueError(f"weights must be 'counts' or 'sampling'; got {weights!r}.")
-        rows = labelled_rows(X, y, sample_weight, offset, self.n_jobs, self)[0]
+        rows = labelled_rows(X, y, weight, offset, self.n_jobs, self.soft_labels, self, cluster)[0]
         names = "fit_intercept", "class_weight", "solver", "multi_class", "n_jobs", *BY_COLUMN
         spec = LogisticSpec(**{name: getattr(self, name) for name in names})
-        fitted = vars(self) | {"coef_": self._dense_coef()}
-        return summarise(spec, rows, fitted, level, reference, robust, weights == "sampling")
+        return spec, rows, vars(self) | {"coef_": self._dense_coef()}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,7 +193,14 @@ class LogisticModel(LinearClassifier):
 
 
 def labelled_rows(
-    X: Any, y: Any, sample_weight: Any, offset: Any, n_jobs: int | None, model: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    n_jobs: int | None,
+    soft: bool,
+    model: Any = None,
+    cluster: Any = None,
 ) -> tuple[Labelled, dict[str, Any]]:
     """The checked rows, and the attributes that describe their columns.
 
@@ -105,13 +208,16 @@ def labelled_rows(
     """
     if is_dask(X):
         with Team(n_jobs):
-            rows, features = labelled(X, y, sample_weight, offset, model)
+            rows, features = labelled(X, y, sample_weight, offset, soft, model, cluster)
     elif model is None:
         matrix = inputs.as_matrix(X)
-        rows = inputs.as_labelled(matrix, y, sample_weight, offset)
+        rows = inputs.as_labelled(matrix, y, sample_weight, offset, soft)
         features = inputs.describe_features(X, matrix)
     else:
         matrix, features = inputs.as_known_matrix(model, X), {}
-        rows = inputs.as_labelled(matrix, y, sample_weight, offset, model.classes_)
+        rows = inputs.as_labelled(matrix, y, sample_weight, offset, soft, model.classes_)
+    if cluster is not None and isinstance(rows.source, Block):
+        numbers = clusters.as_numbers(clusters.as_labels(cluster, rows.source.shape.n_rows))
+        rows = rows._replace(source=dataclasses.replace(rows.source, cluster=numbers))
     names = (features if model is None else vars(model)).get("feature_names_in_")
     return rows if names is None else rows._replace(terms=names.tolist), features

@@ -13,12 +13,12 @@ from fastlogit.data import labels
 from fastlogit.data.blocks import Block, Shape
 from fastlogit.data.labels import Labelled
 from fastlogit.data.values import is_dask, require_some_weight
-from fastlogit.estimators import inputs
+from fastlogit.estimators import clusters, inputs
 from fastlogit.kernels.runtime.language import ABSENT
 
 
 def labelled(
-    X: Any, y: Any, weight: Any, offset: Any, model: Any = None
+    X: Any, y: Any, weight: Any, offset: Any, soft: bool, model: Any = None, cluster: Any = None
 ) -> tuple[Labelled, dict[str, Any]]:
     """The rows, left on their workers; and the attributes that describe their columns.
 
@@ -29,29 +29,39 @@ def labelled(
     _refuse_offset(offset)
     blank = BaseEstimator()
     validate_data(model or blank, _header(X), reset=model is None, skip_check_array=True)
-    parts = _together(_checked, X, y, weight)
+    classes = None if model is None else model.classes_
+    y, classes = inputs.by_class(y, classes) if soft else (y, classes)
+    parts = _together(_checked, X, y, weight, classes if soft else None, cluster=cluster)
     found = parts.map(_survey).gather()
     if not any(found):
         raise ValueError("X has no rows.")
-    if model is None:
+    if classes is None:
         classes = labels.distinct(np.concatenate([each[0] for each in found if each]))
         labels.require_two(classes)
-    else:
-        classes = model.classes_
     require_some_weight(np.array([each[1] for each in found if each]))
     shapes = [each[2] for each in found if each]
-    blocks = parts.where(found).map(_as_block, classes).persisted()
+    known = clusters.numbering([label for each in found if each for label in each[3]])
+    blocks = parts.where(found).map(_as_block, classes, known).persisted()
     return Labelled(Remote.of(blocks, sum(shapes[1:], shapes[0])), classes), vars(blank)
 
 
 def gathered(
-    function: Callable[[Any], Any], X: Any, y: Any, weight: Any, offset: Any = None
+    function: Callable[[Any], Any],
+    X: Any,
+    y: Any,
+    weight: Any,
+    offset: Any = None,
+    shared_by: Any = None,
 ) -> tuple[Any, Any, Any]:
-    """function(X), y and the weights in memory, with their rows in one order."""
+    """function(X), y and the weights in memory, with their rows in one order.
+
+    With soft labels, `shared_by` has the classes.
+    """
     import pandas as pd
 
     _refuse_offset(offset)
-    found = [each for each in _together(_evaluated, X, y, weight, function).gather() if each]
+    parts = _together(_evaluated, X, y, weight, shared_by, function)
+    found = [each for each in parts.gather() if each]
     if not found:
         raise ValueError("X has no rows.")
     results, targets, weights = zip(*found, strict=True)
@@ -138,11 +148,19 @@ def _blocks(values: Any, optimise: bool = False) -> tuple[list[Any], list[Any]]:
     return list(values.to_delayed(optimize_graph=optimise).ravel()), list(values.chunks[0])
 
 
-def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: Any) -> Any:
-    """Persisted Partitions of function(X, y, weight, *args), from one computation of the three."""
+def _together(
+    function: Callable[..., Any],
+    X: Any,
+    y: Any,
+    weight: Any,
+    shared_by: Any,
+    *args: Any,
+    cluster: Any = None,
+) -> Any:
+    """Persisted Partitions of function(X, y, weight, cluster, as_y, *args), computed as one."""
     from fastlogit.data.cluster import Partitions
 
-    given = {"X": X, "y": y, "sample_weight": weight}
+    given = {"X": X, "y": y, "sample_weight": weight, "cluster": cluster}
     lazy = {name: _blocks(each) for name, each in given.items() if is_dask(each) and each.ndim}
     everything = Partitions([block for blocks, _ in lazy.values() for block in blocks]).located()
     counts = [size for _, sizes in lazy.values() for size in sizes]
@@ -160,8 +178,18 @@ def _together(function: Callable[..., Any], X: Any, y: Any, weight: Any, *args: 
             raise ValueError(f"X has {sum(wanted)} rows, but {name} has {sum(sizes)}.")
         return everything.where(owners == name).cut(sizes, wanted).parts
 
-    columns = beside("y", inputs.as_column), beside("sample_weight", inputs.as_weights)
-    return everything.where(owners == "X").map(function, *args, beside=columns).persisted()
+    as_y: Any = functools.partial(inputs.as_shares, classes=shared_by)
+    as_y = inputs.as_column if shared_by is None else as_y
+    columns = (
+        beside("y", as_y),
+        beside("sample_weight", inputs.as_weights),
+        beside("cluster", _as_clusters),
+    )
+    return everything.where(owners == "X").map(function, as_y, *args, beside=columns).persisted()
+
+
+def _as_clusters(cluster: Any, n_rows: int) -> Any:
+    return ABSENT if cluster is None else clusters.as_labels(cluster, n_rows)
 
 
 def _local(X: Any) -> Any:
@@ -169,28 +197,36 @@ def _local(X: Any) -> Any:
     return X.tocsr() if hasattr(X, "tocsr") else X
 
 
-def _evaluated(X: Any, y: Any, weight: Any, function: Callable[[Any], Any]) -> Any:
+def _evaluated(
+    X: Any, y: Any, weight: Any, _: None, as_y: Any, function: Callable[[Any], Any]
+) -> Any:
     if not (n_rows := X.shape[0]):
         return None
-    return function(_local(X)), inputs.as_column(y, n_rows), inputs.as_weights(weight, n_rows)
+    return function(_local(X)), as_y(y, n_rows), inputs.as_weights(weight, n_rows)
 
 
-def _checked(X: Any, y: Any, weight: Any) -> Any:
+def _checked(X: Any, y: Any, weight: Any, cluster: Any, as_y: Any) -> Any:
     if not X.shape[0]:
         return None
-    y = inputs.as_column(y, X.shape[0])
+    y = as_y(y, X.shape[0])
     matrix, weight = inputs.as_matrix(_local(X)), inputs.as_weights(weight, len(y))
-    return matrix.by_rows() if matrix.is_sparse else matrix, y, ABSENT if weight is None else weight
+    matrix = matrix.by_rows() if matrix.is_sparse else matrix
+    return matrix, y, ABSENT if weight is None else weight, _as_clusters(cluster, len(y))
 
 
-def _survey(part: Any) -> tuple[Any, bool, Shape] | None:
-    """The classes that occur, whether any row has weight, and the shape."""
+def _survey(part: Any) -> tuple[Any, bool, Shape, list[Any]] | None:
+    """The classes that occur, whether any row has weight, the shape, and any clusters."""
     if part is None:
         return None
-    matrix, y, weight = part
-    return labels.numbered(y)[0], weight is ABSENT or weight.any(), Block(matrix, y).shape
+    matrix, y, weight, cluster = part
+    seen = [] if cluster is ABSENT else list(clusters.numbering(cluster.tolist()))
+    classes = labels.numbered(y)[0] if y.ndim == 1 else None
+    return classes, weight is ABSENT or weight.any(), Block(matrix, y).shape, seen
 
 
-def _as_block(part: Any, classes: Any) -> Block:
-    matrix, y, weight = part
-    return Block(matrix, labels.encode_as(y, classes), weight)
+def _as_block(part: Any, classes: Any, known: dict[Any, int]) -> Block:
+    matrix, y, weight, cluster = part
+    numbers = ABSENT if cluster is ABSENT else clusters.as_numbers(cluster, known)
+    return Block(
+        matrix, labels.encode_as(y, classes) if y.ndim == 1 else y, weight, cluster=numbers
+    )

@@ -268,6 +268,38 @@ class TableModel(BaseEstimator):
         check_is_fitted(self)
         return summary_of(self.predictor_, level)
 
+    def marginal_effects(self, X: Any, level: float = 0.95) -> Any:
+        """Each number's and each level's effect on the probability, averaged over the rows of X.
+
+        Returns
+        -------
+        MarginalEffects
+            With errors, which need a fit without a penalty. It prints as a table.
+        """
+        from fastlogit.tables.inference import marginal_effects
+
+        check_is_fitted(self)
+        reading = Reading(self.encoding)
+        with self._threads(), self.predictor_.open(X, reading) as table:
+            return marginal_effects(self.predictor_, table, reading, level)
+
+    def probability_interval(self, X: Any, level: float = 0.95) -> Any:
+        """Probabilities with confidence intervals, which need a fit without a penalty.
+
+        Returns
+        -------
+        ProbabilityInterval
+            `probability`, `low` and `high` have a value for each row, of the second or `positive`
+            class. With three or more classes they have the columns of `predict_proba`.
+        """
+        from fastlogit.report.effects import ProbabilityInterval
+        from fastlogit.tables.inference import Intervals
+
+        check_is_fitted(self)
+        intervals = Intervals(self.predictor_, level)
+        ends = self._run(X, lambda own: intervals(own.batch).swapaxes(0, 1)).swapaxes(0, 1)
+        return ProbabilityInterval(*(ends[..., 1] if ends.shape[2] == 2 else ends))
+
     def save(self, path: PathLike) -> None:
         """Write the model for `fastlogit.load`. If that fails, any earlier file stays as it was."""
         check_is_fitted(self)

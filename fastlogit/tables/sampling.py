@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.tables.features.smoothing import Sample
+from fastlogit.tables.features.pilot import Sample
 from fastlogit.tables.features.tallies import Moments
 from fastlogit.tables.reading.batch import Batch, Batches
 from fastlogit.tables.schema import target
 from fastlogit.tables.schema.schema import Schema
+from fastlogit.tables.schema.shares import expanded
 from fastlogit.tables.schema.target import Target
 
 CURVE_ROWS, CURVE_CELLS = 30_000, 1 << 22  # the most from which curves are chosen
@@ -21,7 +22,7 @@ def for_curves(
     batches: Batches, schema: Schema, coding: Target, sizes: Any, names: list[str]
 ) -> tuple[dict[str, Floats], Sample]:
     """The values of the columns named. `sizes` counts each class's rows, or else all rows."""
-    most = min(CURVE_ROWS, max(1000, CURVE_CELLS // len(names)))
+    most = min(CURVE_ROWS, max(1000, CURVE_CELLS // (len(names) + len(sizes))))
     chances = np.minimum(1, most / len(sizes) / np.maximum(1, sizes))
     chances = chances if sizes.sum() > most else np.ones(len(sizes))
     parts = batches.sum(_sampled, schema, coding, chances, names)
@@ -29,7 +30,11 @@ def for_curves(
     if coding.classes is None:
         mean, scale = Moments.of(labels, weight).standard()
         labels = (labels - mean) / scale
-    n_classes = 0 if coding.classes is None else len(sizes)
+    if coding.shares:
+        labels, weight = expanded(labels, weight)
+        chance, *values = (own.repeat(2)[weight > 0] for own in (chance, *values))
+        labels, weight = labels[weight > 0], weight[weight > 0]
+    n_classes = 0 if coding.classes is None else len(coding.classes)
     return dict(zip(names, values, strict=True)), Sample(labels, n_classes, weight, chance)
 
 

@@ -89,10 +89,9 @@ class TableSpec(NamedTuple):
         return picked(cls, options | own)._checked()
 
     def _checked(self) -> "TableSpec":
-        model, roles, is_sampled = self.model, self.roles, self.weights == "sampling"
+        model, roles, is_sandwich = self.model, self.roles, self.is_sandwich
         if isinstance(model, SGDSpec) and not roles.offset is roles.trials is None:
             raise ValueError("offset and trials are for logistic regression.")
-        is_sandwich = self.robust or is_sampled or roles.cluster is not None
         if (is_sandwich or self.lr_tests) and not self.has_tests:
             raise ValueError(
                 "robust, cluster, weights and lr_tests are about tests, which need logistic "
@@ -104,6 +103,10 @@ class TableSpec(NamedTuple):
                 "sampling or class weights. The summary's Wald tests of columns do."
             )
         return self
+
+    @property
+    def is_sandwich(self) -> bool:
+        return self.robust or self.weights == "sampling" or self.roles.cluster is not None
 
     @property
     def has_shares(self) -> bool:
@@ -119,7 +122,8 @@ class TableSpec(NamedTuple):
             needs_lines = model.is_unpenalised or any(own is not None for own in by_column)
         has_curves = not (self.linear or self.degree > 1 or needs_lines)
         grams = Grams(int(self.ngrams), int(self.char_ngrams))
-        return Recipe(self.has_tests, has_curves, self.degree, grams)
+        alpha = model.alpha if isinstance(model, SGDSpec) else None
+        return Recipe(self.has_tests, has_curves, self.degree, grams, alpha)
 
     @property
     def classifies(self) -> bool:
@@ -160,6 +164,12 @@ def named_estimator(name: str, params: dict[str, Any]) -> tuple[str, dict[str, A
     if name not in ESTIMATORS:
         raise ValueError(f"estimator must be one of {', '.join(ESTIMATORS)}; got {name!r}.")
     (kind, defaults), params = ESTIMATORS[name], dict(params)
+    if params.get("penalty") == "firth":
+        if unused := sorted(params.keys() & {"C", "alpha", "l1_ratio"}):
+            raise ValueError(f"Firth's penalty leaves no use for {unused[0]}.")
+        params |= {"penalty": None, "firth": True}
+    if params.get("firth") and (name != "logistic" or params.get("cv") is not None):
+        raise ValueError("Firth's penalty is for logistic regression, without cross-validation.")
     if name != "logistic" and "l1_ratio" in params:
         params.setdefault("penalty", "elasticnet")  # without which SGD ignores it
     if name == "logistic" and params.keys() >= {"C", "alpha"}:

@@ -26,7 +26,8 @@ upper_bounds : float, array-like of shape (n_features,) or None
     The greatest value, likewise.
 soft_labels : bool
     Whether y is the second class's share of each row, or a row of shares for each class. With
-    `sample_weight` as the number of trials, that is a binomial count.
+    `sample_weight` as the number of trials, that is a binomial count. A data frame's columns name
+    the classes.
 firth : bool
     Whether to add Firth's penalty, which keeps estimates finite under separation. It is for two
     classes and C=inf.
@@ -85,6 +86,16 @@ weights : {"counts", "sampling"}
     errors.
 reference : label or None
     The class that the others are compared with. None is the first.
+cluster : array of shape (n_rows,) or None
+    A label of any type for each row. Rows that share one may depend on each other, and the errors
+    are clustered, with the small-sample correction G / (G - 1) × (N - 1) / (N - K).
+terms : str, int, list of them, or dict
+    The columns to test together: names, or positions in the summary's `terms`. A dict of such sets
+    gives a dict of tests.
+n_resamples : int
+    How many to fit.
+random_state : int, RandomState or None
+    The seed of the resamples.
 """
 
 ATTRIBUTES = f"""{common.CLASSIFIER_ATTRIBUTES}

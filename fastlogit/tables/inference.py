@@ -1,0 +1,115 @@
+"""Marginal effects and intervals for probabilities, in the terms of a table's columns."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import Matrix
+from fastlogit.data.threads import ahead
+from fastlogit.data.wording import listed
+from fastlogit.kernels.runtime.language import ABSENT, Floats
+from fastlogit.logistic.inference import effects
+from fastlogit.report.effects import MarginalEffects
+from fastlogit.report.summary import Summary
+from fastlogit.tables.features.categories import Category
+from fastlogit.tables.features.feature import NO_COLUMN
+from fastlogit.tables.features.numeric import Number
+from fastlogit.tables.predictor import Predictor
+from fastlogit.tables.reading.batch import Batch, Tallies
+from fastlogit.tables.reading.columns import NUMBER, Column
+from fastlogit.tables.reading.table import Reading, Table
+from fastlogit.tables.rows import as_scipy
+from fastlogit.tables.schema import target
+
+STEP = 1e-4  # standard deviations, for a central difference whose error is then about 1e-9
+
+
+def _tested(predictor: Predictor, level: float) -> Summary:
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1; got {level!r}.")
+    if predictor.inference is None:
+        raise ValueError("Errors and intervals need logistic regression with C=inf.")
+    return dataclasses.replace(predictor.inference, level=level)
+
+
+def _block(predictor: Predictor, parsed: Batch, weight: Any = ABSENT) -> Block:
+    X, offsets = predictor.encoding.encode(parsed)[0], predictor.encoding.offsets(parsed)
+    return Block(Matrix(as_scipy(X)), ABSENT, weight, offsets)
+
+
+class Intervals:
+    """By end (the probability, low and high), row and class."""
+
+    def __init__(self, predictor: Predictor, level: float) -> None:
+        self.predictor, self.level, self.model = (
+            predictor,
+            level,
+            _tested(predictor, level)._model(),
+        )
+
+    def __call__(self, parsed: Batch) -> Floats:
+        return effects.probability_intervals(_block(self.predictor, parsed), self.model, self.level)
+
+
+def marginal_effects(
+    predictor: Predictor, table: Table, reading: Reading, level: float
+) -> MarginalEffects:
+    """Each column is changed in every row, with the crosses and products that it is in."""
+    summary = _tested(predictor, level)
+    model, notes, weight = summary._model(), list[str](), predictor.weight
+    try:
+        binding = predictor.bind(table, reading, [Column(weight, NUMBER)] if weight else [])
+    except ValueError:  # any other lack is raised again
+        notes.append(f"Every row counts once: there is no weight column {weight!r}.")
+        binding, weight = predictor.bind(table, reading), None
+    own = predictor.encoding.features
+    numbers = [each for each in own if type(each) is Number and each.unit == 1]
+    categories = [each for each in own if type(each) is Category]
+
+    def changes(raw: Batch) -> Tallies:
+        batch, found = binding.parse(binding.select(raw)), Tallies()
+
+        def sums(name: str, values: Any) -> effects.Sums:
+            changed = batch._replace(columns=batch.columns | {name: values})
+            return effects.probability_sums(
+                _block(predictor, changed, target.weights(batch, weight)), model
+            )
+
+        for number in numbers:
+            name, step = number.column, STEP * number.scale
+            rise = sums(name, batch.columns[name] + step) - sums(name, batch.columns[name] - step)
+            found[name] = effects.Sums(rise.weight, rise.value / step / 2, rise.gradient / step / 2)
+        for category in categories:
+            base, *others = (
+                sums(category.column, own) for own in _each_level(category, batch.n_rows)
+            )
+            found.update(zip(category.terms(), (own - base for own in others), strict=True))
+        return found
+
+    total = sum(ahead(changes, table.batches()), Tallies())
+    if not total:
+        raise ValueError("Marginal effects are of numbers and categories, and the model has none.")
+    effect, std_err = np.transpose([own.mean(model) for own in total.values()], (1, 2, 0))
+    notes.append(
+        "A number's effect is a slope, for one unit. A level's is the change from the reference."
+    )
+    shown = {own.column for own in (*numbers, *categories)}
+    if others := [
+        name for name in predictor.encoding.groups if name in binding.places and name not in shown
+    ]:
+        notes.append(f"Left as they are: {listed(others)}.")
+    classes, chosen = summary._shown()
+    return MarginalEffects(
+        np.array(list(total), object), classes, effect[chosen], std_err[chosen], level, notes
+    )
+
+
+def _each_level(category: Category, n_rows: int) -> Iterator[Any]:
+    """Columns that hold one level: the reference, and then that of each term."""
+    levels = {place: level for level, place in category.places.items()}
+    for place in NO_COLUMN, *range(category.width):
+        yield pa.DictionaryArray.from_arrays(np.zeros(n_rows, np.int32), [levels[place]])
