@@ -15,9 +15,11 @@ from fastlogit.tables.features.curves import Curve
 from fastlogit.tables.features.dates import Cycle
 from fastlogit.tables.features.encoding import Encoding
 from fastlogit.tables.features.feature import NO_COLUMN, Feature
+from fastlogit.tables.features.hashed_crosses import Bins, HashedCross
 from fastlogit.tables.features.hashing import Hashed
 from fastlogit.tables.features.lists import Embedding, Tags
 from fastlogit.tables.features.numeric import Indexed, Number, Product
+from fastlogit.tables.features.offset import Offset
 from fastlogit.tables.reading import columns
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import (
@@ -41,6 +43,7 @@ BITS, MARKS = 4, ("-999", "unknown")
 # By column: its kind, and the values that rows are drawn from.
 VALUES = {
     "x": (NUMBER, [0, 3, -2.5, 1e6, None, float("nan"), -999]),
+    "known": (NUMBER, [1.5, -2]),
     "spelled": (NUMBER, ["1.5", " 2 ", "$1,234.50", "12%", "NA", "", "Unknown", None]),
     "day": (DATE, [datetime.datetime(2024, k, 2 * k, 2 * k - 1) for k in range(1, 13)] + [None]),
     "city": (CATEGORY, ["Paris", " PARIS.", "Rome", "Oslo", "Lima", "n/a", "unknown", None]),
@@ -75,6 +78,10 @@ FEATURES = {
     "kept levels": Hashed("city", BITS, False, kept=KEPT),
     "shared words": Hashed("note", BITS, True),
     "tf-idf": Hashed("note", BITS, True, False, KEPT, 1.0 + KEPT, 2.0),
+    "hashed cross": HashedCross(
+        "a:b", [Hashed("code", BITS, False), Bins("x", [0.0, 2.0]), Cycle("day", "hour", [0])], BITS
+    ),
+    "offset": Offset("known"),
     "indexed": Indexed("row", 4),
     "some indices": Indexed("row", 3, np.array([0, 2, 9])),
     "embedding": Embedding("vector", np.array([1.0, 2]), np.ones(2), np.array([2.0, 4]), True),
@@ -111,7 +118,8 @@ def test_a_record_scores_as_its_row_in_a_batch(name, models):
         for _ in range(100)
     ]
     encoding = Encoding(COLUMNS, [feature], [], True, 1 << BITS)
-    X, unseen = encoding.encode(as_batch(records))
+    X, unseen = encoding.encode(batch := as_batch(records))
+    offsets = 0 if name != "offset" else batch.columns["known"].reshape(-1, *[1] * len(models))
     X = sp.csr_array(X[:3], X.shape)
     coef, reader = rng.standard_normal((encoding.width, *models)), RecordReader(COLUMNS, MARKS)
     prepared = [feature.prepare(coef, encoding.placed[0][0], reader)]
@@ -120,8 +128,8 @@ def test_a_record_scores_as_its_row_in_a_batch(name, models):
         feature.score_record(np.ones(models), record, prepared, reader, new)
         for record, new in zip(records, news, strict=True)
     ]
-    assert X.nnz
-    np.testing.assert_allclose(got, 1 + X @ coef, 1e-12, 1e-12)
+    assert X.nnz or name == "offset"
+    np.testing.assert_allclose(got, 1 + offsets + X @ coef, 1e-12, 1e-12)
     assert sum(new.count for own in news for new in own.values()) == sum(
         new.count for new in unseen.values()
     )

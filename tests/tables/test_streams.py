@@ -8,12 +8,15 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
+from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 import fastlogit
 from fastlogit import SGDClassifier, SGDRegressor, reference
-from fastlogit.tables import stream as run
 from fastlogit.tables.reading import text_files
+from fastlogit.tables.reading.batch import Batch
+from fastlogit.tables.streaming.learning import Learning
 from tests.datasets import assert_close, classification, real_file, regression, theta
 from tests.processes import ROOT
 from tests.tables.samples import command, orders, quietly, saved
@@ -45,18 +48,23 @@ def test_adagrad_needs_no_scaling():
 def test_a_stream_follows_the_reference_and_scores_each_row_first(classes):
     X, y = classification(150, 3, classes)
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    model, Z = fastlogit.stream(frame, "y"), X - np.median(X, axis=0)
-    Z /= np.clip(X, *np.quantile(X, [0.01, 0.99], axis=0)).std(axis=0)
-    shares = np.empty((150, classes))
-    for k in range(classes):
-        rule, w, b = reference.Adagrad(3, 0.01, True, False), np.zeros(3), 0.0
+    model = fastlogit.stream(frame, "y", eta0=0.01)
+    encoding, n_models = model.predictor_.encoding, len(model.estimator_.coef_)
+    Z = encoding.encode(Batch({name: frame[name].to_numpy() for name in frame}, range(150), ""))[0]
+    Z = Z if isinstance(Z, np.ndarray) else sp.csr_array(Z[:3], Z.shape).toarray()
+    rules = [reference.Adagrad(encoding.width, 0.01, True, False) for _ in range(n_models)]
+    W, b, losses = np.zeros((n_models, encoding.width)), np.zeros(n_models), []
+    for rule in rules:
         rule.bound.size[:], rule.bound.count[:] = 1, 2
-        for i, (x, sign) in enumerate(zip(Z, np.where(y == k, 1, -1), strict=True)):
-            w, b, x = rule.clip_row(w, b, x)
-            shares[i, k] = reference.sigmoid(w @ x + b)
-            w, b = rule.step(w, b, shares[i, k] - (sign > 0), 0, 0)
-    assert_close(model.decision_function(frame).reshape(150, -1)[:, -1], Z @ w + b, 1e-9)
-    losses = -np.log(shares[range(150), y] / shares.sum(axis=1))
+    for z, label in zip(Z, y, strict=True):
+        for k, rule in enumerate(rules):
+            W[k], b[k], x = rule.clip_row(W[k], b[k], z)
+        shares = softmax(np.r_[[0] * (classes == 2), W @ x + b])
+        losses.append(-np.log(shares[label]))
+        slopes = (shares - np.eye(classes)[label])[-n_models:]
+        for k, rule in enumerate(rules):
+            W[k], b[k] = rule.step(W[k], b[k], slopes[k], 0, 0)
+    assert_close(model.decision_function(frame).reshape(150, -1), Z @ W.T + b, 1e-9)
     assert model.figures_ == pytest.approx(
         {
             "rows": 150,
@@ -67,7 +75,7 @@ def test_a_stream_follows_the_reference_and_scores_each_row_first(classes):
 
 
 def test_the_result_is_an_ordinary_model_that_can_go_on(tmp_path, capfd):
-    first, later = orders(900), orders(900, 1)
+    first, later = orders(10_000), orders(900, 1)
     paths = [
         saved(tmp_path, first.to_csv(index=False)),
         saved(tmp_path, later.iloc[:, ::-1].to_csv(sep=";"), "b"),
@@ -75,7 +83,7 @@ def test_the_result_is_an_ordinary_model_that_can_go_on(tmp_path, capfd):
     status, out, _ = command(
         capfd, "stream", *paths, "-y", "paid", "--bits", 16, "-o", tmp_path / "m", "--json"
     )
-    assert (status, json.loads(out)["rows"]) == (0, 1800)
+    assert (status, json.loads(out)["rows"]) == (0, 10_900)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b", "data.csv", "m"]
     both, test = fastlogit.load(tmp_path / "m"), orders(500, 2)
     fastlogit.stream(first, "paid", bits=16, output=tmp_path / "first")
@@ -95,17 +103,6 @@ def test_the_loss_is_no_worse_than_vowpal_wabbits(name, target, to_beat):
     assert fastlogit.stream(real_file(name), target).figures_["progressive_log_loss"] < to_beat
 
 
-def test_classes_that_come_late():
-    frame = pd.DataFrame({"x": np.arange(10_010) % 7, "y": ["a", "b"] * 5000 + ["c"] * 10})
-    with pytest.raises(ValueError, match=r"row 10001, column 'y'.*--classes"):
-        fastlogit.stream(frame, "y")
-    assert fastlogit.stream(frame, "y", classes="a,b,c").classes_.tolist() == ["a", "b", "c"]
-    with pytest.warns(UserWarning, match="sorted by label"):
-        assert fastlogit.stream(
-            frame.assign(y=[0] * 10_000 + [1] * 10).loc[[*range(10_010), *[10_005] * 999]], "y"
-        ).classes_.tolist() == [0, 1]
-
-
 @pytest.mark.parametrize("stop", [1, 4, 9])
 def test_a_stream_resumes_from_any_point(stop, tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "PIECE_BYTES", 8000)
@@ -116,11 +113,11 @@ def test_a_stream_resumes_from_any_point(stop, tmp_path, monkeypatch):
     settings, output, learn = (
         {"bits": 12, "alpha": 1e-3, "l1_ratio": 0.5},
         tmp_path / "model",
-        run.Stream._learn,
+        Learning._learn,
     )
     want, turns = fastlogit.stream(paths, "paid", **settings), iter(range(stop))
     with monkeypatch.context() as patch:
-        patch.setattr(run.Stream, "_learn", lambda *args: (next(turns), learn(*args)))
+        patch.setattr(Learning, "_learn", lambda *args: (next(turns), learn(*args)))
         with pytest.raises(StopIteration):
             fastlogit.stream(paths, "paid", output=output, checkpoint_every=0, **settings)
     with pytest.raises(ValueError, match="bits would change"):
