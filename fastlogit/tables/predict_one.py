@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.tables.features.feature import unboxed
 from fastlogit.tables.predictor import Predictor
 from fastlogit.tables.reading.batch import Unseen
@@ -32,6 +33,7 @@ class RowScorer:
         self.labels: Any = None if classes is None else classes.tolist()
         self.names = predictor.probability_names
         self.is_logistic = len(self.names) == 2 and estimator.loss == "log_loss"
+        self.is_softmax = len(self.names) > 2 and estimator.link == SOFTMAX
 
     def predict(self, row: Record) -> dict[str, Any]:
         score = self.intercept
@@ -50,6 +52,12 @@ class RowScorer:
             if score > 0.0:
                 return {"prediction": self.labels[1], no: unlikely, yes: likely}
             return {"prediction": self.labels[0], no: likely, yes: unlikely}
+        if self.is_softmax:
+            each = np.exp(score - score[choice := score.argmax()]).tolist()
+            total, result = sum(each), {"prediction": self.labels[choice]}
+            for name, own in zip(self.names, each, strict=True):
+                result[name] = own / total
+            return result
         scores = np.array(score, float).reshape(1, -1)
         (choice,) = self.predictor.decide(scores).tolist()
         shares = self.predictor.estimator.probabilities(scores)[0].tolist() if self.names else []

@@ -1,6 +1,8 @@
 """The month, weekday and hour of a date. Its trend is a `Number`."""
 
 import calendar
+import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +52,7 @@ class Cycle(Feature):
         return table
 
     def phase(self, value: float) -> int:
-        return int(phases(np.array([value / self.per_second]), self.cycle)[0])
+        return -1 if math.isnan(value) else _phase(int(value / self.per_second) // 3600, self.cycle)
 
     def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
         effects = [0.0 if k == NO_COLUMN else unboxed(coef[start + k]) for k in self._columns]
@@ -77,6 +79,12 @@ class Cycle(Feature):
             "cycle": self.cycle,
             "effects": effects.tolist(),
         }
+
+
+@functools.lru_cache(1 << 16)
+def _phase(hour: int, cycle: str) -> int:
+    """Of the hour since 1970."""
+    return int(phases(np.array([3600.0 * hour]), cycle)[0])
 
 
 def phases(seconds: Floats, cycle: str) -> Any:

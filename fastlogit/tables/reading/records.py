@@ -28,6 +28,7 @@ Record = Mapping[Any, Any]  # values by column name
 class RecordReader:
     def __init__(self, wanted: list[Column], missing: Collection[str]) -> None:
         self.columns = {column.name: column for column in wanted}
+        self._last: tuple[str, Any, float] = "", None, math.nan
         self.missing = set(columns.spelled_marks(missing))
         self.sentinels = {kind: columns.sentinels(missing, kind) for kind in (NUMBER, DATE)}
 
@@ -43,6 +44,9 @@ class RecordReader:
 
     def number(self, name: str, value: Any, unseen: Any) -> float:
         """A number, or a date in seconds; NaN for a gap."""
+        last_name, last_value, number = self._last
+        if value is last_value and name == last_name:  # a date is read for each of its features
+            return number
         column = self.columns[name]
         try:
             try:
@@ -55,21 +59,32 @@ class RecordReader:
                 raise ValueError("is infinite or too large")
         except (ValueError, OverflowError) as error:
             raise ValueError(f"Column {name!r}: {shown(value)} {error}.") from None
-        return math.nan if number in self.sentinels[column.kind] else number
+        if math.isnan(number) or number in self.sentinels[column.kind]:
+            return math.nan
+        self._last = name, value, number
+        return number
 
     def batch(self, record: Record, names: Iterable[str]) -> Batch:
         """Those columns, as a parsed batch of one row."""
         return Batch({name: self._array(name, record[name]) for name in names}, [1], "The data")
 
     def _text(self, value: Any) -> str:
-        text = "" if value is None else str(value)
-        if isinstance(value, np.timedelta64):
+        text, kind = "" if value is None else str(value), type(value)
+        if kind is str or kind is int:
+            pass
+        elif kind is float and (math.isnan(value) or (value.is_integer() and abs(value) < 2**63)):
+            text = "" if math.isnan(value) else str(int(value))
+        elif isinstance(value, np.timedelta64):
             text = "" if np.isnat(value) else str(value.astype("m8[us]").item())
         elif isinstance(value, float | np.floating | bytes | datetime.date | datetime.time):
             text = columns.as_strings(pa.array([value], from_pandas=True), "")[0].as_py()
         return "" if self.missing and text.strip().lower() in self.missing else text
 
     def _number(self, column: Column, value: Any) -> float:
+        if (type(value) is int or type(value) is float) and column.kind == NUMBER:
+            return float(value)
+        if isinstance(value, datetime.datetime) and column.kind == DATE:
+            return times.seconds_of(value)
         if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy's is a Real too
             is_numpy = isinstance(value, np.timedelta64)
             second: Any = np.timedelta64(1, "s") if is_numpy else datetime.timedelta(seconds=1)

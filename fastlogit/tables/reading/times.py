@@ -1,5 +1,6 @@
 """What one cell of text means as a date or a duration."""
 
+import contextlib
 import datetime
 import math
 import re
@@ -41,9 +42,11 @@ _WHOLE_MONTHS = [
 _DATES = _DAYS + _WHOLE_MONTHS  # compiled when first used, which many files never do
 _ANY_DATE = re.compile(re.sub(r"\?P<\w+>", "?:", "|".join(_DATES)))  # one quick test
 _SERIAL = re.compile(r"\s*\d{5}(\.\d*)?\s*")
+_PLAIN = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d)?Z?)?")  # as programs write
 _ISO = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _DURATION = re.compile(r"(?:(-?\d{1,8}) days?,? ?\+?)?(?:(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?))?")
 _EPOCH = datetime.datetime(1970, 1, 1)
+_EPOCH_DAY = _EPOCH.toordinal()
 
 
 def date(text: str, day_first: bool | None = None, last_year: int | None = None) -> float:
@@ -51,6 +54,9 @@ def date(text: str, day_first: bool | None = None, last_year: int | None = None)
 
     A month stands for its first day. A two-digit year is no later than `last_year`, or this one.
     """
+    if _PLAIN.fullmatch(text):
+        with contextlib.suppress(ValueError):
+            return seconds_of(datetime.datetime.fromisoformat(text))
     if is_gap(text):
         return math.nan
     if _SERIAL.fullmatch(text) and FIRST_SERIAL <= float(text) < LAST_SERIAL:
@@ -84,6 +90,16 @@ def date(text: str, day_first: bool | None = None, last_year: int | None = None)
         raise ValueError(f"is not a date{order}") from None
     zone = 60 * int(parts["zone"] or 0) + int(parts["zone"][:1] + (parts["zone_minutes"] or "0"))
     return (moment - _EPOCH).total_seconds() + float(parts["second"] or 0) - 60 * zone
+
+
+def seconds_of(moment: datetime.datetime) -> float:
+    """Since 1970; NaN for pandas' NaT, which equals nothing."""
+    if moment != moment:
+        return math.nan
+    offset = moment.utcoffset()
+    days = moment.toordinal() - _EPOCH_DAY
+    clock = 3600 * moment.hour + 60 * moment.minute + moment.second + moment.microsecond / 1e6
+    return DAY * days + clock - (offset.total_seconds() if offset else 0)
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
