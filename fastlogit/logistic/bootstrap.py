@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastlogit.data.blocks import Block
-from fastlogit.data.labels import Labelled
+from fastlogit.data.labels import Labelled, with_class_weights
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.empty_classes import fit
 from fastlogit.logistic.methods.automatic import plan_for
@@ -24,15 +24,20 @@ def refits(
 ) -> Floats:
     """By resample, model and column, the intercept last; NaN where a fit did not converge."""
     found = np.full((count, *start.shape), np.nan)
-    with prepared(dataclasses.replace(spec, learning_rate=None), rows) as (design, problem):
+    # "balanced" depends on the rows, so each resample has its own class weights.
+    balance = spec.class_weight if isinstance(spec.class_weight, str) else None
+    fixed = None if balance else spec.class_weight
+    plain = dataclasses.replace(spec, learning_rate=None, class_weight=fixed)
+    with prepared(plain, rows) as (design, problem):
         if not isinstance(block := design.source, Block):
             raise ValueError("A bootstrap needs the rows in memory.")
         n_rows, penalty = block.matrix.n_rows, problem.penalty(design.size - 1, *spec.strength)
         weights = (counts * block.weights() for counts in _counts(n_rows, count, generator))
         objective = LogisticObjective(design, penalty, problem.positives[0])
-        if problem.n_models > 1 or plan_for(objective, True).compiled != "whole":
+        if balance or problem.n_models > 1 or plan_for(objective, True).compiled != "whole":
             for own, weight in zip(found, weights, strict=True):
-                resample = problem.design(dataclasses.replace(block, weight=weight))
+                drawn = dataclasses.replace(block, weight=weight)
+                resample = problem.design(with_class_weights(drawn, balance, rows.classes))
                 result = fit(resample, problem, penalty, spec.settings, start)
                 own[:] = result.coef if result.converged else np.nan
             return found
@@ -41,16 +46,12 @@ def refits(
             dataclasses.replace(block, weight=np.ones(n_rows) * block.weights())
         )
         objective = LogisticObjective(design, penalty, 1)
-        loop, x, stop = (
-            GramLoop(objective),
-            objective.from_coef(start),
-            stop_for(objective, spec.settings),
-        )
-        stop = stop._replace(
-            fall=min(AIMS.values()) * (spec.tol or 0) ** 2
-        )  # of a standard error, a speck
+        loop, x = GramLoop(objective), objective.from_coef(start)
+        fall = min(AIMS.values()) * (spec.tol or 0) ** 2  # leaves a speck of a standard error
+        stop = stop_for(objective, spec.settings)._replace(fall=fall)
         for own, weight in zip(found, weights, strict=True):
             loop.steps.sums.seen.weight[:] = weight
+            loop.work.state[:] = 0  # the last Hessian may be of a resample that separates
             if (solution := loop.solve(1, x, stop, None)).converged:
                 own[:] = design.to_coef(solution.x)
     return found

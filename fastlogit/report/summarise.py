@@ -14,6 +14,7 @@ from fastlogit.logistic.design import Design
 from fastlogit.logistic.diagnostics import separating_names
 from fastlogit.logistic.inference import estimates as inference
 from fastlogit.logistic.inference import hypotheses, sandwich
+from fastlogit.logistic.inference.chi_squared import ChiSquared
 from fastlogit.logistic.spec import LogisticSpec
 from fastlogit.logistic.train import prepared
 from fastlogit.model.weightless import is_limiting
@@ -62,7 +63,7 @@ def likelihood_ratio_tests(
     sets: list[list[int]],
     robust: bool = False,
     sampling_weights: bool = False,
-) -> list[hypotheses.ChiSquared]:
+) -> list[ChiSquared]:
     """One for each set of the matrix's columns. The rest is as in `summarise`."""
     coef = _fitted_coef(rows, fitted)
     if robust or sampling_weights or spec.class_weight is not None:

@@ -15,8 +15,8 @@ from fastlogit.report.formatting import Table
 from fastlogit.report.terms import positions
 
 if TYPE_CHECKING:  # opening a model file must not wait for these
+    from fastlogit.logistic.inference.chi_squared import ChiSquared
     from fastlogit.logistic.inference.effects import Model
-    from fastlogit.logistic.inference.hypotheses import ChiSquared
     from fastlogit.report.effects import MarginalEffects, ProbabilityInterval
 
 MOST_PARAMETERS = 10_000  # that get standard errors: their Hessian takes 800 MB
@@ -84,7 +84,7 @@ class Summary(Estimated):
         For a table model, its columns from the one that moves the score most. Each has its `name`,
         that `spread`, the positions of its `terms`, and `notes` on what else a score needs.
     lr_tests : dict
-        For a table fitted with `lr_tests`, each column's statistic, df and p-value.
+        For a table fitted with `lr_tests`, each column's `statistic`, `df` and `p_value`.
     """
 
     terms: Any

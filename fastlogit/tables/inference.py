@@ -60,24 +60,26 @@ def marginal_effects(
 ) -> MarginalEffects:
     """Each column is changed in every row, with the crosses and products that it is in."""
     summary = _tested(predictor, level)
-    model, notes, weight = summary._model(), list[str](), predictor.weight
-    try:
-        binding = predictor.bind(table, reading, [Column(weight, NUMBER)] if weight else [])
-    except ValueError:  # any other lack is raised again
-        notes.append(f"Every row counts once: there is no weight column {weight!r}.")
-        binding, weight = predictor.bind(table, reading), None
+    model, notes, shares = summary._model(), list[str](), predictor.target.shares
+    binding, counts = predictor.bind(table, reading), list[Column]()
+    for name in filter(None, dict.fromkeys([predictor.weight, shares.trials if shares else None])):
+        try:
+            binding = predictor.bind(table, reading, [*counts, Column(name, NUMBER)])
+            counts.append(Column(name, NUMBER))
+        except ValueError:
+            notes.append(f"The rows are not weighted by {name!r}: there is no such column.")
     own = predictor.encoding.features
     numbers = [each for each in own if type(each) is Number and each.unit == 1]
     categories = [each for each in own if type(each) is Category]
 
     def changes(raw: Batch) -> Tallies:
         batch, found = binding.parse(binding.select(raw)), Tallies()
+        factors: Any = [target.weights(batch, column.name) for column in counts]
+        weight = np.prod(factors, axis=0) if factors else ABSENT
 
         def sums(name: str, values: Any) -> effects.Sums:
             changed = batch._replace(columns=batch.columns | {name: values})
-            return effects.probability_sums(
-                _block(predictor, changed, target.weights(batch, weight)), model
-            )
+            return effects.probability_sums(_block(predictor, changed, weight), model)
 
         for number in numbers:
             name, step = number.column, STEP * number.scale
@@ -94,6 +96,8 @@ def marginal_effects(
     if not total:
         raise ValueError("Marginal effects are of numbers and categories, and the model has none.")
     effect, std_err = np.transpose([own.mean(model) for own in total.values()], (1, 2, 0))
+    is_aliased = [name in summary.aliased for name in total]
+    effect[:, is_aliased] = std_err[:, is_aliased] = np.nan
     notes.append(
         "A number's effect is a slope, for one unit. A level's is the change from the reference."
     )

@@ -8,6 +8,7 @@ import numpy as np
 from fastlogit.data.wording import listed
 from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.runtime.language import Floats
+from fastlogit.logistic.inference.chi_squared import ChiSquared
 from fastlogit.model.saved import SavedEstimator
 from fastlogit.report.summary import MOST_PARAMETERS, Section, Summary
 from fastlogit.tables.features.categories import Category
@@ -38,7 +39,8 @@ def summary_of(predictor: Predictor, level: float = 0.95) -> Summary:
         )
         if predictor.weight and are_counts:
             notes.append("A weight counts as that many rows. A survey's need weights='sampling'.")
-        return dataclasses.replace(found, level=level, sections=ranked, notes=notes)
+        tests = {name: ChiSquared(*test) for name, test in found.lr_tests.items()}
+        return dataclasses.replace(found, level=level, sections=ranked, notes=notes, lr_tests=tests)
     separating = list(estimator.fitted.get("separating_columns_", []))
     notes = [f"There are no tests: {_why_no_tests(estimator)}."]
     if separating:  # without the rows, nothing tells which coefficients mean anything

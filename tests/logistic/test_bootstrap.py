@@ -23,3 +23,32 @@ def test_a_bootstrap_is_fits_to_resamples(n, classes, params, store):
     for own, rows in zip(got, np.random.RandomState(1).randint(n, size=(6, n)), strict=True):
         want = clone(model).fit(X[rows] + 3, y[rows], weight[rows])
         assert_close(own, np.c_[want.intercept_, want.coef_].squeeze(), 1e-4)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"class_weight": "balanced"},
+        {"class_weight": {0: 3}},
+        {"C": np.inf, "lower_bounds": 0},
+        {"C": np.inf, "soft_labels": True},
+    ],
+)
+def test_far_columns_offsets_and_class_weights(params):
+    X, y = classification(300, 5, 2)
+    X, offset, weight = X + 100, np.sin(X[:, 0]), 1.0 + np.arange(300) % 3
+    y = 0.1 + 0.7 * y if "soft_labels" in params else y
+    model = LogisticRegression(**params).fit(X, y, weight, offset=offset)
+    got = model.bootstrap(X, y, weight, offset, n_resamples=6, random_state=1)
+    assert np.array_equal(weight, 1 + np.arange(300) % 3)
+    for own, rows in zip(got, np.random.RandomState(1).randint(300, size=(6, 300)), strict=True):
+        want = clone(model).fit(X[rows], y[rows], weight[rows], offset=offset[rows])
+        assert_close(own, np.r_[want.intercept_, want.coef_[0]], 1e-4)
+
+
+def test_a_resample_does_not_depend_on_those_before_it():
+    X, y = classification(300, 4, 2)
+    X = np.c_[X, np.isin(np.arange(300), [y.argmin(), y.argmax()])]  # many resamples separate
+    model, generator = LogisticRegression(C=np.inf).fit(X, y), np.random.RandomState(1)
+    alone = [model.bootstrap(X, y, n_resamples=1, random_state=generator)[0] for _ in range(30)]
+    assert_close(model.bootstrap(X, y, n_resamples=30, random_state=1), alone, 1e-9)

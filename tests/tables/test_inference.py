@@ -135,7 +135,8 @@ def test_joint_tests_of_columns(tmp_path):
     summary, whole = fastlogit.load(tmp_path / "model").summary(), glm(frame).fit(tol=1e-12)
     for name, other, df in ("arm", "age", 2), ("age", "arm", 1):
         statistic = glm(frame, f"y ~ {other}").fit(tol=1e-12).deviance - whole.deviance
-        assert_close(summary.lr_tests[name][:2], [statistic, df], 1e-6)
+        test = summary.lr_tests[name]
+        assert_close([test.statistic, test.df], [statistic, df], 1e-6)
     wald = whole.wald_test("arm[T.b] = 0, arm[T.c] = 0", scalar=True).statistic
     assert_close(summary.wald_test("arm").statistic, wald, 1e-6)
     assert "Likelihood-ratio tests of columns" in repr(summary)
@@ -200,3 +201,19 @@ def test_firth_takes_trials_and_has_a_covariance():
     assert_close(summary.cov.diagonal(), summary.std_err**2, 1e-9)
     with pytest.raises(ValueError, match="cannot be robust or clustered"):
         fastlogit.fit(patients(), "y", penalty="firth", cluster="site")
+
+
+def test_margins_count_rows_by_weight_times_trials():
+    frame = patients().assign(n=lambda own: 1 + (own.age > 50) * 4)
+    model = fitted(frame.assign(y=frame.y * frame.n), "w", "n", weight="w", trials="n")
+    long = frame.loc[frame.index.repeat(frame.w * frame.n)]
+    got, want = model.marginal_effects(frame), fitted(long).marginal_effects(long)
+    assert_close([got.effect, got.std_err], [want.effect, want.std_err], 1e-6)
+
+
+def test_aliased_terms_have_no_margins():
+    frame = patients().assign(months=lambda own: 12 * own.age, twin=lambda own: own.arm)
+    got = fitted(frame, "months", "twin").marginal_effects(frame).to_frame()
+    want = fitted(frame).marginal_effects(frame).to_frame()
+    assert got.drop(want.index).isna().all(axis=None)
+    assert_close(got.effect[want.index], want.effect, 1e-6)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
@@ -10,6 +10,7 @@ from scipy.linalg import qr
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.inference import aliasing, estimates, overlap, sandwich
+from fastlogit.logistic.inference.chi_squared import ChiSquared, chi_squared
 from fastlogit.logistic.objective import LogisticObjective
 from fastlogit.logistic.solve import Settings, solve
 from fastlogit.solvers.penalty import Penalty
@@ -20,20 +21,6 @@ NO_LIKELIHOOD = (
     "A likelihood-ratio test needs independent rows and the model's own errors, so it cannot take "
     "sampling weights, class weights, robust errors or clusters. Use the summary's wald_test."
 )
-
-
-class ChiSquared(NamedTuple):
-    """A test's statistic, its degrees of freedom, and its p-value, which is NaN if df is 0."""
-
-    statistic: float
-    df: int
-    p_value: float
-
-
-def chi_squared(statistic: float, df: int) -> ChiSquared:
-    from scipy.special import chdtrc
-
-    return ChiSquared(float(statistic), df, float(chdtrc(df, statistic)) if df else math.nan)
 
 
 def wald(coef: Floats, cov: Floats, contrasts: Floats, n_clusters: int | None) -> ChiSquared:
