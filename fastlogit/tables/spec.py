@@ -97,6 +97,12 @@ class TableSpec(NamedTuple):
                 "robust, cluster, weights and lr_tests are about tests, which need logistic "
                 "regression with C=inf."
             )
+        is_reweighted = self.weights == "sampling" or model.class_weight is not None
+        if roles.trials is not None and self.has_tests and is_reweighted:
+            raise ValueError(
+                "Trials are counts, so their tests cannot take sampling or class weights. Use a "
+                "row for each trial."
+            )
         if self.lr_tests and (is_sandwich or model.class_weight is not None):
             raise ValueError(
                 "Likelihood-ratio tests do not hold with robust or clustered errors, or with "

@@ -217,3 +217,9 @@ def test_aliased_terms_have_no_margins():
     want = fitted(frame).marginal_effects(frame).to_frame()
     assert got.drop(want.index).isna().all(axis=None)
     assert_close(got.effect[want.index], want.effect, 1e-6)
+
+
+@pytest.mark.parametrize("options", [{"weights": "sampling"}, {"class_weight": "balanced"}])
+def test_trials_are_never_taken_for_sampling_weights(options):
+    with pytest.raises(ValueError, match="trials"):
+        fitted(patients(), "w", trials="w", **options)
