@@ -44,6 +44,12 @@ def loss_and_slope(loss: str, y: float, f: float, epsilon: float = 0.1) -> tuple
     raise ValueError(f"unknown loss {loss!r}")
 
 
+def softmax_loss_and_slopes(y: int, scores: Array) -> tuple[float, Array]:
+    """The loss of class number y, and its derivative in each score."""
+    logs = scores - np.logaddexp.reduce(scores)
+    return -logs[y], np.exp(logs) - (np.arange(len(scores)) == y)
+
+
 def permutation(n: int, seed: int) -> Array:
     """Forward Fisher-Yates, drawing from a 32-bit xorshift generator."""
     order, state = np.arange(n), seed or 1
@@ -99,10 +105,12 @@ class Adagrad:
         self.centre, self.target_centre = self.centres * median[:-2], median[-2]
         return median[-1] if self.regresses and self.t == 3 else 0.0
 
-    def clip_row(self, w: Array, b: float, x: Array) -> tuple[Array, float, Array]:
+    def clip_row(
+        self, w: Array, b: float, x: Array, evidence: tuple[Array, float]
+    ) -> tuple[Array, float, Array]:
         """The model after the bounds have changed, and the row clipped to them."""
         old, shrunk = self.bound.size.copy(), w.copy()
-        self.bound.widen(abs(x - self.centre), self.squares, self.slopes / max(1, self.t))
+        self.bound.widen(abs(x - self.centre), *evidence)
         new = self.bound.size
         for j in np.flatnonzero(old):
             shrunk[j] *= min(1, old[j] / new[j])
@@ -124,7 +132,10 @@ class Adagrad:
         self.target_squares += offset**2
         return self.target_centre + offset
 
-    def step(self, w: Array, b: float, slope: float, l1: float, l2: float) -> tuple[Array, float]:
+    def step(
+        self, w: Array, b: float, slope: float, l1: float, l2: float, skips: bool
+    ) -> tuple[Array, float]:
+        """If it `skips`, only the intercept moves."""
         j, new, z = np.flatnonzero(self.z), w.copy(), self.z
         bound, slope = self.bound.size[j], 0.0 if self.regresses and self.is_outlier else slope
         self.t, self.slopes = self.t + 1, self.slopes + slope**2
@@ -133,6 +144,7 @@ class Adagrad:
             return w, b
         eta = self.eta * (4 * self.spread if self.regresses else 1) * np.sqrt(self.t / self.norms)
         prior = 10 * self.slopes / self.t
+        z = z * (not skips)
         self.squares += (slope * z) ** 2
         rate = eta / bound / np.sqrt(self.squares[j] + prior * bound**2)
         moved, owed = w[j] - rate * slope * z[j], rate * (self.t - self.last[j])
@@ -167,13 +179,16 @@ def sgd(
     seed: int | None = None,
     regresses: bool = False,
     centred_at: float | None = None,
-) -> tuple[Array, float, int]:
+    softmax: bool = False,
+) -> tuple[Array, Array, int]:
     """One model by SGD: its weights, its intercept and the epochs taken.
 
     X is an array or a SciPy sparse matrix. Rows are shuffled if there is a `seed`. The intercept
-    starts at zero, or undamped from `centred_at`.
+    starts at zero, or undamped from `centred_at`. With `softmax`, y is 0, 1, 2, ..., and each class
+    has a row of weights and an intercept.
     """
     sparse = hasattr(X, "toarray")
+    n_models = int(y.max()) + 1 if softmax else 1
     weight = np.ones(len(y)) if sample_weight is None else sample_weight
     X, y, weight = (a[weight > 0] for a in (X.toarray() if sparse else X, y, weight))
     rho = {"l1": 1.0, "elasticnet": l1_ratio}.get(penalty or "", 0.0)
@@ -181,12 +196,13 @@ def sgd(
     intercept_rate = fit_intercept * (0.01 if sparse and centred_at is None else 1)
     passive = learning_rate in ("pa1", "pa2")
 
-    w, b, t = np.zeros(X.shape[1]), centred_at or 0.0, 1
-    adagrad = (
-        Adagrad(len(w), eta0, fit_intercept, fit_intercept and not sparse, regresses)
-        if learning_rate == "adagrad"
-        else None
-    )
+    w, b, t = np.zeros((n_models, X.shape[1])), np.full(n_models, centred_at or 0.0, float), 1
+    adagrads = [
+        Adagrad(X.shape[1], eta0, fit_intercept, fit_intercept and not sparse, regresses)
+        for _ in range(n_models if learning_rate == "adagrad" else 0)
+    ]
+    shares = softmax and sparse  # adagrad's bounds, which then rest on all the classes' evidence
+    negligible = min(1e-4, 0.02 / n_models) if shares and not l1 + l2 else 0
     due, paid = 0.0, np.zeros_like(w)
     iterates: list[Array] = []
     order, best, n_stale, n_epochs = np.arange(len(y)), np.inf, 0, 0
@@ -197,11 +213,21 @@ def sgd(
             x, target = X[i].astype(float), y[i]
             if learning_rate == "pa1" and not x.any():
                 continue
-            if adagrad and not adagrad.is_centring():
-                w, b, x = adagrad.clip_row(w, b, x)
-                target = adagrad.clip_target(target) if regresses else target
-            value, slope = loss_and_slope(loss, target, w @ x + b, epsilon)
-            objective += weight[i] * value + (not passive) * (l2 * w @ w / 2 + l1 * abs(w).sum())
+            is_centring, clipped = bool(adagrads) and adagrads[0].is_centring(), [x] * n_models
+            if adagrads and not is_centring:
+                evidence = [(own.squares, own.slopes / max(1, own.t)) for own in adagrads]
+                if shares:
+                    evidence = [(sum(e[0] for e in evidence), sum(e[1] for e in evidence))] * len(w)
+                for k, own in enumerate(adagrads):
+                    w[k], b[k], clipped[k] = own.clip_row(w[k], b[k], x, evidence[k])
+                target = adagrads[0].clip_target(target) if regresses else target
+            scores = (w * clipped).sum(axis=1) + b
+            if softmax:
+                value, slopes = softmax_loss_and_slopes(target, scores)
+            else:
+                value, slope = loss_and_slope(loss, target, scores[0], epsilon)
+                slopes = np.array([slope])
+            objective += weight[i] * value + (not passive) * (l2 * w**2 / 2 + l1 * abs(w)).sum()
             eta = step = eta0
             if learning_rate == "optimal":
                 eta = step = 1 / (alpha * (alpha**-0.75 + t - 1))
@@ -213,29 +239,37 @@ def sgd(
                 step = min(eta0, value / (x @ x))
             elif learning_rate == "pa2":
                 step = value / (x @ x + 0.5 / eta0)
-            if adagrad and adagrad.is_centring():
-                shift = adagrad.place(x, target, w @ x + b)
-                b, iterates = b + shift, [np.r_[old[:-1], old[-1] + shift] for old in iterates]
-            elif adagrad:
-                w, b = adagrad.step(w, b, weight[i] * slope, l1, l2)
-            else:
-                w = w * max(0, 1 - eta * l2) - step * slope * weight[i] * x
-                b -= step * slope * weight[i] * intercept_rate
-            if l1 and not adagrad:
+            for k, own in enumerate(adagrads):
+                if is_centring:
+                    shift = own.place(x, target, scores[k])
+                    b[k] += shift
+                    for old in iterates:
+                        old[k, -1] += shift
+                else:
+                    skips = abs(slopes[k]) < negligible
+                    w[k], b[k] = own.step(w[k], b[k], weight[i] * slopes[k], l1, l2, skips)
+            if not adagrads:
+                w = w * max(0, 1 - eta * l2) - np.outer(step * slopes * weight[i], x)
+                b -= step * slopes * weight[i] * intercept_rate
+            if l1 and not adagrads:
                 due += eta * l1
                 truncated = np.sign(w) * np.maximum(0, abs(w) - (due + np.sign(w) * paid))
                 truncated = np.where(x != 0, truncated, w) if sparse else truncated
                 w, paid = truncated, paid + truncated - w
             if 0 < average <= t:
-                iterates.append(np.r_[w, b])
+                iterates.append(np.c_[w, b])
             t += 1
         n_epochs, objective = n_epochs + 1, objective / len(y)
         n_stale = n_stale + 1 if tol is not None and objective > best - tol else 0
         best = min(best, objective)
         if n_stale == n_iter_no_change and learning_rate == "adaptive" and eta0 > 1e-6:
             eta0, n_stale = eta0 / 5, 0
-    final = np.mean(iterates, axis=0) if iterates else np.r_[w, b]
-    return final[:-1], final[-1], n_epochs
+    final = np.mean(iterates, axis=0) if iterates else np.c_[w, b]
+    return (
+        (final[:, :-1], final[:, -1], n_epochs)
+        if softmax
+        else (final[0, :-1], final[0, -1], n_epochs)
+    )
 
 
 def logistic_objective(

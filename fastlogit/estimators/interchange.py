@@ -54,9 +54,13 @@ def as_sklearn(model: Any) -> Any:
     """See LinearModel.as_sklearn."""
     coef, intercept = model._dense_coef(), np.asarray(model.intercept_)
     fitted = {name: vars(model)[name] for name in ATTRIBUTES if name in vars(model)}
-    if not isinstance(model, LogisticModel):
+    is_softmax = vars(model).get("multi_class") == "softmax" and len(coef) > 1
+    if not (isinstance(model, LogisticModel) or is_softmax):
         return _fitted(_sgd_like(model), fitted, coef, intercept, vars(model).get("n_iter_", 0))
     n_iter = np.array([np.max(vars(model).get("n_iter_", 0))], np.int32)
+    if is_softmax:  # scikit-learn's SGDClassifier would give one-vs-rest probabilities
+        params = {name: copy.deepcopy(getattr(model, name)) for name in LOGISTIC_SETTINGS}
+        return _fitted(ORIGINALS["LogisticRegression"](**params), fitted, coef, intercept, n_iter)
     if len(coef) == 1 or vars(model).get("multi_class_", model.multi_class) != "ovr":
         return _fitted(_logistic_like(model), fitted, coef, intercept, n_iter)
     together, binary = (

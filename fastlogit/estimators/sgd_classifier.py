@@ -14,14 +14,14 @@ from fastlogit.estimators.glossary import sgd as words
 from fastlogit.estimators.linear import LinearClassifier
 from fastlogit.estimators.on_dask import collected
 from fastlogit.estimators.sgd import SGDEstimator
-from fastlogit.kernels.linear.predict import ONE_VS_REST
+from fastlogit.kernels.linear.predict import ONE_VS_REST, SOFTMAX
 from fastlogit.model.linear import modified_huber_probabilities
 from fastlogit.sgd.spec import CLASSIFIER_PARAMETERS, LOSSES
 
 
 @documented(words.PARAMETERS, attributes=words.CLASSIFIER_ATTRIBUTES)
 class SGDClassifier(LinearClassifier, SGDEstimator):
-    """A linear classifier trained by stochastic gradient descent; one-vs-rest beyond two classes.
+    """A linear classifier trained by stochastic gradient descent.
 
     It stands in for scikit-learn's class of this name. Scale the columns first, or use
     learning_rate="adagrad".
@@ -64,6 +64,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         average: bool | int = False,
         eta_min: float = 0.0,
         history: str | None = None,
+        multi_class: str = "ovr",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -131,6 +132,9 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         """The accuracy."""
         return super().score(*collected(X, y, sample_weight))
 
+    def _link(self) -> int:
+        return SOFTMAX if self.multi_class == "softmax" else ONE_VS_REST
+
     def _has_probabilities(self) -> bool:
         if self.loss not in ("log_loss", "modified_huber"):
             raise AttributeError(f"probability estimates are not available for loss={self.loss!r}")
@@ -141,7 +145,7 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         """Probabilities, a column for each of `classes_`. For log_loss and modified_huber."""
         if self.loss == "modified_huber":
             return modified_huber_probabilities(self._evaluate(X))
-        return self._evaluate(X, ONE_VS_REST)
+        return self._evaluate(X, self._link())
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Any:
@@ -149,4 +153,4 @@ class SGDClassifier(LinearClassifier, SGDEstimator):
         if self.loss == "modified_huber":
             with np.errstate(divide="ignore"):
                 return np.log(self.predict_proba(X))
-        return self._evaluate(X, ONE_VS_REST, logarithm=True)
+        return self._evaluate(X, self._link(), logarithm=True)

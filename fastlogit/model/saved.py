@@ -48,7 +48,8 @@ class SavedEstimator:
 
     @property
     def link(self) -> int:
-        return SOFTMAX if self.fitted.get("multi_class_") == "multinomial" else ONE_VS_REST
+        kind = self.fitted.get("multi_class_", self.params.get("multi_class"))
+        return SOFTMAX if kind in ("multinomial", "softmax") else ONE_VS_REST
 
     def probabilities(self, scores: Floats, logarithm: bool = False) -> Floats:
         if self.loss == "log_loss":

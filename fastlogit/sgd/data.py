@@ -1,18 +1,27 @@
 """The rows of an SGD run: which are learned, in what order, and how a fixed model does on them."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.kernels.linear.order import shuffle
+from fastlogit.kernels.linear.predict import SCORES, SOFTMAX
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, Ints
 from fastlogit.kernels.sgd.epochs import summed_loss
 from fastlogit.kernels.sgd.losses import MISCLASSIFIED, SQUARED_ERROR
 from fastlogit.kernels.sgd.rule import Rule
 from fastlogit.kernels.sgd.step import Samples
+from fastlogit.model.linear import evaluate
 
 _PADDING = np.zeros(MAX_WIDTH)
+VALUES_AT_ONCE = 1 << 20  # in a copy of some rows and their scores
+
+
+def is_joint(rule: Rule, n_models: int) -> bool:
+    """Whether the models share one loss. A softmax of two classes is the binary model."""
+    return rule.softmax and n_models > 1
 
 
 class SGDData:
@@ -70,11 +79,37 @@ class SGDData:
         return sum(self.team.over_rows(part, self.matrix.n_rows, self.matrix.work))
 
     def losses(self, rule: Rule, coef: Floats, b: Floats, row: int | None = None) -> list[float]:
-        """Every model's."""
+        """Every model's. A softmax's classes have equal shares of theirs."""
+        if is_joint(rule, len(b)):
+            parts = self._outputs(coef, b, SOFTMAX, self.samples.weight, row)
+            loss = -sum((logs[np.arange(len(y)), y] * weight).sum() for logs, y, weight in parts)
+            return [loss / len(b)] * len(b)
         return [self.loss(rule, k, coef[k], own, None, row) for k, own in enumerate(b.tolist())]
 
-    def held_out_error(self, rule: Rule, k: int, coef: Floats, b: float) -> float:
-        """1 - accuracy, or 1 - R², on the held-out rows."""
+    def held_out_errors(self, rule: Rule, coef: Floats, b: Floats, models: Ints) -> list[float]:
+        """1 - accuracy, or 1 - R², on the held-out rows, for each of these models."""
+        if is_joint(rule, len(b)):
+            parts = self._outputs(coef, b, SCORES, self.held_out_weight)
+            error = sum(weight[scores.argmax(axis=1) != y].sum() for scores, y, weight in parts)
+            return [error / self.held_out_weight.sum()] * len(models)
+        return [self._held_out_error(rule, k, coef[k], b[k]) for k in models.tolist()]
+
+    def _outputs(
+        self, coef: Floats, b: Floats, link: int, weight: Floats, row: int | None = None
+    ) -> Iterator[tuple[Floats, Ints, Floats]]:
+        """Scores or log probabilities, classes and weights: of one row, or of all that weigh."""
+        matrix = self.matrix
+        if row is not None:
+            rows = np.array([row])
+        else:
+            rows = np.arange(matrix.n_rows) if weight is ABSENT else np.flatnonzero(weight)
+        size = 1 + VALUES_AT_ONCE // (len(b) + matrix.work // matrix.n_rows)
+        for picks in np.split(rows, range(size, len(rows), size)):
+            outputs = evaluate(matrix.take(picks), coef, b, link, link != SCORES, n_jobs=1)
+            own = np.ones(len(picks)) if weight is ABSENT else weight[picks]
+            yield outputs, self.samples.target[picks].astype(np.int64), own
+
+    def _held_out_error(self, rule: Rule, k: int, coef: Floats, b: float) -> float:
         samples = self.samples._replace(weight=self.held_out_weight)
         rule = rule._replace(loss=MISCLASSIFIED if rule.classifies else SQUARED_ERROR)
         error = self.loss(rule, k, coef, b, samples)

@@ -14,7 +14,7 @@ from fastlogit.kernels.sgd.models import N_EPOCHS, STOPPED, begin_run
 from fastlogit.kernels.sgd.rule import Rule, step_at
 from fastlogit.kernels.sgd.step import Sweep
 from fastlogit.model.history import History
-from fastlogit.sgd.data import SGDData
+from fastlogit.sgd.data import SGDData, is_joint
 from fastlogit.sgd.prefetch import FEWEST_ROWS, Prefetcher
 from fastlogit.sgd.recording import Recorder
 from fastlogit.sgd.state import SGDState
@@ -71,7 +71,7 @@ class Trainer:
         n_entries = self.max_epochs * (data.samples.n_learned if each_update else 1)
         recorder = Recorder(data, rule, state, n_entries) if self.history else None
         validates = data.held_out_weight is not ABSENT and rule.tol > -np.inf
-        n_threads = team.size if is_long and not each_update else 1
+        n_threads = team.size if is_long and not (each_update or is_joint(rule, n_models)) else 1
         has_spare = n_models == 1 < n_threads and self.max_epochs > 1
         misses_cache = data.samples.successor is not ABSENT and n_positions >= FEWEST_ROWS
         prefetcher = Prefetcher(data) if has_spare and misses_cache else None
@@ -106,8 +106,9 @@ class Trainer:
                 recorder.after_epoch()
             if validates and ends_epoch:
                 coef, b, _ = state.read()
-                for k in np.flatnonzero(scalars[:, STOPPED] == 0).tolist():
-                    judge_epoch(scalars[k], rule, data.held_out_error(rule, k, coef[k], b[k]))
+                going = np.flatnonzero(scalars[:, STOPPED] == 0)
+                for k, error in zip(going, data.held_out_errors(rule, coef, b, going), strict=True):
+                    judge_epoch(scalars[k], rule, error)
             if self.progress:
                 self.progress(max(scalars[:, N_EPOCHS]))
             if first < end and np.count_nonzero(scalars[members, STOPPED]):

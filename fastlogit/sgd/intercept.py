@@ -13,7 +13,7 @@ from fastlogit.kernels.sgd.losses import LOG_LOSS, slope_at
 from fastlogit.kernels.sgd.models import INTERCEPT
 from fastlogit.kernels.sgd.rule import ADAGRAD, Rule, step_at
 from fastlogit.model.linear import evaluate
-from fastlogit.sgd.data import SGDData
+from fastlogit.sgd.data import SGDData, is_joint
 from fastlogit.sgd.epochs import SGDResult
 from fastlogit.sgd.state import SGDState
 
@@ -38,7 +38,8 @@ def better_start(data: SGDData, rule: Rule, start: SGDState, run: SGDResult) -> 
     if follows_targets(rule):
         return _amid_targets(data, rule, start, run)
     if rule.loss == LOG_LOSS and 0 < rule.intercept_rate < 1:
-        return _at_log_odds(data, rule, start, run)
+        place = _at_log_shares if is_joint(rule, len(run.coef)) else _at_log_odds
+        return place(data, rule, start, run)
     return None
 
 
@@ -84,6 +85,17 @@ def _at_log_odds(data: SGDData, rule: Rule, start: SGDState, run: SGDResult) -> 
             if data.loss(rule, k, run.coef[k], run.intercept[k]) > constant:
                 state = state or start.copy_for(rule)
                 state.models.scalars[k, INTERCEPT] = math.log(count / rest)
+    return state
+
+
+def _at_log_shares(data: SGDData, rule: Rule, start: SGDState, run: SGDResult) -> SGDState | None:
+    """Likewise for a softmax, as a whole. A class without rows starts with the rarest."""
+    counts = np.bincount(data.samples.target.astype(np.intp), data.samples.weight, len(run.coef))
+    logs = np.log(np.maximum(counts, counts[counts > 0].min()) / counts.sum())
+    if logs.min() >= math.log(RARE) or sum(data.losses(rule, *run[:2])) <= -counts @ logs:
+        return None
+    state = start.copy_for(rule)
+    state.models.scalars[:, INTERCEPT] = logs - logs.mean()
     return state
 
 

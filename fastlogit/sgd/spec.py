@@ -68,6 +68,7 @@ REGRESSOR_PARAMETERS = {
 }
 CLASSIFIER_PARAMETERS = REGRESSOR_PARAMETERS | {
     "loss": allow.one_of(LOSSES),
+    "multi_class": allow.one_of(["ovr", "softmax"]),
     "n_jobs": allow.N_JOBS,
     "class_weight": allow.CLASS_WEIGHT,
 }
@@ -105,6 +106,7 @@ class SGDSpec:
     average: bool | int = False
     eta_min: float = 0.0
     history: str | None = None
+    multi_class: str = "ovr"
 
     @classmethod
     def regressor(cls, **params: Any) -> Self:
@@ -121,6 +123,8 @@ class SGDSpec:
         passive_loss = "hinge" if self.classifies else "epsilon_insensitive"
         if rate in ("pa1", "pa2") and self.loss != passive_loss:
             raise ValueError(f"learning_rate={rate!r} needs loss={passive_loss!r}.")
+        if self.multi_class == "softmax" and self.loss != "log_loss":
+            raise ValueError(f"multi_class='softmax' needs loss='log_loss', not {self.loss!r}.")
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be set when penalty is 'elasticnet'.")
 
@@ -153,6 +157,7 @@ class SGDSpec:
             loss=LOSSES[self.loss],
             epsilon=float(self.epsilon),
             classifies=self.classifies,
+            softmax=self.multi_class == "softmax",
             schedule=schedule,
             eta0=float(self.eta0),
             eta_min=float(self.eta_min),

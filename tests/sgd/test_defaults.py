@@ -135,7 +135,7 @@ CHANGES = {
 def test_every_parameter_counts_and_is_checked(form, kind, schedule):
     X, y = classification()
     names = set(kind().get_params())
-    for name in names - {"verbose", "history", "n_jobs"}:  # which leave the model as it is
+    for name in names - {"verbose", "history", "n_jobs", "multi_class"}:  # no change to two classes
         value, needs = CHANGES[name]
         params = {"learning_rate": schedule, "tol": None, "max_iter": 9, "random_state": 0} | needs
         usual, changed = (

@@ -32,6 +32,9 @@ def by_reference(X, y, sample_weight=None, classifies=True, **params):
     if classifies:
         generator.randint(1, 2**31 - 1)
     seed = int(generator.randint(2**31 - 1))
+    if params.pop("multi_class", "ovr") == "softmax":
+        w, b, n_epochs = reference.sgd(X, y, sample_weight, seed=seed, softmax=True, **params)
+        return np.c_[w, b], n_epochs
     positives = np.unique(y)[len(set(y)) == 2 :]
     targets = [np.where(y == k, 1.0, -1.0) for k in positives] if classifies else [y]
     fits = [reference.sgd(X, target, sample_weight, seed=seed, **params) for target in targets]

@@ -41,6 +41,9 @@ eta_min : float
     What "sawtooth" adds to every step.
 average : bool or int
     Whether `coef_` is the mean of the weights after each row; or from which row on it is.
+multi_class : {{"ovr", "softmax"}}
+    Whether three or more classes are each fitted against the rest, or together as a softmax, which
+    needs "log_loss".
 classes : array-like of shape (n_classes,) or None
     All the labels that will occur. The first call needs them.
 """

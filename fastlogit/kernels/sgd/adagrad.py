@@ -2,7 +2,7 @@
 
 It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by a running bound on each column's
 magnitude (Ross, Mineiro and Langford, 2013). Dense columns are also centred on running means.
-SCALE stays 1.
+SCALE stays 1. Sparse rows are scored in adagrad_sparse.py.
 
 No centre or bound rests on one value, which might be an outlier. Centres start at a median of
 three, and a bound is stored with a minus sign until a second value has confirmed or replaced it.
@@ -14,14 +14,12 @@ from collections.abc import Container
 from math import sqrt
 from typing import NamedTuple
 
-from fastlogit.kernels.linear.order import CACHED_WEIGHTS, row_at, rows_ahead
-from fastlogit.kernels.linear.rows import dot, gather, prefetch_row, scatter, values_at
+from fastlogit.kernels.linear.rows import dot, gather, scatter, values_at
 from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
     Lanes,
     column,
-    entry,
     is_sparse,
     kernel,
     lane,
@@ -32,7 +30,6 @@ from fastlogit.kernels.runtime.language import (
     prefetch,
     present,
     root,
-    row_of,
     splat,
     store,
     total,
@@ -41,23 +38,15 @@ from fastlogit.kernels.runtime.language import (
 from fastlogit.kernels.runtime.storage import Rows
 from fastlogit.kernels.sgd.models import (
     ABSOLUTES,
-    EPOCH_VALUE,
     INTERCEPT,
-    INTERCEPT_SUM,
-    N_AVERAGED,
-    ROW_LOSS,
     ROW_PRODUCT,
-    ROW_SLOPE,
     SCALE_SUM,
     SQUARES,
     Models,
-    count_iterate,
-    model_of,
     score_of,
     state_of,
 )
 from fastlogit.kernels.sgd.rule import Rule
-from fastlogit.kernels.sgd.step import Options, Samples, Sweep, sample_at, take_slopes, weight_of
 
 # The rows so far, and the sums over them of the squared slope and of |x / bound|².
 N_ADAPTED, SLOPE_SQUARES, ROW_SQUARES = range(3)
@@ -216,7 +205,7 @@ def clipped_target(state: Floats, y: float) -> float:
 
 @kernel
 def clipped_product(model: Models, rule: Rule, row: Rows) -> float:
-    """w . x, for x clipped to its bounds. Where one grows, the weight shrinks to match."""
+    """w . x, for a dense x clipped to its bounds. Where one grows, the weight shrinks to match."""
     arrays: AdagradArrays = adagrad_of(model)
     state: Floats = state_of(model)
     state[IS_OUTLIER] = 0.0
@@ -257,21 +246,55 @@ def clipped_product(model: Models, rule: Rule, row: Rows) -> float:
 
 
 @kernel
-def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
-    """One step, given the weighted slope."""
-    arrays: AdagradArrays = adagrad_of(model)
+def prior_of(state: Floats) -> float:
+    return PRIOR_ROWS * state[SLOPE_SQUARES] / state[N_ADAPTED]
+
+
+@kernel
+def adapt_intercept(model: Models, rule: Rule, slope: float) -> float:
+    """Begin a step, given the weighted slope. Return its length, or -1 if there is none yet."""
     state: Floats = state_of(model)
     state[SLOPE_SQUARES] += slope * slope
     if state[SLOPE_SQUARES] == 0.0 or state[ROW_SQUARES] == 0.0:
-        return
-    count: float = state[N_ADAPTED]
-    prior: float = PRIOR_ROWS * state[SLOPE_SQUARES] / count
+        return -1.0
+    prior: float = prior_of(state)
     unit: float = 1.0 if rule.classifies else SPREADS_PER_UNIT * state[TARGET_SPREAD]
-    step: float = ADAGRAD_STEP * rule.eta0 * unit * sqrt(count / state[ROW_SQUARES])
+    step: float = ADAGRAD_STEP * rule.eta0 * unit * sqrt(state[N_ADAPTED] / state[ROW_SQUARES])
     own: Floats = model.scalars
     own[INTERCEPT] -= rule.intercept_rate * step * slope / sqrt(state[SLOPE_SQUARES] + prior)
+    return step
+
+
+@kernel
+def prefetch_columns(model: Models, bounds: Floats, row: Rows, first: int, last: int) -> None:
+    for m in range(first, last):
+        prefetch(model.weights, column(row, m))
+        prefetch(bounds, column(row, m))
+        prefetch(adagrad_of(model).squares, column(row, m))
+
+
+@kernel
+def adapt(
+    model: Models,
+    rule: Rule,
+    bounds: Floats,
+    row: Rows,
+    slope: float,
+    step: float,
+    upcoming: Rows,
+    n_wanted: int,
+) -> None:
+    """The weights' part of a step.
+
+    Meanwhile it asks for the upcoming row's first `n_wanted` columns, a few at a time: all at once,
+    they would fill the queue and stall.
+    """
+    arrays: AdagradArrays = adagrad_of(model)
+    count: float = state_of(model)[N_ADAPTED]
+    prior: float = prior_of(state_of(model))
     for k in range(0, row.size, WIDTH):
-        signed: Lanes = gather(arrays.bound, row, k)
+        prefetch_columns(model, bounds, upcoming, k, min(k + WIDTH, n_wanted))
+        signed: Lanes = gather(bounds, row, k)
         bound: Lanes = magnitude(signed)
         x: Lanes = within(values_at(row, k) - centre_at(model, row, k), bound)
         is_set: Lanes = magnitude(x)
@@ -291,57 +314,4 @@ def adapt(model: Models, rule: Rule, row: Rows, slope: float) -> None:
         if is_centred(model, row):
             x = where_less(splat(0.0), signed, x, splat(0.0))
             store(arrays.centre, k, load(arrays.centre, k) + x * (1.0 / count))
-
-
-@entry
-def sweep_adagrad(
-    rows: Rows, samples: Samples, models: Models, rule: Rule, sweep: Sweep, options: Options
-) -> float:
-    t: float = sweep.t
-    ahead: int = rows_ahead(rows, samples.n_rows)
-    has_centres: bool = rule.centres or (rule.intercept_rate != 0.0 and not rule.classifies)
-    for position in range(sweep.first, sweep.last):
-        if present(sweep.order):
-            prefetch(samples.target, sample_at(samples, sweep, position + ahead))
-            prefetch_row(row_of(rows, row_at(sweep.order, position + ahead, sweep.last)))
-        i: int = row_at(sweep.order, position, sweep.last)
-        weight: float = weight_of(samples, sample_at(samples, sweep, position))
-        if weight == 0.0:
-            continue
-        target: float = samples.target[sample_at(samples, sweep, position)]
-        for member in range(sweep.size):
-            model: Models = model_of(models, sweep.members[member])
-            if is_sparse(rows) and rows.size > CACHED_WEIGHTS:
-                following: Rows = row_of(rows, row_at(sweep.order, position + 1, sweep.last))
-                for m in range(following.size):
-                    prefetch(model.weights, column(following, m))
-                    prefetch(adagrad_of(model).bound, column(following, m))
-                    prefetch(adagrad_of(model).squares, column(following, m))
-            if has_centres and state_of(model)[N_ADAPTED] < CENTRING_ROWS:
-                seek_centres(model, rule, row_of(rows, i), target)
-            else:
-                model.scalars[ROW_PRODUCT] = clipped_product(model, rule, row_of(rows, i))
-                if not rule.classifies:
-                    target = clipped_target(state_of(model), target)
-        take_slopes(samples, models, rule, sweep, options, target)
-        for member in range(sweep.size):
-            model = model_of(models, sweep.members[member])
-            own: Floats = model.scalars
-            state: Floats = state_of(model)
-            state[N_ADAPTED] += 1.0
-            if present(samples.scores):
-                samples.scores[i * sweep.size + member] = score_of(own)
-            if rule.monitors:
-                own[EPOCH_VALUE] += weight * own[ROW_LOSS]
-                own[EPOCH_VALUE] += 0.5 * rule.l2 * own[SQUARES] + rule.l1 * own[ABSOLUTES]
-            if state[N_ADAPTED] > CENTRING_ROWS or not has_centres:
-                # The residual of a row that was clipped so far means nothing.
-                ignores: bool = state[IS_OUTLIER] != 0.0 and not rule.classifies
-                adapt(model, rule, row_of(rows, i), weight * (0.0 if ignores else own[ROW_SLOPE]))
-            elif state[N_ADAPTED] == CENTRING_ROWS and not rule.classifies:
-                own[INTERCEPT] += state[RESIDUAL_LOW]  # as if it had started there
-                own[INTERCEPT_SUM] += own[N_AVERAGED] * state[RESIDUAL_LOW]
-            if t >= rule.average_from:
-                count_iterate(own)
-        t += 1.0
-    return t
+    prefetch_columns(model, bounds, upcoming, row.size, n_wanted)

@@ -1,4 +1,4 @@
-"""Epochs of SGD for several one-vs-rest models, which share each visit to a row."""
+"""Epochs of SGD for several classes' models, which share each visit to a row."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fastlogit.kernels.runtime.language import (
     row_of,
 )
 from fastlogit.kernels.runtime.storage import Rows
-from fastlogit.kernels.sgd.adagrad import sweep_adagrad
+from fastlogit.kernels.sgd.adagrad_sweep import sweep_adagrad
 from fastlogit.kernels.sgd.gradient import sweep_rows
 from fastlogit.kernels.sgd.losses import loss_value
 from fastlogit.kernels.sgd.models import (
@@ -52,8 +52,15 @@ def judge_epoch(own: Floats, rule: Rule, value: float) -> None:
 def close_epoch(samples: Samples, models: Models, rule: Rule, sweep: Sweep) -> int:
     """Judge the members and move on to the next order. Keep those that go on, and count them."""
     size: int = 0
+    joint: float = 0.0  # a softmax's classes are judged by one value, and so stop together
+    joint_not_finite: float = 0.0
+    for member in range(sweep.size if rule.softmax else 0):
+        joint += model_of(models, sweep.members[member]).scalars[EPOCH_VALUE]
+        joint_not_finite += model_of(models, sweep.members[member]).scalars[NOT_FINITE]
     for member in range(sweep.size):
         own: Floats = model_of(models, sweep.members[member]).scalars
+        if rule.softmax:
+            own[EPOCH_VALUE], own[NOT_FINITE] = joint, joint_not_finite
         own[N_EPOCHS] += 1.0
         if own[NOT_FINITE] != 0.0:
             own[STOPPED] = 1.0

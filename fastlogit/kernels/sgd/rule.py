@@ -15,6 +15,7 @@ class Rule(NamedTuple):
     loss: int
     epsilon: float
     classifies: bool
+    softmax: bool  # whether several models share one loss
     schedule: int
     eta0: float
     eta_min: float

@@ -6,12 +6,21 @@ the row (it writes ROW_PRODUCT), `take_slopes` turns scores into slopes, and the
 
 from __future__ import annotations
 
+from math import exp, log
 from typing import NamedTuple
 
 from fastlogit.kernels.linear.order import row_at
-from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, kernel, present
+from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints, at, entry, kernel, present
 from fastlogit.kernels.sgd.losses import loss_slope, loss_value
-from fastlogit.kernels.sgd.models import NOT_FINITE, ROW_LOSS, ROW_SLOPE, Models, model_of, score_of
+from fastlogit.kernels.sgd.models import (
+    N_SCALARS,
+    NOT_FINITE,
+    ROW_LOSS,
+    ROW_SLOPE,
+    Models,
+    model_of,
+    score_of,
+)
 from fastlogit.kernels.sgd.rule import Rule, is_passive
 
 
@@ -75,11 +84,36 @@ def target_for(samples: Samples, rule: Rule, target: float, k: int) -> float:
     return 2.0 * (target == samples.first_class + k) - 1.0 if rule.classifies else target
 
 
+@entry
+def softmax_slopes(scalars: Floats, size: int, target: float) -> None:
+    """Each class's slope is its probability, less 1 for the row's own, which bears all the loss."""
+    top: float = score_of(scalars)
+    for k in range(1, size):
+        top = max(top, score_of(at(scalars, k * N_SCALARS)))
+    odds: float = 0.0
+    for k in range(size):
+        own: Floats = at(scalars, k * N_SCALARS)
+        score: float = score_of(own)
+        own[NOT_FINITE] += score - score
+        own[ROW_SLOPE] = exp(score - top)
+        odds += own[ROW_SLOPE]
+    for k in range(size):
+        own = at(scalars, k * N_SCALARS)
+        own[ROW_SLOPE] *= 1.0 / odds
+        own[ROW_LOSS] = 0.0
+        if k == target:
+            own[ROW_SLOPE] -= 1.0
+            own[ROW_LOSS] = log(odds) + (top - score_of(own))
+
+
 @kernel
 def take_slopes(
     samples: Samples, models: Models, rule: Rule, sweep: Sweep, options: Options, target: float
 ) -> None:
     """From every member's score to its ROW_SLOPE and, if that is needed, its ROW_LOSS."""
+    if options.n_members > 1 and rule.softmax:  # every class is a member
+        softmax_slopes(models.scalars, models.size, target)
+        return
     for member in range(options.n_members):
         k: int = member_at(sweep, options, member)
         own: Floats = model_of(models, k).scalars
