@@ -215,7 +215,7 @@ def sgd(
                 continue
             is_centring, clipped = bool(adagrads) and adagrads[0].is_centring(), [x] * n_models
             if adagrads and not is_centring:
-                evidence = [(own.squares, own.slopes / max(1, own.t)) for own in adagrads]
+                evidence: Array = [(own.squares, own.slopes / max(1, own.t)) for own in adagrads]
                 if shares:
                     evidence = [(sum(e[0] for e in evidence), sum(e[1] for e in evidence))] * len(w)
                 for k, own in enumerate(adagrads):

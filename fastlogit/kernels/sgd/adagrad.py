@@ -2,7 +2,7 @@
 
 It is AdaGrad (Duchi, Hazan and Singer, 2011), normalised by a running bound on each column's
 magnitude (Ross, Mineiro and Langford, 2013). Dense columns are also centred on running means.
-SCALE stays 1. Sparse rows are scored in adagrad_sparse.py.
+SCALE stays 1. The loop over rows is in adagrad_sweep.py.
 
 No centre or bound rests on one value, which might be an outlier. Centres start at a median of
 three, and a bound is stored with a minus sign until a second value has confirmed or replaced it.
@@ -19,7 +19,6 @@ from fastlogit.kernels.runtime.language import (
     WIDTH,
     Floats,
     Lanes,
-    column,
     is_sparse,
     kernel,
     lane,
@@ -27,7 +26,6 @@ from fastlogit.kernels.runtime.language import (
     magnitude,
     maximum,
     minimum,
-    prefetch,
     present,
     root,
     splat,
@@ -205,7 +203,7 @@ def clipped_target(state: Floats, y: float) -> float:
 
 @kernel
 def clipped_product(model: Models, rule: Rule, row: Rows) -> float:
-    """w . x, for a dense x clipped to its bounds. Where one grows, the weight shrinks to match."""
+    """w . x, for x clipped to its bounds. Where one grows, the weight shrinks to match."""
     arrays: AdagradArrays = adagrad_of(model)
     state: Floats = state_of(model)
     state[IS_OUTLIER] = 0.0
@@ -266,34 +264,12 @@ def adapt_intercept(model: Models, rule: Rule, slope: float) -> float:
 
 
 @kernel
-def prefetch_columns(model: Models, bounds: Floats, row: Rows, first: int, last: int) -> None:
-    for m in range(first, last):
-        prefetch(model.weights, column(row, m))
-        prefetch(bounds, column(row, m))
-        prefetch(adagrad_of(model).squares, column(row, m))
-
-
-@kernel
-def adapt(
-    model: Models,
-    rule: Rule,
-    bounds: Floats,
-    row: Rows,
-    slope: float,
-    step: float,
-    upcoming: Rows,
-    n_wanted: int,
-) -> None:
-    """The weights' part of a step.
-
-    Meanwhile it asks for the upcoming row's first `n_wanted` columns, a few at a time: all at once,
-    they would fill the queue and stall.
-    """
+def adapt(model: Models, rule: Rule, bounds: Floats, row: Rows, slope: float, step: float) -> None:
+    """The weights' part of a step."""
     arrays: AdagradArrays = adagrad_of(model)
     count: float = state_of(model)[N_ADAPTED]
     prior: float = prior_of(state_of(model))
     for k in range(0, row.size, WIDTH):
-        prefetch_columns(model, bounds, upcoming, k, min(k + WIDTH, n_wanted))
         signed: Lanes = gather(bounds, row, k)
         bound: Lanes = magnitude(signed)
         x: Lanes = within(values_at(row, k) - centre_at(model, row, k), bound)
@@ -314,4 +290,3 @@ def adapt(
         if is_centred(model, row):
             x = where_less(splat(0.0), signed, x, splat(0.0))
             store(arrays.centre, k, load(arrays.centre, k) + x * (1.0 / count))
-    prefetch_columns(model, bounds, upcoming, row.size, n_wanted)

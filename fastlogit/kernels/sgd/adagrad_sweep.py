@@ -26,7 +26,7 @@ from fastlogit.kernels.sgd.adagrad import (
     clipped_target,
     seek_centres,
 )
-from fastlogit.kernels.sgd.adagrad_sparse import score_sparse
+from fastlogit.kernels.sgd.adagrad_shared import score_classes
 from fastlogit.kernels.sgd.models import (
     ABSOLUTES,
     EPOCH_VALUE,
@@ -73,24 +73,29 @@ def sweep_adagrad(
             continue
         target: float = samples.target[sample_at(samples, sweep, position)]
         row: Rows = row_of(rows, i)
-        for member in range(1 if shares else sweep.size):
-            model: Models = models if shares else model_of(models, sweep.members[member])
+        if shares:
+            score_classes(models, rule, row)
+        for member in range(0 if shares else sweep.size):
+            model: Models = model_of(models, sweep.members[member])
             if has_centres and state_of(model)[N_ADAPTED] < CENTRING_ROWS:
                 seek_centres(model, rule, row, target)
             else:
-                if is_sparse(rows):
-                    score_sparse(model, rule, row)
-                else:
-                    model.scalars[ROW_PRODUCT] = clipped_product(model, rule, row)
+                model.scalars[ROW_PRODUCT] = clipped_product(model, rule, row)
                 if not rule.classifies:
                     target = clipped_target(state_of(model), target)
         upcoming: Rows = row_of(rows, row_at(sweep.order, position + 2, sweep.last))
-        n_wanted: int = upcoming.size if prefetches else 0
         take_slopes(samples, models, rule, sweep, options, target)
         for member in range(sweep.size):
             model = model_of(models, sweep.members[member])
             own: Floats = model.scalars
             state: Floats = state_of(model)
+            bounds: Floats = adagrad_of(models).bound if shares else adagrad_of(model).bound
+            skips: bool = shares and abs(own[ROW_SLOPE]) < negligible
+            for m in range(upcoming.size if prefetches else 0):
+                prefetch(model.weights, column(upcoming, m))
+                if not skips:  # a class that skips one row is likely to skip others
+                    prefetch(bounds, column(upcoming, m))
+                    prefetch(adagrad_of(model).squares, column(upcoming, m))
             state[N_ADAPTED] += 1.0
             if present(samples.scores):
                 samples.scores[i * sweep.size + member] = score_of(own)
@@ -102,12 +107,8 @@ def sweep_adagrad(
                 ignores: bool = state[IS_OUTLIER] != 0.0 and not rule.classifies
                 slope: float = weight * (0.0 if ignores else own[ROW_SLOPE])
                 step: float = adapt_intercept(model, rule, slope)
-                bounds: Floats = adagrad_of(models).bound if shares else adagrad_of(model).bound
-                if abs(own[ROW_SLOPE]) < negligible:
-                    for m in range(n_wanted):
-                        prefetch(model.weights, column(upcoming, m))
-                elif step >= 0.0:
-                    adapt(model, rule, bounds, row, slope, step, upcoming, n_wanted)
+                if step >= 0.0 and not skips:
+                    adapt(model, rule, bounds, row, slope, step)
             elif state[N_ADAPTED] == CENTRING_ROWS and not rule.classifies:
                 own[INTERCEPT] += state[RESIDUAL_LOW]  # as if it had started there
                 own[INTERCEPT_SUM] += own[N_AVERAGED] * state[RESIDUAL_LOW]
