@@ -221,5 +221,5 @@ def test_aliased_terms_have_no_margins():
 
 @pytest.mark.parametrize("options", [{"weights": "sampling"}, {"class_weight": "balanced"}])
 def test_trials_are_never_taken_for_sampling_weights(options):
-    with pytest.raises(ValueError, match="trials"):
+    with pytest.raises(ValueError, match="Trials are counts"):
         fitted(patients(), "w", trials="w", **options)

@@ -59,7 +59,12 @@ USUAL_STEP, STEP_RATIO, MOST_TRIALS = 0.01, 2, 6
 OUTER_KNOTS = 4.0 ** np.arange(-1, 6)  # beyond the first rows' inliers, in their ranges
 MOST_EXACT_BINS, N_BINS = 64, 12  # of a crossed number
 ONE_PASS = SGDSpec(
-    loss="log_loss", penalty="elasticnet", learning_rate="adagrad", shuffle=False, tol=None
+    loss="log_loss",
+    penalty="elasticnet",
+    learning_rate="adagrad",
+    shuffle=False,
+    tol=None,
+    multi_class="softmax",
 )
 _ALLOWED = {name: ALLOWED[name] for name in Grams._fields} | {
     "bits": allow.number(f"from 1 to {MOST_BITS}", lambda x: 1 <= x <= MOST_BITS, Integral)
