@@ -169,8 +169,8 @@ def going_on(
         progress,
         sources=[*map(source_name, sources)],
         n_changes=0,
+        class_counts=0.0,
         earlier_rows=model.n_rows,
-        earlier_totals=copy.copy(progress.class_totals),
     )
     progress.options.setdefault("target", model.target.name)
     notes = [
@@ -279,11 +279,13 @@ class Stream:
         progress = self.progress
         if not (n_rows := self.learning.n_rows - progress.earlier_rows):
             raise ValueError(f"No row has a value for {self.learning.predictor.target.name!r}.")
-        expected = n_rows * entropy(progress.class_totals - progress.earlier_totals)
+        expected = n_rows * entropy(progress.class_counts)
         if progress.n_changes < FEWEST_CHANGES * expected - 1:
             raise ValueError(
                 "The rows are sorted by label, so a stream would learn little but the last class. "
                 "Use `fastlogit fit`, which takes rows in any order, or shuffle them."
+                + f" Delete {self.checkpoint} before you stream again."
+                * bool(self.checkpoint)
             )
 
     def result(self) -> Predictor:

@@ -210,3 +210,13 @@ def test_version_1_files_still_open(name):
         assert_close(
             model.partial_fit(X, rows.paid).predict_proba(X)[:, 1], rows[f"{name} later"], 1e-9
         )
+
+
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_version_2_files_still_open(name):
+    """Never regenerate these files. They were trained on version 1's rows."""
+    model = fastlogit.load(FIXTURES / f"version-2-{name}.npz")
+    rows, saved = pd.read_csv(FIXTURES / "version-1.csv"), pd.read_csv(FIXTURES / "version-2.csv")
+    assert_close(model.predict_proba(rows)[:, 1], saved[name], 1e-12)
+    if name == "stream":
+        assert_close(model.partial_fit(rows).predict_proba(rows)[:, 1], saved["stream later"], 1e-9)

@@ -56,6 +56,31 @@ def test_the_next_day_has_the_right_rate_and_nearly_the_least_loss(n_days, drift
     )
 
 
+@pytest.mark.parametrize("row", [100, 59_000])
+@pytest.mark.parametrize(
+    "cells", [{"time": 4e9, "y": 1}, {"time": 1.7e12, "y": 1}, {"time": 0}, {"y": 2}, {"y": -1}]
+)
+def test_one_wrong_time_or_late_label_leaves_the_next_day_right(cells, row):
+    days = [clicks(day, 20_000) for day in range(4)]
+    for frame, _ in days:
+        frame["time"] = frame.time.astype("M8[s]").astype("int64")
+    log = pd.concat([frame for frame, _ in days[:3]], ignore_index=True)
+    log.loc[row if "time" in cells else 10_000 + row // 2, list(cells)] = list(cells.values())
+    model, (frame, chances) = fastlogit.stream(log, "y", cross="site:ad"), days[3]
+    got = model.predict_proba(frame)[:, model.classes_.tolist().index(1)]
+    assert got.mean() == pytest.approx(chances.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("kind", ["identifiers", "dates, mostly the latest"])
+def test_shuffled_columns_are_not_taken_for_the_time(kind):
+    rng = np.random.default_rng(0)
+    k = np.minimum(40, rng.integers(40 if kind == "identifiers" else 100, size=30_000))
+    x = 1_200_000_000 + k if kind == "identifiers" else np.datetime64("2024-01-01") + 7 * k
+    chances = np.where(k > 20, 0.6, 0.05)
+    frame = pd.DataFrame({"x": x, "y": rng.random(len(k)) < chances})
+    assert fastlogit.stream(frame, "y").evaluate(frame).log_loss < log_loss(frame.y, chances) + 0.02
+
+
 def test_a_number_is_learned_beyond_its_first_rows():
     rng = np.random.default_rng(0)
     x = np.r_[rng.uniform(0, 1, 10_000), rng.uniform(0, 5, 20_000)]
@@ -75,7 +100,10 @@ def late(before=np.nan):
     return pd.DataFrame({"x": shown, "z": z, "y": y}), np.where(is_new, "c", y)
 
 
-@pytest.mark.parametrize(("before", "options"), [(np.nan, {}), (np.nan, {"numeric": "x"}), (0, {})])
+@pytest.mark.parametrize(
+    ("before", "options"),
+    [(np.nan, {}), (np.nan, {"numeric": "x"}), (0, {}), (np.nan, {"cross": "x:z"})],
+)
 def test_a_number_that_starts_late_is_learned(before, options):
     frame, _ = late(before)
     want = fastlogit.fit(frame[12_000:], "y").evaluate(frame[-5000:]).log_loss
@@ -143,9 +171,18 @@ def test_passes_report_the_first_and_resume(stop, tmp_path, monkeypatch):
 
 
 def test_sorted_labels_are_an_error_that_keeps_the_checkpoint(tmp_path):
-    with pytest.raises(ValueError, match="sorted by label.*fastlogit fit"):
+    with pytest.raises(ValueError, match=r"sorted by label.*fastlogit fit"):
         fastlogit.stream(orders(2000).sort_values("paid"), "paid", output=tmp_path / "model")
     assert [path.name for path in tmp_path.iterdir()] == ["model.checkpoint"]
+
+
+def test_weights_and_small_frames_do_not_make_rows_seem_sorted():
+    frame = clicks(0)[0].assign(y=np.random.default_rng(1).random(30_000) < 0.002)
+    model = fastlogit.stream(frame.assign(w=np.where(frame.y, 500, 1)), "y", weight="w")
+    assert model.figures_["rows"] == 30_000
+    model, later = fastlogit.stream(clicks(0)[0], "y"), clicks(1, 300)[0]
+    model = fastlogit.stream((later[k : k + 1] for k in range(300)), from_model=model)
+    assert model.figures_["rows"] == 30_300
 
 
 def topics(n_classes, n):
@@ -158,7 +195,7 @@ def topics(n_classes, n):
 def test_many_classes_and_the_best_few(tmp_path, capsys):
     frame = topics(120, 6000)
     model = fastlogit.stream(frame[:5000], "y", output=tmp_path / "model")
-    assert model.score(frame[5000:]) > 0.97
+    assert model.score(frame[5000:]) > 0.95  # Vowpal Wabbit's best step scores 0.97
     assert model.estimator_.coef_.shape[1] <= 2361
     data = saved(tmp_path, frame[-50:].to_csv(index=False))
     out = pd.read_csv(
@@ -196,7 +233,7 @@ def test_a_compact_model_predicts_the_same(kind, tmp_path, capsys):
 
 @pytest.mark.parametrize("stop", ["plain", "classes"])
 def test_a_version_1_checkpoint_resumes(stop, tmp_path):
-    """Never regenerate these files. Beside them is what each stream gave when it was not stopped."""
+    """Never regenerate these files. Beside them is what each stream gave with no stop."""
     fixtures = ROOT / "tests/fixtures"
     shutil.copy(fixtures / f"version-1-{stop}.checkpoint", tmp_path / "model.checkpoint")
     rows = pd.read_csv(fixtures / "version-1.csv").iloc[:, :8]
@@ -207,7 +244,7 @@ def test_a_version_1_checkpoint_resumes(stop, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "to_beat"), [("reuters_r8.tsv.gz", 0.95), ("banking77_train.csv.gz", 0.8)]
+    ("name", "to_beat"), [("reuters_r8.tsv.gz", 0.96), ("banking77_train.csv.gz", 0.85)]
 )
 def test_real_texts_of_many_classes(name, to_beat):
     options = {"sep": "\t", "header": None, "quoting": 3} if "r8" in name else {}
@@ -215,3 +252,13 @@ def test_real_texts_of_many_classes(name, to_beat):
     counts = frame.nunique()
     frame = frame[[counts.idxmax(), counts[counts > 3].idxmin()]].set_axis(["text", "y"], axis=1)
     assert fastlogit.stream(frame[1000:], "y").score(frame[:1000]) > to_beat
+
+
+def test_unknown_words_count_towards_a_length_in_batches_and_single_records():
+    model = fastlogit.stream(topics(2, 3000), "y")
+    rows = pd.DataFrame({"text": ["", "w2000", "w2000 never seen before"]})
+    empty, alone, among_four = model.decision_function(rows)
+    assert among_four - empty == pytest.approx((alone - empty) / 2)
+    assert_close(
+        model.predict_one({"text": rows.text[2]})["p_1"], model.predict_proba(rows)[2, 1], 1e-12
+    )

@@ -57,13 +57,16 @@ def test_a_stream_follows_the_reference_and_scores_each_row_first(classes):
     for rule in rules:
         rule.bound.size[:], rule.bound.count[:] = 1, 2
     for z, label in zip(Z, y, strict=True):
+        evidence = sum(r.squares for r in rules), sum(r.slopes / max(1, r.t) for r in rules)
         for k, rule in enumerate(rules):
-            W[k], b[k], x = rule.clip_row(W[k], b[k], z)
+            W[k], b[k], x = rule.clip_row(W[k], b[k], z, evidence)
         shares = softmax(np.r_[[0] * (classes == 2), W @ x + b])
         losses.append(-np.log(shares[label]))
         slopes = (shares - np.eye(classes)[label])[-n_models:]
         for k, rule in enumerate(rules):
-            W[k], b[k] = rule.step(W[k], b[k], slopes[k], 0, 0)
+            W[k], b[k] = rule.step(
+                W[k], b[k], slopes[k], 0, 0, n_models > 1 and abs(slopes[k]) < 1e-4
+            )
     assert_close(model.decision_function(frame).reshape(150, -1), Z @ W.T + b, 1e-9)
     assert model.figures_ == pytest.approx(
         {

@@ -186,10 +186,22 @@ def hash_text(
     first: int,
     last: int,
     cutter: Cutter,
+    shared: Vocabulary,
     columns: Indices,
     values: Floats,
     latest: Ints,
 ) -> int:
-    """As `hash_terms`, for the one cell text[first:last] after its prefix. Returns the count."""
+    """As `hash_terms`, for the one cell text[first:last] after its prefix.
+
+    The terms that `shared` has get their columns there, and are counted.
+    """
     terms: TermSink = TermSink(Entries(columns, values, no_ints()), 0, latest, no_ints())
-    return add_cell(text, first, last, after_bytes(text, first), cutter, terms)
+    n_terms: int = add_cell(text, first, last, after_bytes(text, first), cutter, terms)
+    count: int = 0
+    for k in range(n_terms):
+        j: int = column_of_hash(shared, columns[k])
+        if j >= 0:
+            columns[count] = j
+            values[count] = values[k]
+            count += 1
+    return count

@@ -84,11 +84,16 @@ class Hashed(Feature):
 
     @cached_property
     def cutter(self) -> Cutter:
-        """Outside the shared space, each kind of term has hashes of its own."""
+        """Outside the shared space, each kind of term has hashes of its own.
+
+        Inside it, terms are weighed before they are looked up, so that a cell's length does not
+        depend on which hashes have a column.
+        """
         mask, step = (1 << self.bits) - 1, (self.kept is not None) << self.bits
         weights = ABSENT if self.weights is None else np.ascontiguousarray(self.weights, float)
         sizes = self.ngrams, self.char_ngrams, self.run_ngrams
-        return Cutter(_IN_WORDS, mask, step, *sizes, self._vocabulary, weights, self.length)
+        own = EVERY_HASH if self.is_shared else self._vocabulary
+        return Cutter(_IN_WORDS, mask, step, *sizes, own, weights, self.length)
 
     def encode(self, batch: Batch, unseen: Tallies) -> Parts:
         array = batch.columns[self.column]
@@ -96,6 +101,8 @@ class Hashed(Feature):
             if not self.had_gaps and (count := count_empty(array)):
                 unseen[self.column] = Unseen(count, None, NEW_GAP)
             entries = hash_terms(spelled(array, self.cutter), self.column, self.cutter)
+            if self.shared is not EVERY_HASH:
+                hashing.look_up_hashes(self.shared, entries.columns, len(entries.columns))
             return [(0, entries if self.length else entries._replace(values=ABSENT))]
         columns = self.hashes(batch)
         if self._vocabulary is not EVERY_HASH:
@@ -187,14 +194,16 @@ class _Scorer:
         room = _most_terms(cutter, len(key))
         columns, values = np.empty(room, np.int32), np.empty(room)
         given, latest = np.frombuffer(key, np.uint8), empty_slots(room)
-        count = terms.hash_text(given, len(self.prefix), len(key), cutter, columns, values, latest)
+        count = terms.hash_text(
+            given, len(self.prefix), len(key), cutter, self.feature.shared, columns, values, latest
+        )
         if not cutter.length:
             values.fill(1.0)
         return unboxed(values[:count].dot(self.coef[columns[:count].astype(np.intp)]))
 
     def _level(self, text: str) -> Any:
         if (effect := self.effects.get(text)) is None:
-            column = self.feature.hash_of(text, self.cutter.vocabulary)
+            column = self.feature.hash_of(text, self.feature._vocabulary)
             if len(self.effects) >= MOST_SPELLINGS:
                 self.effects.clear()
             effect = self.effects[text] = 0.0 if column < 0 else unboxed(self.coef[column])

@@ -19,22 +19,36 @@ from fastlogit.tables.reading.times import DAY
 
 ROWS_PER_CLASS = 10_000
 STRIDE = 3**0.5 - 1  # its multiples spread evenly over any rows
+NEIGHBOURS = 51
 PERIODS = {"weekday": 7 * DAY, "month": 365 * DAY}
 DAILY_DRIFT, MOST_LEVELS = 0.07, 16  # the prior sd of a day's change in log odds; changes fitted
 EPOCHS = {1: (9e8, 4e9), 1000: (9e11, 4e12)}  # by ticks a second, the plausible Unix times
 
 
+def _settled(seconds: Floats) -> Floats:
+    """The median time of each row's run of neighbours, which a few wrong times do not move."""
+    size = min(NEIGHBOURS, 1 + len(seconds) // 200)
+    runs = np.pad(seconds, (0, -len(seconds) % size), "reflect").reshape(-1, size)
+    return np.median(runs, axis=1).repeat(size)[: len(seconds)]
+
+
 def is_in_time_order(seconds: Floats) -> bool:
-    """Roughly, or within a day. Shuffled rows lag half their span behind the latest so far."""
-    lag = np.median(np.maximum.accumulate(seconds) - seconds)
-    return bool(lag < max(DAY, 0.05 * np.ptp(seconds)))
+    """Whether all but a few rows are near the latest so far, or within a day of it."""
+    latest = np.maximum.accumulate(_settled(seconds))
+    return bool(np.quantile(abs(latest - seconds), 0.95) < max(DAY, 0.05 * np.ptp(latest)))
 
 
 def ticks_per_second(values: Floats) -> int | None:
-    """If the numbers are Unix times in order."""
+    """If the numbers are Unix times in order. Close ones that do not rise are identifiers."""
+    first, last = np.quantile(values, [0.01, 0.99])
     for ticks, (low, high) in EPOCHS.items():
-        if low < values.min() <= values.max() < high and is_in_time_order(values / ticks):
-            return ticks
+        if low < first <= last < high and is_in_time_order(values / ticks):
+            is_close = 0 < last - first < ticks * DAY / 24
+            if (
+                not is_close
+                or np.corrcoef(values.clip(first, last), range(len(values)))[0, 1] > 0.1
+            ):
+                return ticks
     return None
 
 
@@ -98,21 +112,40 @@ def _entries_of(starts: Any, rows: Ints) -> tuple[Ints, Ints]:
 
 
 def recalibrate(
+    kept: Kept,
+    columns: Ints,
+    cycles: list[tuple[int, Cycle]],
+    pair: tuple[int, ...],
+    coef: Floats,
+    intercept: Floats,
+) -> None:
+    """The log odds between a pair of classes, in place.
+
+    `columns` are those of `coef`, as the kept rows number them.
+    """
+    signs = np.ones((1, 1)) if len(coef) == 1 else np.diff(np.eye(len(coef))[list(pair)], axis=0)
+    odds, level = signs @ coef, signs @ intercept
+    _refit(kept, columns, cycles, odds, level)
+    coef += signs.T @ (odds - signs @ coef) / abs(signs).sum()
+    intercept += signs.T @ (level - signs @ intercept) / abs(signs).sum()
+
+
+def _refit(
     kept: Kept, columns: Ints, cycles: list[tuple[int, Cycle]], coef: Floats, intercept: Floats
 ) -> None:
-    """In place. `columns` are those of `coef`, as the kept rows number them."""
     _, numbers, labels, weight, seconds = np.ascontiguousarray(kept.facts.T)
     if not 0 < labels.sum() < len(labels):
         return
+    settled = _settled(seconds)
     designs, spreads = [np.ones((len(labels), 1))], [np.array([10.0])]
     for start, cycle in cycles:
         coef[0, start : start + cycle.width] = 0
         designs.append(phases(seconds, cycle.cycle)[:, None] == np.array(cycle.kept))
         # A weekday that has come only once cannot be told from drift.
-        turns = np.ptp(seconds) / PERIODS[cycle.cycle] if cycle.cycle in PERIODS else np.inf
+        turns = np.ptp(settled) / PERIODS[cycle.cycle] if cycle.cycle in PERIODS else np.inf
         spreads.append(np.full(cycle.width, np.clip((turns - 1) / 2, 0.02, 1)))
     # The level is a random walk from day to day. The model gets the last day's.
-    days = np.floor((seconds - seconds.max()) / DAY - 1e-9)
+    days = np.floor((settled - settled.max()) / DAY - 1e-9)
     steps = np.unique(np.quantile(days, np.linspace(0, 1, MOST_LEVELS + 1), method="lower"))
     designs.append(days[:, None] < steps[1:])
     spreads.append(DAILY_DRIFT * np.sqrt(np.diff(steps)))

@@ -12,13 +12,14 @@ from fastlogit.data.wording import shown
 from fastlogit.kernels.sgd.models import INTERCEPT
 from fastlogit.sgd.state import SGDState
 from fastlogit.tables.features.encoding import Encoding
+from fastlogit.tables.features.hashed_crosses import HashedCross
 from fastlogit.tables.reading import cells, columns
 from fastlogit.tables.reading.batch import Batch
 from fastlogit.tables.reading.columns import DATE, NUMBER, TEXT
 from fastlogit.tables.reading.table import Reading
 from fastlogit.tables.schema import formats, kinds
 from fastlogit.tables.schema.target import MOST_CLASSES, Target
-from fastlogit.tables.streaming.start import StreamOptions, features_of
+from fastlogit.tables.streaming.start import StreamOptions, bins_of, features_of
 
 ENOUGH_CELLS = 300  # of a late column, to tell its kind and to place its knots
 
@@ -49,16 +50,23 @@ def with_column(
     kind = NUMBER if is_numeric else kinds.kind_of(name, array, old.codes)
     if kind not in (NUMBER, DATE, TEXT) or (usual and len(set(texts)) <= kinds.FEW_VALUES):
         return encoding
+    crosses = [f for f in encoding.features if isinstance(f, HashedCross) and name in f.inputs]
+    if crosses and kind == TEXT:  # which cannot be crossed
+        return encoding
     sample = Batch(
         {name: array}, range(1, len(array) + 1), f"Among the first values of {shown(name)}"
     )
     column = formats.described(name, kind, array, old.codes)._replace(is_lenient=True)
     (column,) = formats.with_formats([column], sample, reading)
-    added = features_of(column, columns.parse(sample, column, array), settings)
+    values = columns.parse(sample, column, array)
+    added = features_of(column, values, settings)
+    for cross in crosses:
+        parts = [bins_of(name, values) if part.column == name else part for part in cross.parts]
+        added.append(replace(cross, parts=parts))
     return replace(
         encoding,
         columns=[column if own is old else own for own in encoding.columns],
-        features=[own for own in encoding.features if own.column != name] + added,
+        features=[own for own in encoding.features if name not in own.inputs] + added,
     )
 
 

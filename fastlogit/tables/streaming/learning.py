@@ -41,15 +41,17 @@ class Progress:
     n_skipped: int = 0
     n_beyond: int = 0  # LIBSVM values whose index needs more bits
     n_changes: int = 0  # of label, from one row to the next
+    last_label: int = -1
+    class_counts: Any = 0.0  # of this run's rows, whatever their weights
     loss: float = 0.0
     class_totals: Any = 0.0
     strays: dict[str, int] = field(default_factory=dict)  # by column
     n_passes: int = 0  # that are finished
     earlier_rows: int = 0  # of the model that this run went on from
-    earlier_totals: Any = 0.0  # likewise
     waiting: dict[str, Any] = field(default_factory=dict)  # see `Start`
     clock: str | None = None  # the column that shows the rows to be in time order
     kept: Any = None  # a `clock.Kept`'s fields
+    pair: tuple[int, ...] = (0, 1)  # the numbers of the two classes that the clock began with
 
 
 class Encoder(NamedTuple):
@@ -156,11 +158,11 @@ class Learning:
 
     def _add_class(self, target: Any, number: int) -> None:
         progress, used, n_classes = self.progress, self.learner.used(), len(target.classes) - 1
-        for name in "class_totals", "earlier_totals":
+        for name in "class_totals", "class_counts":
             setattr(
                 progress, name, np.insert(getattr(progress, name) + np.zeros(n_classes), number, 0)
             )
-        progress.clock = progress.kept = None  # which are for two classes
+        progress.pair = tuple(k + (k >= number) for k in progress.pair)
         state, self.predictor.target = (
             late.state_with_class(self.learner.state_of(used), number),
             target,
@@ -198,15 +200,20 @@ class Learning:
                 parsed.columns[progress.clock]
                 / self._cycles(self.predictor.encoding)[0][1].per_second
             )
+            seconds[~np.isin(labels, progress.pair)] = np.nan
             progress.kept = tuple(
                 clock.Kept(*progress.kept).with_rows(
-                    as_csr(X), labels, weight, seconds, self.n_rows
+                    as_csr(X), 1.0 * (labels == progress.pair[1]), weight, seconds, self.n_rows
                 )
             )
         scores, numbers = self.learner.learn(X, labels, weight), labels.astype(np.intp)
         progress.loss += summed_log_loss(self.predictor.estimator, scores, numbers, weight)
-        progress.class_totals += np.bincount(numbers, weight, len(self.predictor.target.classes))
-        progress.n_changes += int(np.count_nonzero(np.diff(numbers)))
+        n_classes = len(self.predictor.target.classes)
+        progress.class_totals += np.bincount(numbers, weight, n_classes)
+        progress.class_counts += np.bincount(numbers, None, n_classes)
+        before = numbers[0] if progress.last_label < 0 else progress.last_label
+        progress.n_changes += int(np.count_nonzero(np.diff(numbers, prepend=before)))
+        progress.last_label = int(numbers[-1])
         self.n_rows, self.recent = self.n_rows + len(labels), [parsed]
 
     def _cycles(self, encoding: Any) -> list[tuple[int, Cycle]]:
@@ -233,7 +240,7 @@ class Learning:
         coef, intercept, is_finite = state.read()
         if progress.clock:
             kept = clock.Kept(*progress.kept).trimmed()
-            clock.recalibrate(kept, columns, self._cycles(encoding), coef, intercept)
+            clock.recalibrate(kept, columns, self._cycles(encoding), progress.pair, coef, intercept)
             progress.kept = tuple(kept)
         result = SGDResult(coef, intercept, is_finite, state, self.learner.t, n_epochs=1)
         fitted = saved.fitted | saved_attributes(SGDSpec(**saved.params), result)

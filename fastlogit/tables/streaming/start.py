@@ -108,7 +108,6 @@ def start(table: Table, roles: Roles, reading: Reading, settings: StreamOptions)
     n_models = labels.n_models(target.classes)
     bits = settings.bits or min(USUAL_BITS, MOST_WEIGHT_BITS - (n_models - 1).bit_length())
     head, settings = schema.parse(table.head), settings._replace(bits=int(bits))
-    crossed = {name for names in schema.crosses for name in names}
     wanted, features, waiting, clocks = list[Column](), list[Feature](), {}, []
     for column in schema.features:
         name, array = column.name, head.columns[column.name]
@@ -117,7 +116,7 @@ def start(table: Table, roles: Roles, reading: Reading, settings: StreamOptions)
             own: list[Feature] = [*_cycles(name, ticks)]
         else:
             usual = None if table.is_all_in_head else _only_level(column, array, schema.kinds[name])
-            if usual is not None and name not in crossed:
+            if usual is not None:
                 waiting[name] = {"usual": usual, "is_numeric": column.is_lenient, "cells": []}
                 column = Column(name, CATEGORY, codes=column.codes)
                 array = head.columns[name] = parse(
@@ -222,13 +221,17 @@ def _cross(
                 "number or date. For pairs of words, use --ngrams 2."
             )
         if isinstance(own[0], Number):
-            values = head.columns[name][~np.isnan(head.columns[name])]
-            if len(edges := np.unique(values)) > MOST_EXACT_BINS:
-                edges = np.unique(np.quantile(values, np.arange(1, N_BINS) / N_BINS))
-            parts.append(Bins(name, edges.tolist()))
+            parts.append(bins_of(name, head.columns[name]))
         else:  # a category, or a clock's hour
             parts.append(dataclasses.replace(own[-1]))  # type: ignore[type-var]
     return HashedCross(":".join(names), parts, bits)
+
+
+def bins_of(name: str, values: Floats) -> Bins:
+    values = values[~np.isnan(values)]
+    if len(edges := np.unique(values)) > MOST_EXACT_BINS:
+        edges = np.unique(np.quantile(values, np.arange(1, N_BINS) / N_BINS))
+    return Bins(name, edges.tolist())
 
 
 def _target(schema: Schema, head: Batch, classes: Any, notes: list[str]) -> Target:
@@ -262,7 +265,8 @@ def features_of(column: Column, array: Any, settings: StreamOptions) -> list[Fea
     """Nothing is left out for being constant, since later rows may differ."""
     name, bits = column.name, settings.bits
     if column.kind == TEXT:
-        return [Grams(int(settings.ngrams), int(settings.char_ngrams)).feature(name, bits)]
+        grams = Grams(int(settings.ngrams), int(settings.char_ngrams))
+        return [dataclasses.replace(grams.feature(name, bits), length=1.0)]
     if column.kind == INDEXED:
         largest = array.flatten().field("index").to_numpy().max(initial=0)
         size = max(1 << bits, min(int(largest) + 1, 1 << USUAL_BITS))
