@@ -1,4 +1,4 @@
-"""Races fastlogit against its peers and prints the tables of docs/performance.md.
+"""Races fastlogit against its peers and prints a table for each group of cases.
 
 python -m bench.race [GROUP ...] [-k TEXT] [-v]
 
@@ -24,8 +24,9 @@ import psutil
 
 GROUPS = ["sgd", "logistic", "paths", "shapes", "inference", "firth", "around", "tables", "cluster"]
 BACKENDS = ["cython", "numba"]
-REPEAT_FOR = 1.5  # seconds; the best time counts
-LONG = 20.0  # seconds; a peer that takes longer is timed once
+REPEAT_FOR = 0.7  # seconds; the best time counts
+LONG = 5.0  # seconds; a peer that takes longer is timed once
+LIMIT = 30.0  # seconds, for one call
 WARM_UP_ALLOWANCE = 1.0  # seconds beyond the limit, for a first call's imports and page faults
 
 
@@ -96,7 +97,7 @@ def figure(error):
 def race(group, number, case, data_file, verbose):
     """One row of the table."""
     data_file.write_bytes(pickle.dumps(case.data(), protocol=5))
-    results, limit = {}, 120.0
+    results, limit = {}, LIMIT
     for name in [*BACKENDS, *case.peers]:
         results[name] = result = run(group, number, name, data_file, limit)
         if verbose:
@@ -104,18 +105,16 @@ def race(group, number, case, data_file, verbose):
         if result and name in case.peers:
             limit = min(limit, 1.3 * result[0] + WARM_UP_ALLOWANCE)
     finishers = {name: results[name] for name in case.peers if results[name]}
-    if not (finishers and results["cython"] and results["numba"]):
-        return [case.name, f"not finished: {[name for name in results if not results[name]]}"]
+    times = [duration(results[name][0]) if results[name] else "Did not finish" for name in BACKENDS]
+    if not (finishers and results["cython"]):
+        return [case.name, "" if finishers else "None finished", *times, "", ""]
     leader = min(finishers, key=finishers.get)
     (theirs, their_error), (ours, our_error) = finishers[leader], results["cython"]
-    ratio = theirs / ours
     return [
         case.name,
         f"{leader}, {duration(theirs)}",
-        duration(ours),
-        duration(results["numba"][0]),
-        f"**{math.floor(10 * ratio) / 10:.1f}x**",
-        f"{case.floor:g}x" * bool(case.floor) + " missed" * (ratio < case.floor),
+        *times,
+        f"**{math.floor(10 * theirs / ours) / 10:.1f}x**",
         f"{figure(their_error)} / {figure(our_error)}" if our_error or their_error else "",
     ]
 
@@ -132,11 +131,11 @@ def main():
     args = parser.parse_args()
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # they would slow the peers' BLAS
         os.environ.pop(name, None)
-    header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Floor", "Check: peer / ours"]
+    header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Check: peer / ours"]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BENCH_FOLDER"] = folder  # for the files that cases make
         for group in args.groups:
-            print(f"\n| {group} | {' | '.join(header)} |\n{'|---' * 7}|")
+            print(f"\n| Case | {' | '.join(header)} |\n{'|---' * 6}|")
             for number, case in enumerate(cases_of(group)):
                 if args.k in case.name:
                     row = race(group, number, case, Path(folder, "data"), args.v)

@@ -76,7 +76,7 @@ def timed(kind, task):
 
 
 def race(seed):
-    """Print a line, and return how many times as fast fastlogit was."""
+    """How many times as fast fastlogit was, and a row of the table."""
     description, task = draw(seed)
     exact = task._replace(X=task.X.astype(float))
     optimum = objective(exact, next(our_calls(exact, tol=5e-6))())
@@ -86,9 +86,9 @@ def race(seed):
     theirs, their_value = min(alone, timed(linear_model.LogisticRegression, task))
     assert our_value <= optimum * (1 + 1e-6), f"seed {seed} ended above the optimum"
     assert their_value >= optimum * (1 - 1e-8), f"seed {seed}: the peer beat the supposed optimum"
-    peer = f"{duration(theirs)} and {their_value / optimum - 1:.0e} short"
-    print(f"{theirs / ours:6.1f}x  {seed}: {description}; {duration(ours)} against {peer}")
-    return theirs / ours
+    cells = seed, description, duration(theirs), duration(ours), f"**{theirs / ours:.1f}x**"
+    row = f"| {' | '.join(map(str, cells))} | {max(0, their_value / optimum - 1):.0e} |"
+    return theirs / ours, row
 
 
 def main():
@@ -99,9 +99,11 @@ def main():
     parser.add_argument("count", type=int)
     args = parser.parse_args()
     warnings.filterwarnings("ignore", module="sklearn")
-    ratios = np.array([race(args.first_seed + k) for k in range(args.count)])
-    mean = np.exp(np.log(ratios).mean())
-    print(f"Geometric mean {mean:.1f}x; slower on {(ratios < 1).sum()} of {len(ratios)}")
+    ratios, rows = zip(*sorted(race(args.first_seed + k) for k in range(args.count)), strict=True)
+    mean, n_slower = np.exp(np.log(ratios).mean()), sum(ratio < 1 for ratio in ratios)
+    print(f"| Seed | Problem | scikit-learn | fastlogit | Ratio | Its gap |\n{'|---' * 6}|")
+    print(*rows, sep="\n")
+    print(f"| All | Slower on {n_slower} of {len(rows)}; geometric mean | | | **{mean:.1f}x** | |")
 
 
 if __name__ == "__main__":

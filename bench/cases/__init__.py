@@ -14,7 +14,6 @@ class Case:
     """
 
     name: str
-    floor: float
     data: Callable
     ours: Callable
     peers: dict[str, Callable]

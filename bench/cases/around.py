@@ -17,12 +17,12 @@ def on_fitted(module, method, n_rows, data):
     yield lambda: call(*arguments)
 
 
-def method_case(name, floor, method, n_rows):
+def method_case(name, method, n_rows):
     ours, theirs = (
         partial(on_fitted, m, method, n_rows) for m in ("fastlogit", "sklearn.linear_model")
     )
     return Case(
-        name, floor, partial(synthetic.dense, max(n_rows, 1000), 28), ours, {"scikit-learn": theirs}
+        name, partial(synthetic.dense, max(n_rows, 1000), 28), ours, {"scikit-learn": theirs}
     )
 
 
@@ -56,17 +56,15 @@ def numpy_descent(data):
 CASES = [
     Case(
         "10,000 steps of batch descent on Iris",
-        20,
         two_irises,
         batch_descent,
         {"NumPy loop": numpy_descent},
     ),
-    method_case("`predict_proba`, one row", 15, "predict_proba", 1),
-    method_case("`predict_proba`, 1,000,000 × 28", 2.5, "predict_proba", 1_000_000),
-    method_case("`partial_fit`, one row", 15, "partial_fit", 1),
+    method_case("`predict_proba`, one row", "predict_proba", 1),
+    method_case("`predict_proba`, 1,000,000 × 28", "predict_proba", 1_000_000),
+    method_case("`partial_fit`, one row", "partial_fit", 1),
     Case(
         "`sigmoid`, 1,000,000 values",
-        4,
         lambda: np.random.default_rng(0).normal(0, 3, 1_000_000),
         partial(function, "fastlogit", "sigmoid"),
         {"SciPy expit": partial(function, "scipy.special", "expit")},

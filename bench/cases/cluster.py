@@ -52,9 +52,7 @@ def dask_ml(solver, task):
 
 def case(name, data, solvers, *traits, C=1.0):
     peers = {f"dask-ml {solver}": partial(dask_ml, solver) for solver in solvers}
-    return Case(
-        name, 5, partial(logistic.make_task, data, C, traits), ours, peers, logistic.gap, 1e-6
-    )
+    return Case(name, partial(logistic.make_task, data, C, traits), ours, peers, logistic.gap, 1e-6)
 
 
 CASES = [

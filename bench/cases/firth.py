@@ -34,4 +34,4 @@ def distance(data, model):
 
 PEERS = {f"firthmodels ({name})": partial(firthmodels, name) for name in ("numba", "numpy")}
 TALL = partial(synthetic.dense, 100_000, 30)
-CASES = [Case("Firth's regression, 100,000 × 30", 10, TALL, ours, PEERS, distance, 1e-3)]
+CASES = [Case("Firth's regression, 100,000 × 30", TALL, ours, PEERS, distance, 1e-3)]

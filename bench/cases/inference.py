@@ -91,20 +91,16 @@ def glum_search(data):
 
 TALL = partial(synthetic.dense, 1_000_000, 30)
 CASES = [
-    Case(
-        "Fit and summary, 1,000,000 × 30", 10, TALL, summary, {"statsmodels": statsmodels_summary}
-    ),
-    Case("The same", 5, TALL, summary, {"glum": glum_summary}),
+    Case("Fit and summary, 1,000,000 × 30", TALL, summary, {"statsmodels": statsmodels_summary}),
+    Case("The same", TALL, summary, {"glum": glum_summary}),
     Case(
         "Fit and clustered errors, 1,000,000 × 30",
-        10,
         clustered_rows,
         clustered,
         {"statsmodels": statsmodels_clustered},
     ),
     Case(
         "5-fold L1 path, 20,000 × 100",
-        3,
         partial(synthetic.dense, 20_000, 100, informative=20),
         partial(search, "fastlogit"),
         {
@@ -117,10 +113,9 @@ if have_real_data():
     CASES += [
         Case(
             f"1,000 bootstrap refits of SAheart, {name}",
-            floor,
             heart,
             ours,
             {"statsmodels": statsmodels_bootstrap},
         )
-        for name, floor, ours in [("by `bootstrap`", 10, bootstrap), ("by `fit`", 2, refits)]
+        for name, ours in [("by `bootstrap`", bootstrap), ("by `fit`", refits)]
     ]

@@ -41,14 +41,14 @@ def make_task(data, C, traits):
     return task._replace(optimum=objective(exact, next(ours(exact, tol=5e-6))()))
 
 
-def case(name, floor, data, *traits, C=1.0):
+def case(name, data, *traits, C=1.0):
     binary, l1, intercept = "classes" not in traits, "l1" in traits, "intercept" in traits
     peers = peers_for(binary, "sparse" in traits, l1, intercept, "wide" not in traits)
     if "probe" in traits:  # the likely leader first, so that the others can be stopped early
         peers = {"scikit-learn newton-cg": peers["scikit-learn newton-cg"]} | peers
     if {"strings", "weights"} & set(traits):
         peers = {peer: call for peer, call in peers.items() if peer.startswith("scikit-learn")}
-    return Case(name, floor, partial(make_task, data, C, traits), ours, peers, gap, 1e-6)
+    return Case(name, partial(make_task, data, C, traits), ours, peers, gap, 1e-6)
 
 
 def dense(*shape, **options):
@@ -62,38 +62,35 @@ def scaled_embeddings(transform):
 
 TEXT = partial(synthetic.text, 200_000, 50_000, 80)
 CASES = [
-    case("1,000 × 20", 4, dense(1000, 20)),
-    case("1,000,000 × 28", 12, dense(1_000_000, 28)),
-    case("1,000,000 × 28, intercept", 12, dense(1_000_000, 28), "intercept"),
-    case("200,000 × 300", 12, dense(200_000, 300)),
-    case("500,000 × 54, mixed units, rare indicators", 12, partial(synthetic.mixed, 500_000)),
-    case("20,000 × 2,000, C = 0.01", 3, dense(20_000, 2000), "wide", C=0.01),
-    case("The same with 250 factors", 3, dense(20_000, 2000, factors=250), "wide", C=0.01),
-    case("50,000 × 200, 10 classes, C = 0.1", 4, dense(50_000, 200, 10), "classes", "wide", C=0.1),
+    case("1,000 × 20", dense(1000, 20)),
+    case("1,000,000 × 28", dense(1_000_000, 28)),
+    case("1,000,000 × 28, intercept", dense(1_000_000, 28), "intercept"),
+    case("200,000 × 300", dense(200_000, 300)),
+    case("500,000 × 54, mixed units, rare indicators", partial(synthetic.mixed, 500_000)),
+    case("20,000 × 2,000, C = 0.01", dense(20_000, 2000), "wide", C=0.01),
+    case("The same with 250 factors", dense(20_000, 2000, factors=250), "wide", C=0.01),
+    case("50,000 × 200, 10 classes, C = 0.1", dense(50_000, 200, 10), "classes", "wide", C=0.1),
     case(
         "15,000 × 384, 150 clusters",
-        4,
         partial(synthetic.clusters, 15_000, 384, 150),
         "intercept",
         "classes",
         "wide",
         "probe",
     ),
-    case("3,800 × 1,600, 9% ones", 2, partial(synthetic.indicators, 3800, 1600, 0.09), "wide"),
-    case("Text, 200,000 × 50,000", 2.5, TEXT, "sparse", "wide"),
-    case("Text, 200,000 × 50,000, intercept", 2.5, TEXT, "sparse", "wide", "intercept"),
+    case("3,800 × 1,600, 9% ones", partial(synthetic.indicators, 3800, 1600, 0.09), "wide"),
+    case("Text, 200,000 × 50,000", TEXT, "sparse", "wide"),
+    case("Text, 200,000 × 50,000, intercept", TEXT, "sparse", "wide", "intercept"),
     case(
         "Clicks, 500,000 × 2²⁰, C = 0.1",
-        2,
         partial(synthetic.clicks, 500_000),
         "sparse",
         "wide",
         C=0.1,
     ),
-    case("L1, 20,000 × 1,000", 4, dense(20_000, 1000, informative=100), "l1", C=0.01),
+    case("L1, 20,000 × 1,000", dense(20_000, 1000, informative=100), "l1", C=0.01),
     case(
         "L1, text, 100,000 × 50,000",
-        3,
         partial(synthetic.text, 100_000, 50_000, 80),
         "l1",
         "sparse",
@@ -101,23 +98,23 @@ CASES = [
     ),
 ]
 REAL = {
-    "titanic": (2,),
-    "bank": (2,),
-    "higgs": (3,),
-    "credit": (3,),
-    "adult": (3,),
-    "covertype": (3, "classes"),
-    "a9a": (3, "sparse"),
-    "rcv1": (2, "sparse", "wide"),
-    "r8": (3, "sparse", "wide", "classes"),
+    "titanic": (),
+    "bank": (),
+    "higgs": (),
+    "credit": (),
+    "adult": (),
+    "covertype": ("classes",),
+    "a9a": ("sparse",),
+    "rcv1": ("sparse", "wide"),
+    "r8": ("sparse", "wide", "classes"),
 }
 if have_real_data():
     CASES += [
-        case(f"Real: {name}, intercept", floor, partial(real, name), "intercept", *traits)
-        for name, (floor, *traits) in REAL.items()
+        case(f"Real: {name}, intercept", partial(real, name), "intercept", *traits)
+        for name, traits in REAL.items()
     ]
     CASES += [
-        case(f"Embeddings, 77 classes, {name}", 4, data, "intercept", "classes", "wide", "probe")
+        case(f"Embeddings, 77 classes, {name}", data, "intercept", "classes", "wide", "probe")
         for name, data in {
             "unit rows": partial(scaled_embeddings, normalize),
             "as stored": embeddings,

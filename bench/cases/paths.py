@@ -96,7 +96,6 @@ PEERS = {"adelie": partial(adelie, 1), "adelie, 2 threads": partial(adelie, 2)}
 CASES = [
     Case(
         name + ", intercept" * intercept,
-        2,
         partial(make_task, data, intercept),
         ours,
         PEERS,

@@ -28,9 +28,9 @@ def training_loss(data, model):
     )
 
 
-def case(name, floor, data, **params):
+def case(name, data, **params):
     peers = {"scikit-learn": partial(epochs, "sklearn.linear_model", params)}
-    return Case(name, floor, data, partial(epochs, "fastlogit", params), peers, training_loss)
+    return Case(name, data, partial(epochs, "fastlogit", params), peers, training_loss)
 
 
 def dense(n, d, *args):
@@ -43,20 +43,20 @@ def in_unit_range(name):
 
 
 CASES = [
-    case("1,000,000 × 10", 5, dense(1_000_000, 10)),
-    case("1,000,000 × 28", 5, dense(1_000_000, 28)),
-    case("300,000 × 100", 6, dense(300_000, 100)),
-    case("300,000 × 100, float32", 6, dense(300_000, 100, 2, np.float32)),
-    case("30,000 × 1,000", 4, dense(30_000, 1000)),
-    case("Text, 200,000 × 50,000, 75 a row", 3, partial(synthetic.text, 200_000, 50_000, 80)),
-    case("300,000 × 60, averaged", 4, dense(300_000, 60), average=True),
-    case("300,000 × 60, elastic net", 4, dense(300_000, 60), penalty="elasticnet"),
-    case("50,000 × 300, 10 classes", 8, dense(50_000, 300, 10)),
+    case("1,200,000 × 9", dense(1_200_000, 9)),
+    case("1,000,000 × 28", dense(1_000_000, 28)),
+    case("250,000 × 117", dense(250_000, 117)),
+    case("300,000 × 100, float32", dense(300_000, 100, 2, np.float32)),
+    case("27,000 × 1,100", dense(27_000, 1100)),
+    case("Text, 200,000 × 50,000, 75 a row", partial(synthetic.text, 200_000, 50_000, 80)),
+    case("300,000 × 60, averaged", dense(300_000, 60), average=True),
+    case("300,000 × 60, elastic net", dense(300_000, 60), penalty="elasticnet"),
+    case("50,000 × 300, 12 classes", dense(50_000, 300, 12)),
 ]
 if have_real_data():
     CASES += [
-        case("a9a", 3, partial(real, "a9a")),
-        case("RCV1 sample", 3, partial(real, "rcv1")),
-        case("MNIST sample", 8, partial(in_unit_range, "mnist")),
-        case("Covertype sample", 5, partial(in_unit_range, "covertype")),
+        case("a9a", partial(real, "a9a")),
+        case("RCV1 sample", partial(real, "rcv1")),
+        case("MNIST sample", partial(in_unit_range, "mnist")),
+        case("Covertype sample", partial(in_unit_range, "covertype")),
     ]

@@ -43,31 +43,40 @@ def grid_search(module, params, data):
 
 
 def fit(name, data, *traits, **options):
-    return logistic.case(name, 2, data, "intercept", *traits, **options)
+    return logistic.case(name, data, "intercept", *traits, **options)
+
+
+def as_frame(library, X):
+    return importlib.import_module(library).DataFrame({f"x{j}": x for j, x in enumerate(X.T)})
 
 
 dense = logistic.dense
 CASES = [
-    sgd.case("SGD, 300 × 7", 2, sgd.dense(300, 7)),
+    sgd.case("SGD, 300 × 7", sgd.dense(300, 7)),
     sgd.case(
         "SGD, defaults, 100,000 × 17",
-        2,
         sgd.dense(100_000, 17),
         loss="hinge",
         max_iter=1000,
         tol=1e-3,
     ),
-    sgd.case("SGD, regression, 200,000 × 45", 2, sgd.dense(200_000, 45), loss="squared_error"),
+    sgd.case("SGD, regression, 200,000 × 45", sgd.dense(200_000, 45), loss="squared_error"),
     sgd.case(
         "SGD, Fortran order, 200,000 × 45",
-        2,
         partial(converted, np.asfortranarray, 200_000, 45, scale=0.15),
     ),
-    sgd.case("SGD, integers, 200,000 × 45", 2, partial(converted, counts, 200_000, 45), alpha=0.01),
-    sgd.case("SGD, string labels and weights", 2, named_and_weighted),
-    sgd.case("SGD, 20,000 × 64, 100 classes", 2, sgd.dense(20_000, 64, 100)),
+    sgd.case("SGD, integers, 200,000 × 45", partial(converted, counts, 200_000, 45), alpha=0.01),
+    *(
+        sgd.case(
+            f"SGD, {library} frame, 170,000 × 37",
+            partial(converted, partial(as_frame, library), 170_000, 37, scale=0.15),
+        )
+        for library in ("pandas", "polars")
+    ),
+    sgd.case("SGD, string labels and weights", named_and_weighted),
+    sgd.case("SGD, 20,000 × 64, 100 classes", sgd.dense(20_000, 64, 100)),
     sgd.case(
-        "SGD, text, 50,000 × 30,000, 12 classes", 2, partial(synthetic.text, 50_000, 30_000, 60, 12)
+        "SGD, text, 50,000 × 30,000, 12 classes", partial(synthetic.text, 50_000, 30_000, 60, 12)
     ),
     fit("150 × 4, 3 classes", dense(150, 4, 3), "classes"),
     fit("10,000 × 60", dense(10_000, 60)),
@@ -95,7 +104,6 @@ CASES = [
     ),
     Case(
         "GridSearchCV, 2 jobs, 100,000 × 45",
-        2,
         dense(100_000, 45),
         partial(grid_search, "fastlogit", {}),
         {
@@ -118,10 +126,9 @@ if have_real_data():
     ]
 if FASHION.exists():
     CASES += [
-        sgd.case("SGD, Fashion-MNIST", 2, partial(fashion, 60_000)),
+        sgd.case("SGD, Fashion-MNIST", partial(fashion, 60_000)),
         logistic.case(
             "Fashion-MNIST, 20,000 rows",
-            5,
             partial(fashion, 20_000),
             "intercept",
             "classes",

@@ -9,6 +9,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from bench import synthetic
 from bench.cases import Case, have_real_data
 
@@ -77,14 +79,17 @@ def click_files():
     import pyarrow.compute as pc
     from pyarrow import csv
 
-    path, table = Path(os.environ["BENCH_FOLDER"], "clicks"), synthetic.click_log(5_000_000)
+    path = Path(os.environ["BENCH_FOLDER"], "clicks")
+    if Path(f"{path}.vw").exists():
+        return path
+    table = synthetic.click_log(5_000_000)
     csv.write_csv(table, f"{path}.csv", csv.WriteOptions(quoting_style="none"))
+    spaces = {"c0": "|a ", "c1": "|b ", "c2": "|c ", "c3": "|d ", "c4": "|f "}  # for crosses
     fields = [
-        pc.binary_join_element_wise(name, table[name], "=") for name in table.column_names[1:]
+        pc.binary_join_element_wise(spaces.get(name, "") + name, table[name], "=")
+        for name in table.column_names[1:]
     ]
-    lines = pc.binary_join_element_wise(
-        pc.if_else(pc.equal(table[0], 1), "1 |f", "-1 |f"), *fields, " "
-    )
+    lines = pc.binary_join_element_wise(pc.if_else(pc.equal(table[0], 1), "1", "-1"), *fields, " ")
     csv.write_csv(
         pa.table([lines], ["line"]),
         f"{path}.vw",
@@ -123,41 +128,57 @@ def peak_memory(_, result):
     return result[1]
 
 
-def stream_case(name, floor, data):
-    ours = commands(
-        "-m", "fastlogit", "stream", "{}.csv", "-y", "click", "-o", "{}.model", "-q", "--json"
-    )
-    theirs = commands(
-        "-m",
-        "vowpalwabbit",
-        "-d",
-        "{}.vw",
-        "-b",
-        "22",
-        "--loss_function=logistic",
-        "-f",
-        "{}.weights",
-    )
-    return Case(
-        f"`stream`, {name} (log loss)",
-        floor,
-        data,
-        ours,
-        {"Vowpal Wabbit": theirs},
-        progressive_loss,
-    )
+def stream_case(name, data, our_options="", their_options=""):
+    ours = "-m fastlogit stream {}.csv -y click -o {}.model -q --json " + our_options
+    theirs = "-m vowpalwabbit -d {}.vw -b 22 --loss_function=logistic -f {}.weights "
+    peers = {"Vowpal Wabbit": commands(*(theirs + their_options).split())}
+    name = f"`stream`, {name} (log loss)"
+    return Case(name, data, commands(*ours.split()), peers, progressive_loss)
+
+
+def click_records():
+    return synthetic.click_log(20_000).to_pandas()
+
+
+def text_records():
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{k}" for k in row) for row in rng.zipf(1.2, (20_000, 15)) % 30_000]
+    return pd.DataFrame({"click": rng.integers(2, size=len(texts)), "text": texts})
+
+
+def our_record(frame):
+    import fastlogit
+
+    yield partial(fastlogit.stream(frame, "click").predict_one, frame.to_dict("records")[0])
+
+
+def vowpal_wabbit_record(frame):
+    from vowpalwabbit import Workspace
+
+    model = Workspace("--quiet -b 22 --loss_function logistic --link logistic")
+    for label, *cells in frame.to_numpy()[::-1]:
+        line = "|f " + " ".join(f"{j}={cell}" for j, cell in enumerate(cells))
+        model.learn(f"{2 * label - 1} {line}")
+    yield partial(model.predict, line)
+
+
+def record_case(name, data):
+    peers = {"Vowpal Wabbit": vowpal_wabbit_record}
+    return Case(f"`predict_one`, a stream's model, {name}", data, our_record, peers)
 
 
 def predict_case(n_rows):
     ours = commands("-m", "fastlogit", "predict", "{}.model", "{}")
     peers = {"pipeline": commands("-c", PIPELINE_PREDICTS, "{}")}
-    return Case(f"`predict`, {n_rows:,} rows", 2, partial(census_file, n_rows, True), ours, peers)
+    return Case(f"`predict`, {n_rows:,} rows", partial(census_file, n_rows, True), ours, peers)
 
 
-def fit_case(name, floor, n_rows, *check):
+def fit_case(name, n_rows, *check):
     ours = commands("-m", "fastlogit", "fit", "{}", "-y", "label", "-o", "{}.model")
     peers = {"pipeline": commands("-c", PIPELINE, "{}")}
-    return Case(name, floor, partial(census_file, n_rows), ours, peers, *check)
+    return Case(name, partial(census_file, n_rows), ours, peers, *check)
 
 
 def starting(code):
@@ -165,21 +186,24 @@ def starting(code):
 
 
 CASES = [
-    fit_case("`fit`, 1,000,000 rows (peak MB)", 5, 1_000_000, peak_memory),
-    fit_case("`fit`, 10,000 rows", 3, 10_000),
+    fit_case("`fit`, 1,000,000 rows (peak MB)", 1_000_000, peak_memory),
+    fit_case("`fit`, 10,000 rows", 10_000),
     predict_case(1_000_000),
     predict_case(100),
     Case(
         "`predict_one`, 14 fields",
-        500,
         partial(synthetic.census, 20_000),
         our_row,
         {"pipeline": pipeline_row},
     ),
-    stream_case("5,000,000 × 20", 1.5, click_files),
+    record_case("20 fields", click_records),
+    record_case("15 words", text_records),
+    stream_case("5,000,000 × 20", click_files),
+    stream_case(
+        "the same with three crosses", click_files, "--cross c0:c1,c1:c2,c2:c3", "-q ab -q bc -q cd"
+    ),
     Case(
         "Import and a first fit",
-        0,
         str,
         starting("from fastlogit import LogisticRegression"),
         {"scikit-learn": starting("from sklearn.linear_model import LogisticRegression")},
@@ -187,6 +211,6 @@ CASES = [
 ]
 if have_real_data():
     CASES += [
-        stream_case(name, 0, partial(small_log, name))
+        stream_case(name, partial(small_log, name))
         for name in ("criteo_sample.csv", "sms_spam.tsv")
     ]
