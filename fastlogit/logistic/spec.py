@@ -16,7 +16,8 @@ from fastlogit.kernels.runtime.language import Floats, Ints
 from fastlogit.logistic.fit import Problem
 from fastlogit.logistic.solve import NAMED_SOLVERS, Settings
 
-UNSET = allow.one_of(["deprecated"])  # scikit-learn's default for a parameter that it is retiring
+# scikit-learn's default for a parameter that it is retiring
+UNSET = allow.one_of(["deprecated"])._replace(description="left unset")
 SHARED_PARAMETERS = {  # with cross-validation
     "penalty": allow.one_of(["l2", "l1", "elasticnet", "none", "deprecated"]) | allow.NONE,
     "dual": allow.BOOLEAN | UNSET,

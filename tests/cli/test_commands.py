@@ -107,7 +107,7 @@ def test_an_estimator_fitted_on_arrays_predicts_a_table(files, capfd):
         ("fit data.csv -y 9 -o model", "no column '9'"),
         ("fit data.csv -y paid -o data.csv", "also an input"),
         ("fit data.csv -y paid -o no/model", "no folder"),
-        ("fit data.csv -y paid -o model -C -1", "'C' parameter"),
+        ("fit data.csv -y paid -o model -C -1", "-C must be a number > 0 or left unset"),
         ("fit data.csv -y paid -o model --alpha 2 -C 3", "alpha"),
         ("fit data.csv -y paid -o model --degree 99", "limits"),
         ("fit data.csv -y paid -o model --class-weight maybe=2", "not among the classes"),
@@ -155,7 +155,8 @@ def test_starting_imports_nothing_heavy(files, arguments):
         ("-C 0.5", "fastlogit.logistic.inference"),
         ("--holdout 0.2 --class-weight balanced", "scipy.special"),
         ("--penalty none --drop note", "scipy.stats"),
-        ("--estimator sgd", "fastlogit.logistic"),
+        ("--estimator sgd --linear", "fastlogit.logistic"),
+        ("--estimator sgd", "scipy.stats"),  # its curves start from a logistic fit
         ("--estimator sgd-regressor -y amount", "fastlogit.logistic"),
     ],
 )

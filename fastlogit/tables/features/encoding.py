@@ -88,10 +88,6 @@ class Encoding:
         last = self.features[-1]
         return last.effects(batch, ABSENT, Tallies()) if isinstance(last, Offset) else ABSENT
 
-    def places_of(self, kind: type) -> list[int]:
-        """The first column of each feature of that kind."""
-        return [start for start, feature in self.placed if isinstance(feature, kind)]
-
     def terms(self) -> Terms:
         """The names of the columns after the shared ones."""
         names, factors = list[str](), []
