@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastlogit.kernels.runtime.language import Floats
 from fastlogit.tables.features.pilot import Sample
@@ -61,4 +62,11 @@ def _sampled(
 
 def _thinned(batch: Batch, schema: Schema, chance: float) -> list[Batch]:
     some = schema.binding.parse(batch.where(_draws(batch) < chance))
-    return [some] if some.n_rows else []
+    columns = {name: _with_own_levels(array) for name, array in some.columns.items()}
+    return [some._replace(columns=columns)] if some.n_rows else []
+
+
+def _with_own_levels(array: Any) -> Any:
+    """A filter shares its source's dictionary, which would keep the whole batch in memory."""
+    is_coded = isinstance(array, pa.DictionaryArray)
+    return array.dictionary_decode().dictionary_encode() if is_coded else array

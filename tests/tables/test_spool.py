@@ -2,6 +2,7 @@
 
 import errno
 import tempfile
+import weakref
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -102,3 +103,30 @@ def test_many_cores_hold_no_more_batches_than_there_is_room_for(monkeypatch):
         with mock.patch.object(threads, "ThreadPoolExecutor", wraps=ThreadPoolExecutor) as pools:
             fastlogit.fit(orders(3000), "paid", "sgd")  # which itself trains on one thread
         assert max(call.args[0] for call in pools.call_args_list) == n_threads
+
+
+def test_the_sample_keeps_no_spooled_batch_in_memory(monkeypatch, tmp_path):
+    read, loaded, n_alive = store.Store._read, [], []
+
+    def noting(self, item):
+        batch = read(self, item)
+        owner = batch.columns["x"]
+        while getattr(owner, "base", None) is not None or isinstance(owner, memoryview):
+            owner = owner.obj if isinstance(owner, memoryview) else owner.base
+        loaded.append(weakref.ref(owner))
+        return batch
+
+    def counting(learned):
+        n_alive.append(sum(own() is not None for own in loaded))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(text_files, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr(text_files, "BYTES_PER_COLUMN", 1)
+    monkeypatch.setattr(table_fit, "_memory_left", lambda *_: 1e6)
+    monkeypatch.setattr(store.Store, "_read", noting)
+    monkeypatch.setattr(table_fit.rows, "bytes_needed", counting)
+    frame = orders(30_000)[["amount", "city", "paid"]].rename(columns={"amount": "x"})
+    with pytest.raises(KeyboardInterrupt):
+        fastlogit.fit(saved(tmp_path, frame.to_csv(index=False)), "paid")
+    assert len(loaded) > 20
+    assert n_alive == [0]
