@@ -2,8 +2,8 @@
 
 import errno
 import tempfile
-import weakref
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
