@@ -131,6 +131,7 @@ def main():
     args = parser.parse_args()
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # they would slow the peers' BLAS
         os.environ.pop(name, None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # a checkout needs what pip gave the peers
     header = ["Fastest peer", "fastlogit", "On Numba", "Ratio", "Check: peer / ours"]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BENCH_FOLDER"] = folder  # for the files that cases make

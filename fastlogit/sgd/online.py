@@ -34,16 +34,19 @@ class OnlineLearner:
     def learn(self, X: Any, target: Floats, weight: Floats) -> Floats:
         """The scores that each row had just before it was learned. Weights must be positive.
 
-        X is an array, if the state has every column; or a named tuple in CSR form, which is spoilt.
+        X is an array, if the state has every column. Or it is a named tuple in CSR form, with no
+        column twice in a row, which is spoilt.
         """
-        if not isinstance(X, np.ndarray):
+        if isinstance(X, np.ndarray):
+            X = np.ascontiguousarray(X)
+        else:
             self.count = assign_slots(
                 X.indices, len(X.indices), self.slots, self.owners, self.count
             )
             if self.count > self.state.n_features:
                 self._grow()
             X = X._replace(shape=(X.shape[0], self.state.n_features))
-        matrix = Matrix(X).by_rows()
+        matrix = Matrix(X)
         scores = np.empty((matrix.n_rows, self.state.models.size))
         self.t = learn_in_order(self.state, self.rule, matrix, target, weight, self.t, scores)
         if not np.isfinite(scores).all():

@@ -192,10 +192,21 @@ def topics(n_classes, n):
     return pd.DataFrame({"text": [" ".join(f"w{k}" for k in row) for row in words], "y": y})
 
 
+def test_many_classes_get_the_step_of_least_held_out_loss():
+    frame = topics(120, 6000)
+    early, late = frame[:5000], frame[5000:]
+    given = [fastlogit.stream(early, "y", eta0=0.01 * 2**k) for k in range(6)]
+    assert max(model.score(late) for model in given) > 0.97  # Vowpal Wabbit's at its best step
+    chosen, *losses = (
+        log_loss(late.y, model.predict_proba(late), labels=model.classes_)
+        for model in [fastlogit.stream(early, "y"), *given]
+    )
+    assert chosen == min(losses)
+
+
 def test_many_classes_and_the_best_few(tmp_path, capsys):
     frame = topics(120, 6000)
     model = fastlogit.stream(frame[:5000], "y", output=tmp_path / "model")
-    assert model.score(frame[5000:]) > 0.95  # Vowpal Wabbit's best step scores 0.97
     assert model.estimator_.coef_.shape[1] <= 2361
     data = saved(tmp_path, frame[-50:].to_csv(index=False))
     out = pd.read_csv(

@@ -64,9 +64,8 @@ def sweep_adagrad(
     if shares and not present(adagrad_of(models).last_penalised):
         negligible = min(NEGLIGIBLE_SLOPE, NEGLIGIBLE_TOTAL / models.size)
     for position in range(sweep.first, sweep.last):
-        if present(sweep.order):
-            prefetch(samples.target, sample_at(samples, sweep, position + ahead))
-            prefetch_row(row_of(rows, row_at(sweep.order, position + ahead, sweep.last)))
+        prefetch(samples.target, sample_at(samples, sweep, position + ahead))
+        prefetch_row(row_of(rows, row_at(sweep.order, position + ahead, sweep.last)))
         i: int = row_at(sweep.order, position, sweep.last)
         weight: float = weight_of(samples, sample_at(samples, sweep, position))
         if weight == 0.0:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fastlogit.kernels.runtime.language import Indices, entry, prefetch
 
-SLOTS_AHEAD = 32
+SLOTS_AHEAD = 96
 
 
 @entry

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import log, sqrt
 from typing import NamedTuple
 
+from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.runtime.language import (
     Bytes,
     Floats,
@@ -181,27 +182,28 @@ def hash_terms(cells: Cells, cutter: Cutter, out: Entries, latest: Ints, spans: 
 
 
 @entry
-def hash_text(
+def score_text(
     text: Bytes,
     first: int,
     last: int,
     cutter: Cutter,
     shared: Vocabulary,
+    weights: Vectors,
     columns: Indices,
     values: Floats,
     latest: Ints,
-) -> int:
-    """As `hash_terms`, for the one cell text[first:last] after its prefix.
+    scores: Floats,
+) -> None:
+    """Each model's sum over the terms of one cell, which is text[first:last] after its prefix.
 
-    The terms that `shared` has get their columns there, and are counted.
+    `columns`, `values` and `latest` are scratch, as `hash_terms` needs them.
     """
     terms: TermSink = TermSink(Entries(columns, values, no_ints()), 0, latest, no_ints())
     n_terms: int = add_cell(text, first, last, after_bytes(text, first), cutter, terms)
-    count: int = 0
+    for model in range(weights.size):
+        scores[model] = 0.0
     for k in range(n_terms):
         j: int = column_of_hash(shared, columns[k])
-        if j >= 0:
-            columns[count] = j
-            values[count] = values[k]
-            count += 1
-    return count
+        value: float = values[k] if cutter.length > 0.0 else 1.0
+        for model in range(weights.size if j >= 0 else 0):
+            scores[model] += value * weights.values[model * weights.stride + j]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlogit.data.caching import cached_property
+from fastlogit.kernels.linear.products import Vectors
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Indices, Ints
 from fastlogit.kernels.text import hashing, terms
 from fastlogit.kernels.text.entries import Entries
@@ -141,7 +142,7 @@ class Hashed(Feature):
         )
 
     def prepare(self, coef: Floats, start: int, reader: RecordReader) -> Any:
-        scorer = _Scorer(self, coef[start:])
+        scorer = _Scorer(self, coef, start)
         if self.is_text:
             return self.column, {}, scorer.text
         if reader.columns[self.column].kind == TAGS:
@@ -170,8 +171,10 @@ def vocabulary_of(kept: Indices, bits: int, n_kinds: int = 1) -> Vocabulary:
 class _Scorer:
     """The effect of one value. Calls share only `effects`, so threads need no lock."""
 
-    def __init__(self, feature: Hashed, coef: Floats) -> None:
-        self.feature, self.coef, self.cutter = feature, coef, feature.cutter
+    def __init__(self, feature: Hashed, coef: Floats, start: int) -> None:
+        self.feature, self.coef, self.cutter = feature, coef[start:], feature.cutter
+        by_model = np.ascontiguousarray(np.atleast_2d(coef.T), float)
+        self.weights = Vectors(by_model.reshape(-1)[start:], *by_model.shape)
         self.name, self.prefix = feature.column, _prefix(feature.column)
         self.effects: dict[str, Any] = {}  # of recent levels, by spelling
 
@@ -191,15 +194,20 @@ class _Scorer:
         key = (
             self.prefix + (text if text.isascii() else spaced(text, cutter.run_ngrams > 0)).encode()
         )
-        room = _most_terms(cutter, len(key))
-        columns, values = np.empty(room, np.int32), np.empty(room)
-        given, latest = np.frombuffer(key, np.uint8), empty_slots(room)
-        count = terms.hash_text(
-            given, len(self.prefix), len(key), cutter, self.feature.shared, columns, values, latest
+        room, scores = _most_terms(cutter, len(key)), np.empty(self.weights.size)
+        terms.score_text(
+            np.frombuffer(key, np.uint8),
+            len(self.prefix),
+            len(key),
+            cutter,
+            self.feature.shared,
+            self.weights,
+            np.empty(room, np.int32),
+            np.empty(room),
+            empty_slots(room, 1),
+            scores,
         )
-        if not cutter.length:
-            values.fill(1.0)
-        return unboxed(values[:count].dot(self.coef[columns[:count].astype(np.intp)]))
+        return scores if self.coef.ndim > 1 else scores.item()
 
     def _level(self, text: str) -> Any:
         if (effect := self.effects.get(text)) is None:
@@ -242,7 +250,7 @@ def hash_terms(strings: Any, name: str, cutter: Cutter, spans: Ints = ABSENT) ->
     given, room = _cells(strings, name), most_terms(strings, cutter)
     out = Entries(np.empty(room, np.int32), np.empty(room), np.empty(len(strings) + 1, np.int64))
     longest = _most_terms(cutter, int(np.diff(given.offsets).max(initial=0)) + 1)
-    terms.hash_terms(given, cutter, out, empty_slots(longest), spans)
+    terms.hash_terms(given, cutter, out, empty_slots(longest, len(strings)), spans)
     return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
 
 

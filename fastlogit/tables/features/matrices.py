@@ -39,13 +39,13 @@ def joined(parts: Parts, n_rows: int) -> Entries:
     longest = (
         1 if own.starts is ABSENT else np.diff(own.starts).max(initial=0) for _, own in parts
     )
-    join_entries(stacked, n_rows, out, empty_slots(int(sum(longest))))
+    join_entries(stacked, n_rows, out, empty_slots(int(sum(longest)), n_rows))
     return Entries(out.columns[: out.starts[-1]], out.values[: out.starts[-1]], out.starts)
 
 
-def empty_slots(longest_row: int) -> Ints:
-    """For `append_entry`."""
-    slots = np.zeros(1 + max(FEWEST_SLOTS, 2 << longest_row.bit_length()), np.int64)
+def empty_slots(longest_row: int, n_rows: int) -> Ints:
+    """For `append_entry`. A roomy table repays its clearing only over several rows."""
+    slots = np.zeros(1 + max(FEWEST_SLOTS * (n_rows > 1), 2 << longest_row.bit_length()), np.int64)
     slots[0] = len(slots) - 2
     return slots
 

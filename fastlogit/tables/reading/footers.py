@@ -46,9 +46,10 @@ def without_notes(
 
 
 def _last_line(piece: bytes, dialect: Dialect) -> Row:
-    piece = piece.removesuffix(b"\n").removesuffix(b"\r")  # a blank row may lead to notes
-    start = piece.rfind(b"\n") + 1
-    line = piece[max(start, piece.rfind(b"\r", start) + 1) :]
+    end = len(piece) - piece.endswith(b"\n")  # only one, since a blank row may lead to notes
+    end -= piece.endswith(b"\r", 0, end)
+    start = piece.rfind(b"\n", 0, end) + 1
+    line = piece[max(start, piece.rfind(b"\r", start, end) + 1) : end]
     return next(dialect.records([line.decode(errors="ignore")]), [])
 
 
