@@ -26,7 +26,7 @@ typedef double Unaligned __attribute__((vector_size(8 * WIDTH), aligned(8)));
 typedef int64_t Bits __attribute__((vector_size(8 * WIDTH)));
 #define INLINE static inline __attribute__((always_inline))
 #define lane(v, l) (v)[l]
-#define prefetch(p, k) __builtin_prefetch((p) + (k), 0, 2)
+#define prefetch(p, k) __builtin_prefetch((p) + (k), 0, 3)
 /* Kernels count on inlining to turn constant arguments into lean loops. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))

@@ -8,7 +8,7 @@ from fastlogit.kernels.runtime.storage import Rows
 LOW_32_BITS = 2**32 - 1
 LOW_31_BITS = 2**31 - 1
 CACHED_WEIGHTS = 1 << 17  # 1 MB, about a second-level cache; more are worth prefetching
-LINES_IN_FLIGHT = 48  # enough cache lines to cover the latency of memory
+LINES_IN_FLIGHT = 160  # cache lines: what memory delivers while one misses the TLB and the cache
 
 
 @entry

@@ -92,6 +92,13 @@ def prefetch_row(row: Rows) -> None:
 
 
 @kernel
+def prefetch_entries(vector: Floats, row: Rows) -> None:
+    """Those at a sparse row's columns."""
+    for k in range(row.size):
+        prefetch(vector, column(row, k))
+
+
+@kernel
 def sparse_dot(row: Rows, vector: Floats) -> float:
     """One by one, which beats gathering into registers when there is so little to compute."""
     a: float = 0.0

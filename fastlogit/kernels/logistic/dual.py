@@ -72,13 +72,16 @@ def visit_binary(row: Rows, i: int, dual: DualState, intercept: Floats) -> float
     score += dual.offset[i] if present(dual.offset) else 0.0
     p: float = 1.0 / (1.0 + exp(-score))
     q: float = state[ROW_SHARE]
-    bend: float = 1.0 / max(p, q, LEAST_SHARE) + 1.0 / max(1.0 - min(p, q), LEAST_SHARE)
-    move: float = (p - q) * bend / (bend + state[ROW_COST] * (state[ROW_NORM] + dual.rates[0]))
+    # The entropy bends by 1 / yes + 1 / no. Multiplied out, the next row waits for one division.
+    yes: float = max(p, q, LEAST_SHARE)
+    no: float = max(1.0 - min(p, q), LEAST_SHARE)
+    stiffness: float = state[ROW_COST] * (state[ROW_NORM] + dual.rates[0]) * (yes * no)
+    move: float = (p - q) * (yes + no) / (yes + no + stiffness)
     state[ROW_SHARE] = q + move
-    state[ROW_STIFFNESS] = state[ROW_COST] * (state[ROW_NORM] + dual.rates[0]) / bend
+    state[ROW_STIFFNESS] = stiffness / (yes + no)
     add_row(dual.w, row, -state[ROW_COST] * move)
     intercept[0] -= state[ROW_COST] * move * dual.rates[0]
-    return state[ROW_COST] * (p - q) * (p - q) * bend
+    return state[ROW_COST] * (p - q) * (p - q) * (yes + no) / (yes * no)
 
 
 @kernel
@@ -181,7 +184,7 @@ def dual_visits(
         for k in range(0, dual.stride if dual.n_models > 1 else 0, 8):
             prefetch(dual.shares, later * dual.stride + k)
         if rows.size * dual.stride > CACHED_WEIGHTS:
-            following: Rows = row_of(rows, row_at(order, visit + 1, last))
+            following: Rows = row_of(rows, row_at(order, visit + 1 + ahead // 8, last))
             for m in range(following.size):
                 for k in range(0, dual.stride, 8):
                     prefetch(dual.w, column(following, m) * dual.stride + k)

@@ -114,7 +114,7 @@ def yield_core() -> None:
 
 @primitive
 def prefetch(p: NDArray[Any], k: int) -> None:
-    """Start to bring p[k] into the second-level cache. Harmless for any address."""
+    """Start to bring p[k] into the cache. Harmless for any address."""
 
 
 @primitive

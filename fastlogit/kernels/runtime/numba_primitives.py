@@ -104,8 +104,8 @@ def yield_core(b: Any) -> None:
 @_emits(types.void)
 def prefetch(b: Any, p: Any, k: Any) -> None:
     address = b.bitcast(b.gep(p, [k]), cgutils.voidptr_t)
-    read, to_level_2, data = I32(0), I32(2), I32(1)
-    _call(b, "llvm.prefetch.p0", ir.VoidType(), address, read, to_level_2, data)
+    read, to_level_1, data = I32(0), I32(3), I32(1)
+    _call(b, "llvm.prefetch.p0", ir.VoidType(), address, read, to_level_1, data)
 
 
 @_emits(lanes)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from fastlogit.kernels.linear.order import row_at, rows_ahead
+from fastlogit.kernels.linear.order import CACHED_WEIGHTS, row_at, rows_ahead
 from fastlogit.kernels.linear.rows import (
     add_row,
     dot,
     gather,
     prefetch_end,
+    prefetch_entries,
     prefetch_row,
     scatter,
     squared_norm,
@@ -214,6 +215,10 @@ def sweep_rows(
             prefetch_end(upcoming)
         else:
             prefetch_row(upcoming)
+        if is_sparse(rows) and rows.size > CACHED_WEIGHTS:
+            near: Rows = row_of(rows, row_at(sweep.order, position + 2 + ahead // 8, sweep.last))
+            for member in range(options.n_members):
+                prefetch_entries(model_of(models, member_at(sweep, options, member)).weights, near)
         norm: float = squared_norm(row) if options.needs_norm else 0.0
         learns: bool = not is_skipped(rule, options, weight, norm)
         eta: float = scheduled_step(rule, t, sweep.epoch, position)
