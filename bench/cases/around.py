@@ -17,13 +17,17 @@ def on_fitted(module, method, n_rows, data):
     yield lambda: call(*arguments)
 
 
-def method_case(name, method, n_rows):
+def method_case(name, method, n_rows, data=None):
     ours, theirs = (
         partial(on_fitted, m, method, n_rows) for m in ("fastlogit", "sklearn.linear_model")
     )
-    return Case(
-        name, partial(synthetic.dense, max(n_rows, 1000), 28), ours, {"scikit-learn": theirs}
-    )
+    data = data or partial(synthetic.dense, max(n_rows, 1000), 28)
+    return Case(name, data, ours, {"scikit-learn": theirs})
+
+
+def probe_data(n_rows, n_columns, n_classes):
+    X = np.random.default_rng(0).normal(size=(n_rows, n_columns)).astype(np.float32)
+    return X, np.arange(n_rows) % n_classes
 
 
 def function(module, name, data):
@@ -62,6 +66,18 @@ CASES = [
     ),
     method_case("`predict_proba`, one row", "predict_proba", 1),
     method_case("`predict_proba`, 1,000,000 × 28", "predict_proba", 1_000_000),
+    method_case(
+        "`predict`, 5,000 × 2,048, float32, 500 classes",
+        "predict",
+        5000,
+        partial(probe_data, 5000, 2048, 500),
+    ),
+    method_case(
+        "`predict`, text, 50,000 × 30,000, 12 classes",
+        "predict",
+        50_000,
+        partial(synthetic.text, 50_000, 30_000, 60, 12),
+    ),
     method_case("`partial_fit`, one row", "partial_fit", 1),
     Case(
         "`sigmoid`, 1,000,000 values",

@@ -42,6 +42,7 @@ def in_unit_range(name):
     return X / np.maximum(1, np.abs(X).max(axis=0)), y
 
 
+DEFAULTS = {"loss": "hinge", "max_iter": 1000, "tol": 1e-3}
 CASES = [
     case("1,200,000 × 9", dense(1_200_000, 9)),
     case("1,000,000 × 28", dense(1_000_000, 28)),
@@ -57,6 +58,7 @@ if have_real_data():
     CASES += [
         case("a9a", partial(real, "a9a")),
         case("RCV1 sample", partial(real, "rcv1")),
+        case("RCV1 sample, defaults", partial(real, "rcv1"), **DEFAULTS),
         case("MNIST sample", partial(in_unit_range, "mnist")),
         case("Covertype sample", partial(in_unit_range, "covertype")),
     ]

@@ -53,13 +53,7 @@ def as_frame(library, X):
 dense = logistic.dense
 CASES = [
     sgd.case("SGD, 300 × 7", sgd.dense(300, 7)),
-    sgd.case(
-        "SGD, defaults, 100,000 × 17",
-        sgd.dense(100_000, 17),
-        loss="hinge",
-        max_iter=1000,
-        tol=1e-3,
-    ),
+    sgd.case("SGD, defaults, 100,000 × 17", sgd.dense(100_000, 17), **sgd.DEFAULTS),
     sgd.case("SGD, regression, 200,000 × 45", sgd.dense(200_000, 45), loss="squared_error"),
     sgd.case(
         "SGD, Fortran order, 200,000 × 45",

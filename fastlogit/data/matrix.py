@@ -1,12 +1,13 @@
 """The boundary at which a matrix is checked, after which kernels trust it."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from fastlogit.kernels.linear import checks
-from fastlogit.kernels.linear.blocks import Layout
-from fastlogit.kernels.runtime.language import Floats, padded
+from fastlogit.kernels.linear.blocks import Coefficients, Layout
+from fastlogit.kernels.runtime.language import MAX_WIDTH, Floats, padded
 from fastlogit.kernels.runtime.storage import STORAGES, Rows
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -14,6 +15,9 @@ _STORAGE_OF = {
     (np.dtype(value), index and np.dtype(index).itemsize): number
     for number, (value, index) in enumerate(STORAGES)
 }
+BLAS_MODELS = 12  # from which on BLAS was faster than the fused kernels, on dense rows
+# Rows at a time; not a power of two, at which the classes' scores would share cache sets.
+BLAS_ROWS = 520
 _BLOCK_VALUES = 1024
 _ROW_OVERHEAD = 16  # what starting on a row costs, in stored values
 
@@ -42,9 +46,7 @@ class Matrix:
             self.n_stored = int(self.rows.starts[-1])
         self.is_sparse = self.rows.columns is not None
         self.work = self.n_stored + _ROW_OVERHEAD * self.n_rows  # of a pass, as `threads` counts it
-        # Blocks are small enough to be still in the cache when they are used a second time.
-        block = 256 if self.by_column or self.is_sparse else 1 + _BLOCK_VALUES // self.n_columns
-        self.layout = Layout(self.n_columns, self.by_column, padded(min(256, block, self.n_rows)))
+        self.layout = _layout(self.n_rows, self.n_columns, self.by_column, self.is_sparse)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -71,6 +73,15 @@ class Matrix:
         merged = type(self.array)(parts, shape=self.array.shape, copy=True)
         merged.sum_duplicates()
         return Matrix(merged)
+
+    def kernel_form(self, coef: Floats) -> Coefficients:
+        """A row for each model, as products read it best. For sparse rows, that is a copy."""
+        n_models, size = coef.shape
+        if n_models == 1 or not self.is_sparse:
+            return Coefficients(coef, n_models, size, 1)
+        values = np.zeros(coef.size + MAX_WIDTH)
+        values[: coef.size].reshape(size, n_models)[...] = coef.T
+        return Coefficients(values, n_models, 1, n_models)
 
     def require_finite(self, within: str = "") -> None:
         """Raise a ValueError that locates the first NaN or infinity, if there is one."""
@@ -100,6 +111,13 @@ def aligned_zeros(*shape: int) -> Floats:
     spare = np.zeros(size + 8)
     skip = -spare.ctypes.data % 64 // 8
     return spare[skip : skip + size].reshape(shape)
+
+
+@functools.lru_cache(64)  # which spares a call on one row a tenth of its time
+def _layout(n_rows: int, n_columns: int, by_column: bool, is_sparse: bool) -> Layout:
+    """Blocks are small enough to be still in the cache when they are used a second time."""
+    block = 256 if by_column or is_sparse else 1 + _BLOCK_VALUES // n_columns
+    return Layout(n_columns, by_column, padded(min(256, block, n_rows)))
 
 
 def _native_floats(array: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.blocks import Block
+from fastlogit.data.matrix import BLAS_MODELS, BLAS_ROWS
 from fastlogit.data.threads import BETWEEN_INTERRUPTS, WORTH_A_THREAD, spans
 from fastlogit.kernels.linear.blocks import Coefficients, block_scratch
 from fastlogit.kernels.linear.moments import Standard, add_column_moments
@@ -26,9 +27,6 @@ from fastlogit.kernels.logistic.passes import (
 )
 from fastlogit.kernels.runtime.language import ABSENT, MAX_WIDTH, Floats, padded
 
-BLAS_MODELS = 12  # from which on BLAS was faster than the fused kernels, on dense rows
-# Rows at a time; not a power of two, at which the classes' scores would share cache sets.
-BLAS_ROWS = 520
 SUBNORMAL = 1e-30  # added to residuals, since products with far smaller ones are slow in float32
 
 
@@ -135,15 +133,6 @@ def column_moments(block: Block, factor: Floats, standard: Standard) -> Floats:
     return moments
 
 
-def kernel_form(block: Block, coef: Floats) -> Coefficients:
-    n_models, size = coef.shape
-    if n_models == 1 or not block.matrix.is_sparse:
-        return Coefficients(coef, n_models, size, 1)
-    values = np.zeros(coef.size + MAX_WIDTH)
-    values[: coef.size].reshape(size, n_models)[...] = coef.T
-    return Coefficients(values, n_models, 1, n_models)
-
-
 def partition(block: Block, n_models: int) -> list[tuple[int, int]]:
     """Row spans, few enough that a partial result for each is cheap beside X."""
     matrix = block.matrix
@@ -209,7 +198,7 @@ def _fused(
 ) -> Floats:
     """Run a kernel that adds to a table shaped like coef. Append the sum of what it returns."""
     matrix, (n_models, size) = block.matrix, coef.shape
-    layout, given = matrix.layout, kernel_form(block, coef)
+    layout, given = matrix.layout, matrix.kernel_form(coef)
     interleaved = given.column_stride > 1
     stride = 1 if interleaved else padded(size)
     length = padded(1 + BETWEEN_INTERRUPTS * matrix.n_rows // (matrix.work * n_models))

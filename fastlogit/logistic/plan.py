@@ -5,9 +5,9 @@ import math
 from typing import NamedTuple
 
 from fastlogit.data.blocks import Shape
+from fastlogit.data.matrix import BLAS_MODELS
 from fastlogit.logistic import costs
 from fastlogit.logistic.hessians import schedule
-from fastlogit.logistic.passes import BLAS_MODELS
 from fastlogit.logistic.sampling import ROWS_PER_COORDINATE
 
 # The costs up to which the compiled loop was the faster: of a gradient, beyond which a sample is

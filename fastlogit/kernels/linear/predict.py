@@ -48,13 +48,30 @@ def link_classes(scores: Vectors, count: int, link: int, logarithm: bool) -> Non
 
 
 @entry
+def write_outputs(scores: Vectors, count: int, link: int, logarithm: bool, out: Floats) -> bool:
+    """The link of a block's scores, which it spoils. Return whether they were finite."""
+    poison: Lanes = splat(0.0)
+    for k in range(scores.size):
+        for i in range(0, count, WIDTH):
+            poison += 0.0 * load(vector_of(scores, k), i)
+    if link == BINARY:
+        link_binary(scores.values, count, logarithm, out)
+        return total(poison) == 0.0
+    if link != SCORES:
+        link_classes(scores, count, link, logarithm)
+    for k in range(scores.size):
+        for i in range(count):
+            out[i * scores.size + k] = vector_of(scores, k)[i]
+    return total(poison) == 0.0
+
+
+@entry
 def predict_rows(
     rows: Rows,
     layout: Layout,
-    coef: Floats,
+    coef: Coefficients,
     intercept: Floats,
     offset: Floats,
-    n_models: int,
     link: int,
     logarithm: bool,
     out: Floats,
@@ -63,23 +80,12 @@ def predict_rows(
     last: int,
 ) -> bool:
     """Fill out[first:last]; `scratch` holds a block's scores. Return whether they were finite."""
-    scores: Vectors = Vectors(scratch, n_models, layout.block)
-    poison: Lanes = splat(0.0)
+    scores: Vectors = Vectors(scratch, coef.n_models, layout.block)
+    n_outputs: int = 2 if link == BINARY else coef.n_models
     for start in range(first, last, layout.block):
         count: int = min(layout.block, last - start)
         start_scores(scores, start, count, intercept, 1, offset)
-        multiply_block(
-            rows, layout, start, count, Coefficients(coef, n_models, layout.n_columns, 1), scores
-        )
-        for k in range(n_models):
-            for i in range(0, count, WIDTH):
-                poison += 0.0 * load(vector_of(scores, k), i)
-        if link == BINARY:
-            link_binary(scratch, count, logarithm, at(out, 2 * start))
-            continue
-        if link != SCORES:
-            link_classes(scores, count, link, logarithm)
-        for k in range(n_models):
-            for i in range(count):
-                out[(start + i) * n_models + k] = vector_of(scores, k)[i]
-    return total(poison) == 0.0
+        multiply_block(rows, layout, start, count, coef, scores)
+        if not write_outputs(scores, count, link, logarithm, at(out, start * n_outputs)):
+            return False
+    return True

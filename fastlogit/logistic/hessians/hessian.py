@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block
 from fastlogit.data.caching import cached_property
-from fastlogit.data.matrix import Matrix
+from fastlogit.data.matrix import BLAS_MODELS, Matrix
 from fastlogit.kernels.runtime.language import ABSENT, Floats, Ints
 from fastlogit.logistic import passes
 from fastlogit.logistic.design import Design
@@ -56,7 +56,7 @@ class LogisticHessian:
     def _pairs(self) -> Any:
         """Only on rounded rows, where everything is approximate anyway."""
         block, is_rough = self.design.block, self.design.arithmetic == np.float32
-        if not (block and is_rough and self.n_models >= passes.BLAS_MODELS):
+        if not (block and is_rough and self.n_models >= BLAS_MODELS):
             return None
         return None if self.table is None else pairs.find_pairs(block, self.table)
 
