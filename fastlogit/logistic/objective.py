@@ -1,20 +1,26 @@
 """The one objective: Σ weight × log loss, plus a penalty, in a Design's coordinates."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from fastlogit.data.blocks import Block, mapped
 from fastlogit.data.caching import cached_property
+from fastlogit.data.shares import table_of
+from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.logistic.passes import ALL_CLASSES
-from fastlogit.kernels.runtime.language import Floats
+from fastlogit.kernels.runtime.language import ABSENT, Floats
 from fastlogit.logistic import passes
 from fastlogit.logistic.design import Design
 from fastlogit.logistic.hessians.hessian import LogisticHessian, balanced
+from fastlogit.model.linear import evaluate
 from fastlogit.solvers.contracts import Point
 from fastlogit.solvers.penalty import Penalty
 
 TABLE_BYTES = 1 << 27  # up to which each point keeps its rows' curvature, however small X is
+NO_CHANCE = -200.0  # added to a score, it leaves a probability that no sum can feel
 
 
 class LogisticObjective:
@@ -61,6 +67,21 @@ class LogisticObjective:
         value = float(sums[-1]) + self.penalty.add_to(x, gradient)
         hessian = LogisticHessian(design, self.penalty, x, gradient, model, table)
         return Point(x, value, gradient, hessian)
+
+    def relaxed(self, point: Point, allowance: float) -> Point:
+        """Without the rival classes that rows have all but ruled out.
+
+        Under separation those probabilities fall for ever. What is left has an optimum to certify.
+        """
+        design = self.design
+        if not self.coef_penalty.is_unpenalised[:-1].any():
+            return point
+        model = passes.Model(design.to_coef(point.x), self.kernel_class)
+        least = allowance / math.sqrt(design.shape.n_rows * self.n_models)
+        source = mapped(design.source, _without_rivals, model, design.n_classes, least)
+        setup = design.n_classes, design.fit_intercept, design.centres, design.standard
+        lower = self.on(Design(source, *setup)).at(point.x)
+        return lower if point.value - lower.value <= allowance else point
 
     def loss_gradients(self, points: Iterator[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """Each x with the loss's gradient there. A binary loss takes them all in one pass."""
@@ -110,3 +131,18 @@ class LogisticObjective:
         if not (math.isfinite(fresh.value) and np.isfinite(fresh.gradient).all()):
             raise FloatingPointError("the objective is not finite")
         return given if given and given.value < fresh.value else fresh
+
+
+def _without_rivals(block: Block, model: passes.Model, n_classes: int, least: float) -> Block:
+    """Offsets rule out each class that a row has no share of, if weight × p is under `least`."""
+    coef, shares = model.coef, table_of(block.target, n_classes)
+    chances = evaluate(
+        block.matrix, coef[:, :-1], coef[:, -1], SOFTMAX, False, block.team.size, block.offset
+    )
+    if model.positive != ALL_CLASSES:
+        is_positive = np.arange(n_classes) == model.positive
+        shares = shares @ np.c_[~is_positive, is_positive]
+    offset = NO_CHANCE * ((chances.T * block.weights() < least).T & (shares == 0))
+    offset = offset if model.positive == ALL_CLASSES else np.diff(offset)
+    offset += 0 if block.offset is ABSENT else block.offset
+    return dataclasses.replace(block, offset=np.ascontiguousarray(offset))

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastlogit.kernels.runtime.language import Floats
-from fastlogit.solvers.contracts import Hessian, Point, Step
+from fastlogit.solvers.contracts import Hessian, Objective, Point, Step
 from fastlogit.solvers.newton_cg import FAR, Goal, gaps_at, solve_newton
 from fastlogit.solvers.penalty import Penalty
 
@@ -29,17 +29,20 @@ class Subsample(NamedTuple):
 
 
 def certify(
-    penalty: Penalty, point: Point, step: Step, target: float, sample: Subsample | None = None
+    objective: Objective, point: Point, step: Step, target: float, sample: Subsample | None = None
 ) -> float:
     """A bound on the gap. It is refined only until it is within `target`, or shows it cannot be."""
     # Nearly collinear columns can hide a distant optimum behind a tiny slope. A factorised Hessian
     # would have shown it, as a long step; without one, the bound has to reach that far itself.
     reach = 1 if step.preconditioner.is_complete and 2 * abs(step.fall) <= target else FAR
+    penalty = objective.penalty
     gap = min(point.value, sum(gaps_at(penalty, point, point.gradient, reach)))
     if gap > target and sample and 4 * sample.inflation * step.fall < target:
         gap = min(gap, _refined(penalty, point, sample.hessian_at(point.x), step, target, reach))
     if gap > target:
-        gap = min(gap, _refined(penalty, point, point.hessian, step, target, reach))
+        lower = objective.relaxed(point, target / 2) if reach == FAR else point
+        lost = point.value - lower.value
+        gap = min(gap, lost + _refined(penalty, lower, lower.hessian, step, target - lost, reach))
     return max(gap, 0.0)
 
 

@@ -48,6 +48,9 @@ class Objective(Protocol):
 
     def at(self, x: Floats) -> Point: ...
 
+    def relaxed(self, point: Point, allowance: float) -> Point:
+        """The point on an objective that is nowhere higher, and here lower by at most that."""
+
 
 class Preconditioner(NamedTuple):
     solve: Operator  # by an approximation to the Hessian

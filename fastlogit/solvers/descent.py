@@ -36,7 +36,7 @@ def minimise(
         # A Newton step's bound is about twice its fall, and leaves room for its residual.
         least_fall = max(stop.fall, step.is_newton * stop.aim * 0.42)
         if last or fall <= caution * least_fall or has_stalled or must_end:
-            gap, caution = certify(objective.penalty, point, step, target, sample), caution / 10
+            gap, caution = certify(objective, point, step, target, sample), caution / 10
         if not must_end and (gap is None or gap > target):
             found = line_search(objective, point, step)
             if not found and (last or method.improve()):
@@ -48,7 +48,7 @@ def minimise(
             if observe:
                 observe(point.x)
         if not found:
-            gap = certify(objective.penalty, point, step, target, sample) if gap is None else gap
+            gap = certify(objective, point, step, target, sample) if gap is None else gap
             return Result(point.x, point.value, n_iter, gap / point.value, gap <= target, point)
     return Result(point.x, point.value, n_iter, 1.0 if point.value else 0.0, True, point)
 

@@ -92,6 +92,9 @@ def solve_newton(
         if not curvature > 0:  # flat, to rounding: let the line search find a length
             return Solution(direction, fall, count) if count > 1 else Solution(search, size / 2, 1)
         length = size / curvature
+        # The value cannot fall below 0, so the model is void beyond that (Steihaug, 1983).
+        if count > 1 and fall + length * size / 2 > point.value:
+            break
         direction += length * search
         slopes += length * (product if free is None else product * free)
         fall += length * size / 2

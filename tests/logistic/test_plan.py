@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from bench import synthetic
-from fastlogit import LogisticRegression
+from fastlogit import LogisticRegression, SeparationWarning
 from fastlogit.data.blocks import Shape
 from fastlogit.logistic import passes
 from fastlogit.logistic.hessians import pairs, principal, schedule
@@ -246,3 +247,17 @@ def test_a_column_far_from_zero_still_gets_float32_passes(calls):
     X[:, 3] += 1e6
     made, _ = fit(calls, X, y, QUASI, C=0.01)
     assert made[4000, 100, "float32"] > made[4000, 100, "float64"]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("weight", [1.0, 3.0])
+def test_text_that_separates_but_for_one_pair_reaches_its_infimum_soon(calls, classes, weight):
+    X, y = synthetic.text(800, 3000, 60, classes)
+    X, y = sp.vstack([X, X[:1]], "csr"), np.append(y, (y[0] + 1) % classes)
+    weights = np.append(np.ones(800), weight)
+    with pytest.warns(SeparationWarning):
+        model = LogisticRegression(C=np.inf).fit(X, y, weights)
+    assert sum(calls.values()) <= 600
+    loss = -weights @ model.predict_log_proba(X)[np.arange(801), y]
+    infimum = math.log(1 + weight) + weight * math.log(1 + 1 / weight)  # that of the pair
+    assert model.converged_ and 1 - infimum / loss <= model.gap_ + 1e-12 <= 1e-6

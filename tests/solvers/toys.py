@@ -25,6 +25,9 @@ class LeastSquares:
         value = (residual @ residual + self.penalty.l2 @ x**2) / 2 + self.penalty.l1 @ np.abs(x)
         return Point(x, float(value), self.A.T @ residual + self.penalty.l2 * x, self)
 
+    def relaxed(self, point, allowance):
+        return point
+
     def product(self, v):
         return self.gram @ v
 

@@ -83,13 +83,13 @@ class LogisticHessian:
             return residual / square[0]
         return balanced(Cholesky(square).solve(residual), self.n_models)
 
-    def moments(self) -> tuple[Floats, Floats, Floats]:
+    def moments(self, n_capped: int = 0) -> tuple[Floats, Floats, Floats]:
         """Summed over the models: the intercept's row, and the diagonal.
 
-        Last comes each model's share of the curvature.
+        Last comes each model's share of the curvature. `hessian_moments` explains `n_capped`.
         """
         size = self.design.size
-        flat = self.sum(passes.hessian_moments, self.design.standard)
+        flat = self.sum(passes.hessian_moments, self.design.standard, n_capped)
         totals = flat[2 * size :]
         return flat[:size], flat[size : 2 * size], totals / max(totals.sum(), 1e-300)
 

@@ -5,6 +5,7 @@ have weight, on their classes and on the unpenalised columns.
 """
 
 import contextlib
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -167,10 +168,13 @@ def _with_fewest_columns(source: Source, cone: Cone, intercept: int) -> Cone:
 
     order = _chief_first(cone)
     others = order[~is_kept[order]]
-    best = cone
-    for count in (count for count in SHORTLISTS if count < len(others)):
-        if found := on(others[:count]):
+    best, counts = cone, [count for count in SHORTLISTS if count < len(others)]
+    on_first = functools.cache(lambda count: on(others[:count]))
+    for count in counts:
+        if found := on_first(count):
             best, others = found, others[:count]
+            break
+        if not on_first(counts[-1]):  # fewer cannot do what these could not
             break
     for column in others[::-1] if 1 < len(others) <= SHORTLISTS[-1] else ():
         if found := on(others[others != column]):

@@ -78,7 +78,7 @@ def _gap(objective: LogisticObjective, point: Point, stop: Stop, is_asked_for: b
     gap = min(point.value, penalty.gap(point.x, point.gradient, FAR, point.value))
     if gap > target and (is_asked_for or point.gradient @ point.gradient < target * point.value):
         step = newton_step(penalty, point, diagonal(point.hessian), target / 4)
-        gap = certify(penalty, point, step, target)
+        gap = certify(objective, point, step, target)
     return gap / (point.value or 1)
 
 
