@@ -215,7 +215,8 @@ class LogisticSpec:
                 raise ValueError(
                     f"{name} goes by position, not by name. List them in the order of X's columns."
                 )
-            values, free = np.asarray(given), row[-1]
+            is_nested = isinstance(given, list | tuple) and any(map(np.ndim, given))
+            values, free = np.asarray(given, object if is_nested else None), row[-1]
             if not (
                 values.dtype.kind in "iuf"
                 and values.shape in ((), (n_columns,))

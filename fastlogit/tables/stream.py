@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.data import parameters as allow
 from fastlogit.data.atomic import PathLike, check_output, is_stream, sync_folder
 from fastlogit.data.progress import progress_bar
 from fastlogit.data.resources import reuse_freed_memory
@@ -35,6 +36,7 @@ from fastlogit.tables.streaming.learning import Learning, Progress, entropy
 from fastlogit.tables.streaming.start import StreamOptions, start
 
 CHECKPOINT_SECONDS = 30.0
+SECONDS = allow.number("a number of seconds, 0 or more", lambda value: value >= 0)
 PIECE_STRETCH = 8  # checkpoints count pieces, so the sizes of pieces are part of their format
 # Rows count as sorted below this many changes of label per row and per nat of the labels' entropy.
 # Shuffled rows have over 0.2.
@@ -60,6 +62,8 @@ def run(
     require_known("A stream", options, {*ROLES, *READING, *StreamOptions._fields, *OF_A_RUN})
     if "checkpoint_every" in options and not output:
         raise ValueError("Checkpoints are kept beside the output, so checkpoint_every needs one.")
+    if not SECONDS.accepts(interval := options.get("checkpoint_every", CHECKPOINT_SECONDS)):
+        raise ValueError(f"checkpoint_every must be {SECONDS.description}; got {interval!r}.")
     options = {name: list(x) if isinstance(x, tuple) else x for name, x in options.items()}
     picked(StreamOptions, options).check()
     given = sources_in(data)

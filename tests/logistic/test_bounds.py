@@ -170,6 +170,7 @@ def test_a_softmax_is_held_only_between_two_bounds():
         ({"lower_bounds": 1, "upper_bounds": [2, 0.5, 2]}, "contradict each other: column 1"),
         ({"lower_bounds": [0, 0]}, "lower_bounds must be a number, or 3 numbers"),
         ({"lower_bounds": pd.Series({"c": 0, "a": -1, "b": -1})}, "by position, not by name"),
+        ({"lower_bounds": [0, [0, 0], 0]}, "lower_bounds must be a number, or 3 numbers"),
         ({"lower_bounds": INF}, "no bound on a column, give -inf"),
         ({"upper_bounds": [0, np.nan, 0]}, "no bound on a column, give inf"),
         ({"upper_bounds": [0, None, 0]}, "upper_bounds must be"),
