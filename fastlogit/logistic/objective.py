@@ -8,6 +8,7 @@ import numpy as np
 
 from fastlogit.data.blocks import Block, mapped
 from fastlogit.data.caching import cached_property
+from fastlogit.data.resources import fits_in_memory
 from fastlogit.data.shares import table_of
 from fastlogit.kernels.linear.predict import SOFTMAX
 from fastlogit.kernels.logistic.passes import ALL_CLASSES
@@ -68,20 +69,21 @@ class LogisticObjective:
         hessian = LogisticHessian(design, self.penalty, x, gradient, model, table)
         return Point(x, value, gradient, hessian)
 
-    def relaxed(self, point: Point, allowance: float) -> Point:
+    def relaxed(self, point: Point, allowance: float) -> Point | None:
         """Without the rival classes that rows have all but ruled out.
 
         Under separation those probabilities fall for ever. What is left has an optimum to certify.
         """
         design = self.design
-        if not self.coef_penalty.is_unpenalised[:-1].any():
-            return point
+        n_bytes = 32 * design.shape.n_rows * design.n_classes if design.block else 0
+        if not (self.coef_penalty.is_unpenalised[:-1].any() and fits_in_memory(n_bytes)):
+            return None
         model = passes.Model(design.to_coef(point.x), self.kernel_class)
         least = allowance / math.sqrt(design.shape.n_rows * self.n_models)
         source = mapped(design.source, _without_rivals, model, design.n_classes, least)
         setup = design.n_classes, design.fit_intercept, design.centres, design.standard
         lower = self.on(Design(source, *setup)).at(point.x)
-        return lower if point.value - lower.value <= allowance else point
+        return lower if 0 < point.value - lower.value <= allowance else None
 
     def loss_gradients(self, points: Iterator[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """Each x with the loss's gradient there. A binary loss takes them all in one pass."""

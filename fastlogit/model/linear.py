@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlogit.data.matrix import BLAS_MODELS, BLAS_ROWS, Matrix
 from fastlogit.data.resources import one_blas_thread
@@ -18,14 +17,18 @@ PRODUCTS_PER_VALUE = 32  # that BLAS does while a kernel visits one
 
 def evaluate(
     matrix: Matrix,
-    coef: NDArray[Any],
+    coef: Any,
     intercept: Any,
     link: int = SCORES,
     logarithm: bool = False,
     n_jobs: int | None = None,
     offset: Floats = ABSENT,
 ) -> Floats:
-    """`link` applied to X @ coef.T + intercept: a column per model, or two for one model's link."""
+    """`link` applied to X @ coef.T + intercept: a column per model, or two for one model's link.
+
+    Sums are in float64 even for float32 input, whose uncentred columns would lose their digits.
+    """
+    coef = np.ascontiguousarray(coef, np.float64)
     intercept = np.ascontiguousarray(intercept, np.float64)
     n_models = intercept.size
     if coef.size != n_models * matrix.n_columns or not n_models:
@@ -36,16 +39,33 @@ def evaluate(
     if n_models == 1 and link != SCORES:
         link = BINARY
     out = np.empty((matrix.n_rows, 2 if link == BINARY else n_models))
-    run = _by_blas if n_models >= BLAS_MODELS and not matrix.is_sparse else _fused
-    if not run(matrix, coef, intercept, offset, link, logarithm, out, n_jobs):
+    form = Coefficients(coef, n_models, matrix.n_columns, 1)
+    if n_models > 1 and matrix.n_stored > 2 * matrix.n_columns:  # any copy is read often enough
+        form = matrix.kernel_form(coef.reshape(n_models, -1))
+    layout, work = matrix.layout, matrix.work * n_models
+
+    def fill(first: int, last: int) -> bool:
+        scratch = np.empty(n_models * layout.block)
+        return predict_rows(
+            matrix.rows, layout, form, intercept, offset, link, logarithm, out, scratch, first, last
+        )
+
+    if n_models >= BLAS_MODELS and matrix.n_rows and not matrix.is_sparse:
+        finite = _fill_by_blas(matrix, coef, intercept, offset, link, logarithm, out, n_jobs)
+    elif work < WORTH_A_THREAD:
+        finite = fill(0, matrix.n_rows)
+    else:
+        with Team(n_jobs) as team:
+            finite = all(team.over_rows(fill, matrix.n_rows, work))
+    if not finite:
         matrix.require_finite()
         raise ValueError("The scores are not finite: X or the coefficients are too large.")
     return out
 
 
-def _fused(
+def _fill_by_blas(
     matrix: Matrix,
-    coef: Any,
+    coef: Floats,
     intercept: Floats,
     offset: Floats,
     link: int,
@@ -53,47 +73,21 @@ def _fused(
     out: Floats,
     n_jobs: int | None,
 ) -> bool:
-    """Fill `out` in one kernel. Return whether all scores were finite."""
-    coef, n_models = np.ascontiguousarray(coef, np.float64), intercept.size
-    form = Coefficients(coef, n_models, matrix.n_columns, 1)
-    if n_models > 1 and matrix.n_stored > 2 * matrix.n_columns:  # a copy is read often enough
-        form = matrix.kernel_form(coef.reshape(n_models, -1))
-    given = matrix.rows, matrix.layout, form, intercept, offset, link, logarithm, out
-
-    def fill(first: int, last: int) -> bool:
-        return predict_rows(*given, np.empty(n_models * matrix.layout.block), first, last)
-
-    if (work := matrix.work * n_models) < WORTH_A_THREAD:
-        return fill(0, matrix.n_rows)
-    with Team(n_jobs) as team:
-        return all(team.over_rows(fill, matrix.n_rows, work))
-
-
-def _by_blas(
-    matrix: Matrix,
-    coef: Any,
-    intercept: Floats,
-    offset: Floats,
-    link: int,
-    logarithm: bool,
-    out: Floats,
-    n_jobs: int | None,
-) -> bool:
-    """The same by matrix products, which are in float32 if X and the coefficients both are."""
-    dtype, n_models = np.result_type(matrix.dtype, coef.dtype), intercept.size
-    coef = coef.reshape(n_models, -1).astype(dtype, copy=False)
+    """`predict_rows`, by matrix products."""
+    n_rows, n_models = out.shape
 
     def fill(span: tuple[int, int]) -> bool:
         rows, count = slice(*span), span[1] - span[0]
         scores = np.zeros((n_models, padded(count)))
+        own = scores[:, :count]
         with np.errstate(all="ignore"):
-            products = coef @ matrix.array[rows].astype(dtype, copy=False).T
-            np.add(products, intercept.reshape(-1, 1), out=scores[:, :count])
+            np.matmul(coef.reshape(n_models, -1), np.asarray(matrix.array[rows], float).T, out=own)
+            own += intercept.reshape(-1, 1)
             if offset is not ABSENT:
-                scores[:, :count] += offset[rows].T
+                own += offset[rows].T
         return write_outputs(Vectors(scores, *scores.shape), count, link, logarithm, out[rows])
 
-    n_rows, work = matrix.n_rows, matrix.work * n_models / PRODUCTS_PER_VALUE
+    work = matrix.work * n_models / PRODUCTS_PER_VALUE
     parts = spans(n_rows, work, max(2, n_rows // BLAS_ROWS))
     if len(parts) == 1:
         return fill(parts[0])

@@ -7,6 +7,9 @@ them, to first order, which makes the bound about twice the Newton decrement.
 
 An outlier can fake a small decrement, by a curvature that vanishes a little further on. It cannot
 fake this bound: its q would have to go negative, so the slope that it hides stays in the sum.
+
+Under separation the best q is 0 for some classes of some rows, which no such step reaches. There q
+comes from a relaxed objective that lacks them.
 """
 
 import math
@@ -40,7 +43,8 @@ def certify(
     if gap > target and sample and 4 * sample.inflation * step.fall < target:
         gap = min(gap, _refined(penalty, point, sample.hessian_at(point.x), step, target, reach))
     if gap > target:
-        lower = objective.relaxed(point, target / 2) if reach == FAR else point
+        gap = min(gap, _refined(penalty, point, point.hessian, step, target, reach))
+    if gap > target and (lower := objective.relaxed(point, target / 2)):
         lost = point.value - lower.value
         gap = min(gap, lost + _refined(penalty, lower, lower.hessian, step, target - lost, reach))
     return max(gap, 0.0)

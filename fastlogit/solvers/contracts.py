@@ -48,8 +48,8 @@ class Objective(Protocol):
 
     def at(self, x: Floats) -> Point: ...
 
-    def relaxed(self, point: Point, allowance: float) -> Point:
-        """The point on an objective that is nowhere higher, and here lower by at most that."""
+    def relaxed(self, point: Point, allowance: float) -> Point | None:
+        """The point on any objective that is nowhere higher, and here lower by at most that."""
 
 
 class Preconditioner(NamedTuple):

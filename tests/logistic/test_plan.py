@@ -17,6 +17,7 @@ from fastlogit.logistic import passes
 from fastlogit.logistic.hessians import pairs, principal, schedule
 from fastlogit.logistic.methods import compiled
 from fastlogit.logistic.plan import Plan, Traits, plan
+from fastlogit.solvers.newton_cg import MOST_PRODUCTS
 from tests.datasets import classification
 from tests.logistic.optimality import assert_certified
 
@@ -257,7 +258,7 @@ def test_text_that_separates_but_for_one_pair_reaches_its_infimum_soon(calls, cl
     weights = np.append(np.ones(800), weight)
     with pytest.warns(SeparationWarning):
         model = LogisticRegression(C=np.inf).fit(X, y, weights)
-    assert sum(calls.values()) <= 600
+    assert sum(calls.values()) <= 2 * MOST_PRODUCTS  # a refinement may fail once
     loss = -weights @ model.predict_log_proba(X)[np.arange(801), y]
     infimum = math.log(1 + weight) + weight * math.log(1 + 1 / weight)  # that of the pair
     assert model.converged_ and 1 - infimum / loss <= model.gap_ + 1e-12 <= 1e-6

@@ -7,7 +7,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from fastlogit.data.matrix import Matrix
 from fastlogit.kernels.linear.predict import ONE_VS_REST, SCORES, SOFTMAX
-from fastlogit.model.linear import evaluate
+from fastlogit.model.linear import evaluate, linked
 
 FORMS = [np.ascontiguousarray, np.asfortranarray, sp.csr_array]
 
@@ -41,12 +41,18 @@ def test_threads_change_no_bit():
     np.testing.assert_array_equal(one, two)
 
 
-def test_float32_products_need_float32_coefficients_too():
-    X, coef, intercept = problem(50, 20)
-    X = X.astype(np.float32)
-    for own, tolerance in (coef, 1e-13), (coef.astype(np.float32), 1e-5):
-        expected = X.astype(float) @ own.T + intercept
-        np.testing.assert_allclose(evaluate(Matrix(X), own, intercept), expected, 0, tolerance)
+@pytest.mark.parametrize("n_models", [3, 20])
+def test_float32_columns_far_from_zero_keep_their_digits(n_models):
+    X, coef, _ = problem(50, n_models)
+    X, coef = (X + 10_000).astype(np.float32), coef.astype(np.float32)
+    intercept = -10_000 * coef.sum(axis=1, dtype=float)
+    expected = (X.astype(float) - 10_000) @ coef.T
+    np.testing.assert_allclose(evaluate(Matrix(X), coef, intercept), expected, 0, 1e-9)
+
+
+@pytest.mark.parametrize("n_models", [3, 20])
+def test_no_rows_have_no_probabilities(n_models):
+    assert linked(np.empty((0, n_models)), SOFTMAX).shape == (0, n_models)
 
 
 @pytest.mark.parametrize("form", FORMS)

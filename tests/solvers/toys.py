@@ -26,7 +26,7 @@ class LeastSquares:
         return Point(x, float(value), self.A.T @ residual + self.penalty.l2 * x, self)
 
     def relaxed(self, point, allowance):
-        return point
+        return None
 
     def product(self, v):
         return self.gram @ v

@@ -191,6 +191,15 @@ def test_an_interval_that_would_never_save_a_checkpoint_is_refused(interval, tmp
         fastlogit.stream(orders(200), "paid", output=tmp_path / "model", checkpoint_every=interval)
 
 
+def test_a_separator_at_the_end_of_each_row_changes_nothing(tmp_path):
+    text = orders(300).to_csv(index=False, lineterminator="\n")
+    clean, other = (
+        fastlogit.stream(saved(tmp_path, text.replace("\n", end)), "paid").figures_
+        for end in ("\n", ",\n")
+    )
+    assert other == clean
+
+
 def topics(n_classes, n):
     rng = np.random.default_rng(0)
     y = rng.integers(n_classes, size=n)

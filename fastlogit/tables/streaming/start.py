@@ -109,8 +109,11 @@ def start(table: Table, roles: Roles, reading: Reading, settings: StreamOptions)
     bits = settings.bits or min(USUAL_BITS, MOST_WEIGHT_BITS - (n_models - 1).bit_length())
     head, settings = schema.parse(table.head), settings._replace(bits=int(bits))
     wanted, features, waiting, clocks = list[Column](), list[Feature](), {}, []
+    unnamed = table.names[-1] if table.has_header and not table.given_names[-1] else None
     for column in schema.features:
         name, array = column.name, head.columns[column.name]
+        if name == unnamed and schema.kinds[name] == kinds.EMPTY:  # rows end in a separator
+            continue
         if (ticks := _ticks(column, array)) is not None:
             clocks.append(name)
             own: list[Feature] = [*_cycles(name, ticks)]
