@@ -9,7 +9,7 @@ from fastlogit.solvers.contracts import Method, Objective, Observer, Point, Resu
 from fastlogit.solvers.line_search import line_search
 from fastlogit.solvers.newton_cg import last_step
 
-MOST_STALLS = 4  # steps after which neither the value nor the predicted fall was lower
+MOST_STALLS = 4  # steps that lowered neither the value nor a negligible predicted fall
 
 
 def minimise(
@@ -29,7 +29,7 @@ def minimise(
         last = last_step(objective.penalty, point, allowed)
         step = last or method.step(point, allowed)
         fall = abs(step.fall) / point.value
-        has_stalled = point.value >= earlier_value and earlier_fall <= fall <= stop.acceptable
+        has_stalled = point.value >= earlier_value and fall >= min(earlier_fall, stop.acceptable)
         earlier_value, earlier_fall, n_stalls = point.value, fall, n_stalls + has_stalled
         must_end = n_iter == stop.max_iter or n_stalls > MOST_STALLS
         gap = found = None
