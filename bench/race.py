@@ -22,7 +22,10 @@ from pathlib import Path
 
 import psutil
 
-GROUPS = ["sgd", "logistic", "paths", "shapes", "inference", "firth", "around", "tables", "cluster"]
+GROUPS = [
+    *("sgd", "logistic", "separable", "paths", "shapes"),
+    *("inference", "firth", "around", "tables", "cluster"),
+]
 BACKENDS = ["cython", "numba"]
 REPEAT_FOR = 0.7  # seconds; the best time counts
 LONG = 5.0  # seconds; a peer that takes longer is timed once
@@ -90,6 +93,12 @@ def duration(seconds):
     return f"{float(f'{seconds * factor:.3g}'):g} {unit}"
 
 
+def ratio(value):
+    """Rounded down, so that it never flatters."""
+    places = 1 if value >= 0.1 else 2
+    return f"{math.floor(value * 10**places) / 10**places:.{places}f}"
+
+
 def figure(error):
     return f"{error:.0e}" if 0 < error < 1e-3 else f"{error:.4g}"
 
@@ -114,7 +123,7 @@ def race(group, number, case, data_file, verbose):
         case.name,
         f"{leader}, {duration(theirs)}",
         *times,
-        f"**{math.floor(10 * theirs / ours) / 10:.1f}x**",
+        f"**{ratio(theirs / ours)}x**",
         f"{figure(their_error)} / {figure(our_error)}" if our_error or their_error else "",
     ]
 

@@ -56,7 +56,7 @@ def struct(name: str, members: list[tuple[str, str, str]]) -> Iterator[str]:
     yield block(f"cdef struct {name}", [f"{kind} {member}" for kind, member, _ in members])
     filling = [f"out.{member} = {value}" for _, member, value in members]
     yield block(
-        f"cdef inline {name} as_{name}(record) except *",
+        f"cdef {name} as_{name}(record) except *",
         [f"cdef {name} out", *filling, "return out"],
     )
 
@@ -149,7 +149,7 @@ def wrapper(node: ast.FunctionDef, storages: int) -> str:
             typed_call = call.replace(f"c_{rows}", f"rows{n}", 1)
             branch = [f"rows{n} = as_Rows{n}({rows})", f"with nogil: {typed_call}"]
             lines += [f"cdef Rows{n} rows{n}", block(f"if storage == {n}", branch)]
-    header = f"def call_{node.name}({', '.join(name for name, _ in fields)})"
+    header = f"def call_{node.name}({', '.join(name for name, _ in fields)}, /)"
     return block(header, lines + ["return result"] * returns)
 
 
