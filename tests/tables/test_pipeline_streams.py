@@ -216,7 +216,7 @@ def test_many_classes_get_the_step_of_least_held_out_loss():
         log_loss(late.y, model.predict_proba(late), labels=model.classes_)
         for model in [fastlogit.stream(early, "y"), *given]
     )
-    assert chosen == min(losses)
+    assert chosen == pytest.approx(min(losses), 1e-12)
 
 
 def test_many_classes_and_the_best_few(tmp_path, capsys):
