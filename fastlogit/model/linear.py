@@ -39,6 +39,8 @@ def evaluate(
     if n_models == 1 and link != SCORES:
         link = BINARY
     out = np.empty((matrix.n_rows, 2 if link == BINARY else n_models))
+    if not matrix.n_rows:
+        return out
     form = Coefficients(coef, n_models, matrix.n_columns, 1)
     if n_models > 1 and matrix.n_stored > 2 * matrix.n_columns:  # any copy is read often enough
         form = matrix.kernel_form(coef.reshape(n_models, -1))
@@ -50,7 +52,7 @@ def evaluate(
             matrix.rows, layout, form, intercept, offset, link, logarithm, out, scratch, first, last
         )
 
-    if n_models >= BLAS_MODELS and matrix.n_rows and not matrix.is_sparse:
+    if n_models >= BLAS_MODELS and not matrix.is_sparse:
         finite = _fill_by_blas(matrix, coef, intercept, offset, link, logarithm, out, n_jobs)
     elif work < WORTH_A_THREAD:
         finite = fill(0, matrix.n_rows)
